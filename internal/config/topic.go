@@ -1,0 +1,31 @@
+package config
+
+import "time"
+
+// Format says how a topic's record values are read.
+type Format string
+
+// The formats. FormatAuto decides per record.
+const (
+	FormatAuto  Format = "auto"
+	FormatJSON  Format = "json"
+	FormatText  Format = "text"
+	FormatBytes Format = "bytes"
+)
+
+// Topic is one topic's settings, with every default filled in.
+type Topic struct {
+	Format Format
+	// Timezone is the zone of timestamps that name none.
+	Timezone *time.Location
+	// Evolve allows schema changes to a table that someone else created.
+	Evolve bool
+	// Partitions is the number of partition labels that the topic is created with.
+	Partitions int32
+	// CommitInterval is the least time between two commits.
+	CommitInterval time.Duration
+	// Lake is the lake that holds the topic's tables.
+	Lake string
+	// QuotaBytes bounds the topic's backlog in the WAL.
+	QuotaBytes int64
+}

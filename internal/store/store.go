@@ -1,0 +1,49 @@
+package store
+
+import (
+	"context"
+	"io"
+)
+
+// Store holds objects under slash-separated relative names. It is safe for
+// concurrent use. A missing object is an error that matches fs.ErrNotExist.
+type Store interface {
+	// Get returns a whole object.
+	Get(ctx context.Context, name string) ([]byte, error)
+	// Open gives random access to an object.
+	Open(ctx context.Context, name string) (Reader, error)
+	// Create streams an object under a name that nobody else will use. The
+	// object must not be referred to until Finish has returned nil.
+	Create(ctx context.Context, name string) (Writer, error)
+	// PutIfAbsent makes a whole object appear at once, or fails with an error
+	// that matches fs.ErrExist. After any other error the outcome is unknown.
+	PutIfAbsent(ctx context.Context, name string, data []byte) error
+	// Put replaces an object at once.
+	Put(ctx context.Context, name string, data []byte) error
+	// Settle makes a visible object durable. A put that failed, or whose
+	// process died, can leave an object that a power loss would still take.
+	Settle(ctx context.Context, name string) error
+	// List returns the sorted base names of the objects and folders directly
+	// in dir that sort after the given one. A missing dir is empty.
+	List(ctx context.Context, dir, after string) ([]string, error)
+	// Delete removes an object. A missing one is no error.
+	Delete(ctx context.Context, name string) error
+	// Location is the absolute path or URL at which other programs find name.
+	Location(name string) string
+}
+
+// Reader is an open object.
+type Reader interface {
+	io.ReaderAt
+	io.Closer
+	Size() int64
+}
+
+// Writer is an object being written. Exactly one of Finish and Abort ends it.
+type Writer interface {
+	io.Writer
+	// Finish makes the object durable.
+	Finish() error
+	// Abort removes what was written, as far as it can.
+	Abort()
+}
