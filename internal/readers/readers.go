@@ -1,6 +1,3 @@
-// Package readers gives tests a Python that has the outside readers and clients
-// pinned in requirements.txt. It installs them on first use, under the
-// checkout's .cache folder. Only tests import it.
 package readers
 
 import (
@@ -74,7 +71,8 @@ func install() (string, error) {
 	}
 	for _, step := range [][]string{
 		{"python3", "-m", "venv", "--clear", dir},
-		append([]string{python, "-m", "pip", "install", "--quiet"}, strings.Fields(string(requirements))...),
+		// Without --no-deps, pip would add packages whose versions nothing pins.
+		append([]string{python, "-m", "pip", "install", "--quiet", "--no-deps"}, strings.Fields(string(requirements))...),
 	} {
 		if out, err := exec.CommandContext(ctx, step[0], step[1:]...).CombinedOutput(); err != nil {
 			return "", fmt.Errorf("%s: %w\n%s", strings.Join(step, " "), err, out)
