@@ -1,0 +1,60 @@
+# Tools and outside readers are pinned, and install themselves under .cache/.
+GOLANGCI_LINT_VERSION := v2.15.0
+RUFF_VERSION          := 0.17.8
+MYPY_VERSION          := 2.5.0
+FUZZTIME              ?= 30s
+
+GOLANGCI_LINT := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+PYTHON_LINT   := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
+PYTHON_FILES   = $(shell find . -name '*.py' -not -path './.*')
+# Scripts under testdata/ are parts of tests; the others are programs.
+PYTHON_PROGRAMS = $(shell find . -name '*.py' -not -path './.*' -not -path '*/testdata/*')
+INTEROP_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*_test.go' --exclude-dir='.?*' '^//go:build.*\binterop\b' .)))
+
+.PHONY: build test interop kcat lint bench fuzz
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/lakeward ./cmd/lakeward
+
+# Needs Go, Python and a C compiler. Results are never cached: Go cannot see
+# what the binaries and scripts that tests start depend on.
+test:
+	go test -race -count=1 -timeout 20m ./...
+
+# Tests that need other programs. They have the tag interop and are named TestInterop*.
+interop: kcat
+	go test -race -count=1 -timeout 20m -tags interop -run '^TestInterop' $(INTEROP_PACKAGES)
+
+kcat:
+	@command -v kcat >/dev/null || { \
+		sudo=; [ "$$(id -u)" = 0 ] || sudo=sudo; \
+		$$sudo apt-get update -qq && $$sudo apt-get install -y -qq kcat; \
+	} || { echo "kcat is missing and apt could not install it; install it and run make again" >&2; exit 1; }
+
+lint: $(GOLANGCI_LINT) $(PYTHON_LINT)/ready
+	go vet -tags interop ./...
+	$(GOLANGCI_LINT) run
+	$(PYTHON_LINT)/bin/ruff check $(PYTHON_FILES)
+	$(PYTHON_LINT)/bin/ruff format --check $(PYTHON_FILES)
+	for program in $(PYTHON_PROGRAMS); do $(PYTHON_LINT)/bin/mypy --strict $$program || exit 1; done
+
+bench:
+	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./integration/peers
+
+# Go fuzzes one target at a time.
+fuzz:
+	@set -e; for package in $$(go list ./...); do \
+		tests=$$(go test -list '^Fuzz' $$package); \
+		for target in $$(echo "$$tests" | grep '^Fuzz'); do \
+			echo "$$package $$target"; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; \
+		done; \
+	done
+
+$(GOLANGCI_LINT):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+$(PYTHON_LINT)/ready:
+	python3 -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet ruff==$(RUFF_VERSION) mypy==$(MYPY_VERSION)
+	touch $@

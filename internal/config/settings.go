@@ -1,0 +1,123 @@
+package config
+
+import (
+	"log/slog"
+	"strings"
+)
+
+const (
+	minMemoryBytes = 64 << 20
+	minDiskBytes   = 16 << 20
+	minQuotaBytes  = 1 << 20
+	maxPartitions  = 1024
+	// quotaShare keeps one stuck table from taking the whole disk budget.
+	quotaShare = 4
+)
+
+// setting declares one flag, its variable and its key. Exactly one of node and
+// topic is set; a setting with topic can also stand under a pattern in the file.
+type setting struct {
+	name string
+	// fallback is the default as a user would type it. An empty one is not parsed.
+	fallback string
+	// usage names the flag's argument in back quotes, as pflag expects.
+	usage   string
+	boolean bool
+	node    func(*Config, string) error
+	topic   func(*Topic, string) error
+}
+
+func (s setting) key() string      { return strings.ReplaceAll(s.name, "-", "_") }
+func (s setting) variable() string { return variablePrefix + strings.ToUpper(s.key()) }
+
+func (s setting) apply(c *Config, text string) error {
+	if s.topic != nil {
+		return s.topic(&c.Defaults, text)
+	}
+	return s.node(c, text)
+}
+
+var settings = []setting{
+	{
+		name: "data", fallback: "./lakeward-data", usage: "the `DIR` that holds the write-ahead log",
+		node: func(c *Config, v string) (err error) { c.Data, err = parseDirectory(v); return err },
+	},
+	{
+		name: "lake", fallback: "./lake", usage: "the `DIR` or file:// URL that holds the tables",
+		topic: func(t *Topic, v string) (err error) { t.Lake, err = parseLake(v); return err },
+	},
+	{
+		name: "kafka", fallback: "127.0.0.1:9092", usage: "listen for Kafka producers on `HOST:PORT`; port 0 picks a free one",
+		node: func(c *Config, v string) (err error) { c.Kafka, err = parseListen(v); return err },
+	},
+	{
+		name: "http", fallback: "127.0.0.1:8081", usage: "serve health, metrics and status on `HOST:PORT`; port 0 picks a free one",
+		node: func(c *Config, v string) (err error) { c.HTTP, err = parseListen(v); return err },
+	},
+	{
+		name: "advertise", usage: "tell Kafka clients to connect to `HOST:PORT` (default: the address that each one reached)",
+		node: func(c *Config, v string) (err error) { c.Advertise, err = parseAdvertise(v); return err },
+	},
+	{
+		name: "commit-interval", fallback: "1s", usage: "the least `DURATION` between two commits to a table",
+		topic: func(t *Topic, v string) (err error) { t.CommitInterval, err = parseDuration(v); return err },
+	},
+	{
+		name: "memory", fallback: "1GiB", usage: "the memory budget of the process, as a `SIZE`",
+		node: func(c *Config, v string) (err error) { c.MemoryBytes, err = parseSize(v, minMemoryBytes); return err },
+	},
+	{
+		name: "disk", fallback: "16GiB", usage: "the `SIZE` of the backlog that the write-ahead log may hold",
+		node: func(c *Config, v string) (err error) { c.DiskBytes, err = parseSize(v, minDiskBytes); return err },
+	},
+	{
+		name: "quota", usage: "the `SIZE` of the backlog that one topic may hold (default: a quarter of --disk)",
+		topic: func(t *Topic, v string) (err error) { t.QuotaBytes, err = parseSize(v, minQuotaBytes); return err },
+	},
+	{
+		name: "format", fallback: "auto", usage: "the `FORMAT` of record values: auto, json, text or bytes",
+		topic: func(t *Topic, v string) (err error) {
+			t.Format, err = parseChoice(v, map[string]Format{
+				"auto": FormatAuto, "json": FormatJSON, "text": FormatText, "bytes": FormatBytes,
+			})
+			return err
+		},
+	},
+	{
+		name: "timezone", fallback: "UTC", usage: "the `ZONE` of timestamps that name none",
+		topic: func(t *Topic, v string) (err error) { t.Timezone, err = parseTimezone(v); return err },
+	},
+	{
+		name: "evolve", fallback: "false", usage: "add columns to tables that other programs created", boolean: true,
+		topic: func(t *Topic, v string) (err error) {
+			t.Evolve, err = parseChoice(v, map[string]bool{
+				"true": true, "yes": true, "on": true, "1": true, "false": false, "no": false, "off": false, "0": false,
+			})
+			return err
+		},
+	},
+	{
+		name: "partitions", fallback: "1", usage: "the `NUMBER` of partitions that a new topic shows to clients",
+		topic: func(t *Topic, v string) (err error) { t.Partitions, err = parsePartitions(v); return err },
+	},
+	{
+		name: "log-level", fallback: "info", usage: "the least `LEVEL` to log: debug, info, warn or error",
+		node: func(c *Config, v string) (err error) {
+			c.LogLevel, err = parseChoice(v, map[string]slog.Level{
+				"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError,
+			})
+			return err
+		},
+	},
+	{
+		name: "log-format", fallback: "text", usage: "the `FORMAT` of the log on standard error: text or json",
+		node: func(c *Config, v string) (err error) {
+			c.LogJSON, err = parseChoice(v, map[string]bool{"text": false, "json": true})
+			return err
+		},
+	},
+	{
+		name: "server", fallback: "http://127.0.0.1:8081", usage: "the `URL` of a running server's HTTP port",
+		node: func(c *Config, v string) (err error) { c.Server, err = parseServer(v); return err },
+	},
+}
