@@ -5,6 +5,9 @@ import (
 	"io"
 )
 
+// MaxGetBytes is the largest object that Get returns. Open has no limit.
+const MaxGetBytes = 256 << 20
+
 // Store holds objects under slash-separated relative names. It is safe for
 // concurrent use. A missing object is an error that matches fs.ErrNotExist.
 type Store interface {
@@ -12,8 +15,8 @@ type Store interface {
 	Get(ctx context.Context, name string) ([]byte, error)
 	// Open gives random access to an object.
 	Open(ctx context.Context, name string) (Reader, error)
-	// Create streams an object under a name that nobody else will use. The
-	// object must not be referred to until Finish has returned nil.
+	// Create streams an object. It appears whole during Finish, in place of any
+	// other of that name, and must not be referred to until that returns nil.
 	Create(ctx context.Context, name string) (Writer, error)
 	// PutIfAbsent makes a whole object appear at once, or fails with an error
 	// that matches fs.ErrExist. After any other error the outcome is unknown.

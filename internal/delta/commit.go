@@ -1,0 +1,151 @@
+package delta
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"lakeward/internal/store"
+)
+
+// Outcome is what became of one call of Commit.
+type Outcome int
+
+const (
+	// Landed means that the ranges are durably in the table, at its Version.
+	Landed Outcome = iota
+	// Conflict means that this call committed nothing and never will. It says
+	// nothing of an earlier call: files that ever met Unknown must be kept.
+	Conflict
+	// Unknown means that the ranges may be in the table, now or later. Keep the
+	// files, wait, and Open the table again; its txn tells.
+	Unknown
+)
+
+func (o Outcome) String() string { return [...]string{"landed", "conflict", "unknown"}[o] }
+
+const (
+	maxLostRaces    = 32
+	maxPutAttempts  = 3
+	putRetryDelay   = 5 * time.Millisecond
+	readBackTimeout = 10 * time.Second
+)
+
+// Commit appends the ranges in one commit, after whatever other writers have
+// added. The error is nil exactly if the outcome is Landed.
+func (t *Table) Commit(ctx context.Context, ranges ...Range) (Outcome, error) {
+	outcome, err := t.commit(ctx, ranges)
+	return outcome, t.log.wrap(err)
+}
+
+func (t *Table) commit(ctx context.Context, ranges []Range) (Outcome, error) {
+	for range maxLostRaces {
+		if err := t.refresh(ctx); lasting(err) {
+			return Conflict, err
+		} else if err != nil {
+			return Unknown, err
+		}
+		if err := t.now.checkWritable(); err != nil {
+			return Conflict, err
+		}
+		c, err := t.now.prepare(ranges, time.Now())
+		if err != nil {
+			return Conflict, err
+		}
+		data, err := c.encode()
+		if err != nil {
+			return Conflict, err
+		}
+		if len(data) > store.MaxGetBytes {
+			return Conflict, fmt.Errorf("a commit of %d bytes is over the limit of %d; commit fewer files at once",
+				len(data), store.MaxGetBytes)
+		}
+
+		if err := t.settleHead(ctx); err != nil {
+			return Unknown, err
+		}
+		won, err := t.put(ctx, data, c.digest)
+		if err != nil {
+			return Unknown, fmt.Errorf("version %d may or may not have been written: %w", t.now.version+1, err)
+		}
+		if won {
+			return t.land(ctx, c, ranges)
+		}
+	}
+	return Unknown, fmt.Errorf("other writers took the next version %d times in a row; try again later", maxLostRaces)
+}
+
+// settleHead keeps a power loss from taking the commit that ours will follow.
+func (t *Table) settleHead(ctx context.Context) error {
+	if t.now.digest == t.settled || t.now.digest == (digest{}) {
+		return nil
+	}
+	if err := t.log.store.Settle(ctx, t.log.path(commitName(t.now.version))); err != nil {
+		return err
+	}
+	t.settled = t.now.digest
+	return nil
+}
+
+// put reports whether the next version became ours or another writer's. No
+// error of the store is believed: even "exists" can answer a silent retry of our
+// own request. The digest decides, as it covers the commit's unique txnId.
+func (t *Table) put(ctx context.Context, data []byte, ours digest) (won bool, err error) {
+	version := t.now.version + 1
+	for attempt := 1; ; attempt++ {
+		putErr := t.log.store.PutIfAbsent(ctx, t.log.path(commitName(version)), data)
+		if putErr == nil {
+			return true, nil
+		}
+		found, readErr := t.readBack(ctx, version, ours)
+		if readErr == nil && found != (digest{}) {
+			return found == ours, nil
+		}
+		// The request may still be in flight, so only the same bytes may follow it.
+		if attempt == maxPutAttempts {
+			return false, errors.Join(putErr, readErr)
+		}
+		select {
+		case <-ctx.Done():
+			return false, errors.Join(putErr, readErr, ctx.Err())
+		case <-time.After(time.Duration(attempt) * putRetryDelay):
+		}
+	}
+}
+
+// readBack outlives ctx, whose end may be the very reason why the put failed.
+func (t *Table) readBack(ctx context.Context, version int64, ours digest) (digest, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readBackTimeout)
+	defer cancel()
+	found, err := t.log.readDigest(ctx, version)
+	if err == nil && found == ours {
+		err = t.log.store.Settle(ctx, t.log.path(commitName(version)))
+	}
+	return found, err
+}
+
+// land takes in a commit that we have put. A table dropped just before the put
+// leaves that commit without a history, which no later check of it would show.
+func (t *Table) land(ctx context.Context, c *commit, ranges []Range) (Outcome, error) {
+	if t.now.digest != (digest{}) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readBackTimeout)
+		defer cancel()
+		previous, err := t.log.readDigest(ctx, t.now.version)
+		if err == nil && previous != t.now.digest {
+			err = errors.New("the version before it vanished or changed meanwhile; open the table again")
+		}
+		if err != nil {
+			return Unknown, fmt.Errorf("confirming version %d: %w", t.now.version+1, err)
+		}
+	}
+	t.now.advance(c)
+	t.settled = c.digest
+	for _, r := range ranges {
+		t.committed[r.Source] = r.To
+	}
+	if err := t.now.derive(); err != nil {
+		return Unknown, err
+	}
+	return Landed, nil
+}

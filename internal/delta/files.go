@@ -1,0 +1,103 @@
+package delta
+
+import (
+	"context"
+	"encoding/json"
+)
+
+// LiveFile is a data file that is part of the table.
+type LiveFile struct {
+	// Path is decoded. It is relative to the table, or an absolute URI.
+	Path string
+	// Rows includes those that a deletion vector hides, and is -1 if unknown.
+	Size, Rows        int64
+	HasDeletionVector bool
+	PartitionValues   map[string]*string
+}
+
+// Files returns the files of the table's Version, in commit order as far as the
+// log tells: our checkpoints keep it, others' may not. It reads the log anew and
+// takes memory in proportion to the files.
+func (t *Table) Files(ctx context.Context) ([]LiveFile, error) {
+	if err := t.now.derive(); err != nil || t.now.version < 0 {
+		return nil, t.log.wrap(err)
+	}
+	if err := t.now.checkFilesReadable(); err != nil {
+		return nil, t.log.wrap(err)
+	}
+	var files []LiveFile
+	err := t.log.fromCheckpoint(ctx, t.now.version, func(base checkpoint, _ int64) error {
+		s, changes, err := t.log.readChanges(ctx, base, t.now.version, latest)
+		if err != nil {
+			return err
+		}
+		if s.id() != t.now.id() {
+			return errorOf(ErrChanged, "its id is %s, not %s; %s", s.id(), t.now.id(), changedAdvice)
+		}
+		files = nil
+		return t.log.mergeFiles(ctx, base, addColumns, changes, func(a action) error {
+			if a.Add != nil {
+				files = append(files, LiveFile{
+					decodePath(a.Add.Path), a.Add.Size, a.Add.rows(), a.Add.DeletionVector != nil, a.Add.PartitionValues,
+				})
+			}
+			return nil
+		})
+	})
+	if err != nil {
+		return nil, t.log.wrap(err)
+	}
+	return files, nil
+}
+
+func (a *add) rows() int64 {
+	count := valueOf(a.ParsedStats)
+	if a.Stats != nil {
+		// Stats are optional, so broken ones are as good as none.
+		_ = json.Unmarshal([]byte(*a.Stats), &count)
+	}
+	if count.NumRecords == nil {
+		return -1
+	}
+	return *count.NumRecords
+}
+
+// readChanges reads the commits after base up to a version, or until they
+// amount to maxBytes.
+func (l tableLog) readChanges(ctx context.Context, base checkpoint, upTo, maxBytes int64) (*snapshot, *fileChanges, error) {
+	s, err := l.readBase(ctx, base)
+	if err != nil {
+		return nil, nil, err
+	}
+	changes := new(fileChanges)
+	for s.version < upTo && int64(changes.sizeBytes) < maxBytes {
+		c, err := l.advance(ctx, s)
+		if err != nil {
+			return nil, nil, err
+		}
+		changes.record(c)
+	}
+	return s, changes, nil
+}
+
+// mergeFiles visits the adds and removes that stand after base and changes, oldest first.
+func (l tableLog) mergeFiles(ctx context.Context, base checkpoint, columns []string, changes *fileChanges, visit func(action) error) error {
+	_, err := l.scanCheckpoint(ctx, base, columns, func(a action) error {
+		if changes.supersedes(a) {
+			return nil
+		}
+		return visit(a)
+	})
+	if err != nil {
+		return err
+	}
+	for _, a := range changes.actions {
+		if a == (action{}) {
+			continue
+		}
+		if err := visit(a); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,204 @@
+package delta
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"path"
+	"time"
+
+	"lakeward/internal/store"
+)
+
+const (
+	latest = math.MaxInt64
+	// maxBadCheckpoints is how many unreadable checkpoints a replay passes over
+	// before it starts from version 0.
+	maxBadCheckpoints = 4
+
+	restoreAdvice = "restore the log from a backup or send to another table"
+	changedAdvice = "it was dropped, replaced or rolled back; restore it or start again with the table as it is"
+)
+
+// tableLog is the _delta_log folder of one table.
+type tableLog struct {
+	store store.Store
+	dir   string
+}
+
+func (l tableLog) path(name string) string { return path.Join(l.dir, logFolder, name) }
+
+// wrap names the table; every exported call does so once.
+func (l tableLog) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("table %q: %w", l.dir, err)
+}
+
+func (l tableLog) readCommit(ctx context.Context, version int64) (*commit, error) {
+	data, err := l.store.Get(ctx, l.path(commitName(version)))
+	if err != nil {
+		return nil, err
+	}
+	c, err := parseCommit(data)
+	if err != nil {
+		return nil, errorOf(ErrDamaged, "commit %s is damaged: %v; %s", commitName(version), err, restoreAdvice)
+	}
+	return c, nil
+}
+
+// readDigest returns the zero digest if the commit is missing.
+func (l tableLog) readDigest(ctx context.Context, version int64) (digest, error) {
+	data, err := l.store.Get(ctx, l.path(commitName(version)))
+	if errors.Is(err, fs.ErrNotExist) {
+		return digest{}, nil
+	}
+	return sha256.Sum256(data), err
+}
+
+// readPointer returns the version that _last_checkpoint names, or -1. It is
+// only a hint: that checkpoint may be old, gone or another table's.
+func (l tableLog) readPointer(ctx context.Context) (int64, error) {
+	data, err := l.store.Get(ctx, l.path(pointerName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return -1, nil
+	}
+	return parsePointer(data), err
+}
+
+// list looks at the versions from one to another; from -1 is from the start.
+func (l tableLog) list(ctx context.Context, from, upTo int64) (listing, error) {
+	after := ""
+	if from > 0 {
+		after = versionPrefix(from)
+	}
+	names, err := l.store.List(ctx, l.path(""), after)
+	return parseListing(names, upTo), err
+}
+
+// fromCheckpoint calls replay with the newest checkpoint up to a version, and
+// the log's last version up to there. If replay finds the checkpoint unreadable
+// it is called again with an older one, and in the end with none.
+func (l tableLog) fromCheckpoint(ctx context.Context, upTo int64, replay func(base checkpoint, last int64) error) error {
+	from, err := l.readPointer(ctx)
+	if err != nil {
+		return err
+	}
+	var bad []error
+	for {
+		found, err := l.list(ctx, from, upTo)
+		if err != nil {
+			return err
+		}
+		base := noCheckpoint
+		if len(bad) < min(len(found.checkpoints), maxBadCheckpoints) {
+			base = found.checkpoints[len(bad)]
+		} else if from > 0 {
+			from = -1
+			continue
+		}
+
+		err = replay(base, found.last)
+		switch {
+		case errors.Is(err, errBadCheckpoint) && base.version >= 0:
+			bad = append(bad, err)
+		case errors.Is(err, ErrDamaged) && found.hasV2:
+			return unsupported(`reader feature "v2Checkpoint" is not supported; drop the feature`)
+		case errors.Is(err, ErrDamaged) && len(bad) > 0:
+			return fmt.Errorf("%w, and %w", bad[0], err)
+		default:
+			return err
+		}
+	}
+}
+
+// readBase returns the table as of a checkpoint.
+func (l tableLog) readBase(ctx context.Context, base checkpoint) (*snapshot, error) {
+	s := newSnapshot()
+	s.version, s.checkpoint = base.version, base.version
+	_, err := l.scanCheckpoint(ctx, base, tableColumns, func(a action) error {
+		s.apply(a)
+		return nil
+	})
+	if err == nil && base.version >= 0 && (s.protocol == nil || s.metadata == nil) {
+		err = badCheckpoint(base.parts[0], errors.New("it has no protocol or no metaData"))
+	}
+	return s, err
+}
+
+// advance moves s on by a version that must exist. It asks for the commit by
+// name, since a listing taken beside a writer can skip one.
+func (l tableLog) advance(ctx context.Context, s *snapshot) (*commit, error) {
+	c, err := l.readCommit(ctx, s.version+1)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errorOf(ErrDamaged, "the log's versions are not contiguous: version %d is missing; %s",
+			s.version+1, restoreAdvice)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.advance(c)
+	return c, nil
+}
+
+// load reads the latest snapshot.
+func (l tableLog) load(ctx context.Context) (s *snapshot, err error) {
+	err = l.fromCheckpoint(ctx, latest, func(base checkpoint, last int64) (err error) {
+		s, err = l.readBase(ctx, base)
+		if err == nil && last >= 0 && last == base.version {
+			s.digest, err = l.readDigest(ctx, last)
+		}
+		for err == nil && s.version < last {
+			_, err = l.advance(ctx, s)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s, s.derive()
+}
+
+// CommitRecord is what one commit says of progress.
+type CommitRecord struct {
+	// Txns and Notes are by source.
+	Txns  map[string]int64
+	Notes map[string]string
+	// TableID is set if the commit has a metaData action.
+	TableID string
+	// Time is by the writer's clock, and zero if it gave none.
+	Time time.Time
+}
+
+// ReadCommit reads one commit. If it is missing the error matches fs.ErrNotExist.
+func ReadCommit(ctx context.Context, st store.Store, dir string, version int64) (CommitRecord, error) {
+	l := tableLog{st, dir}
+	c, err := l.readCommit(ctx, version)
+	if err != nil {
+		return CommitRecord{}, l.wrap(err)
+	}
+	record := CommitRecord{Txns: map[string]int64{}, Notes: orEmpty(c.info.Notes)}
+	if c.info.Timestamp != 0 {
+		record.Time = time.UnixMilli(c.info.Timestamp)
+	}
+	for _, a := range c.actions {
+		if a.Txn != nil {
+			record.Txns[a.Txn.AppID] = a.Txn.Version
+		}
+		if a.Metadata != nil {
+			record.TableID = a.Metadata.ID
+		}
+	}
+	return record, nil
+}
+
+// SettleCommit makes a commit durable that was read rather than reported as
+// Landed: its writer may have died between making it visible and syncing it.
+func SettleCommit(ctx context.Context, st store.Store, dir string, version int64) error {
+	l := tableLog{st, dir}
+	return l.wrap(st.Settle(ctx, l.path(commitName(version))))
+}

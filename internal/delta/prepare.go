@@ -1,0 +1,217 @@
+package delta
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/google/uuid"
+)
+
+// NoTxn is the progress of a source that has committed nothing.
+const NoTxn = -1
+
+// File is a durable data file that is not yet in the table.
+type File struct {
+	// Path is relative to the table, and not percent-encoded.
+	Path  string `json:"path"`
+	Size  int64  `json:"size"`
+	Stats string `json:"stats,omitempty"`
+}
+
+// Range is a stretch of a source, encoded and ready to commit.
+type Range struct {
+	// Source is the appId of the txn action.
+	Source string
+	// The range commits only if the source's txn is From, and moves it to To.
+	From, To int64
+	// TableID must be the table's. An absent table is created with it.
+	TableID string
+	// Base is the table's schema when the range was prepared; nil if it was absent.
+	Base *Type
+	// Schema is what Files were encoded with: Base, or Base with nullable fields
+	// added at any depth and position.
+	Schema *Type
+	// Properties are used only to create the table.
+	Properties map[string]string
+	// Files may be empty; then only progress and schema are committed.
+	Files []File
+	// Note is any UTF-8 text, which ReadCommit returns. A commit holds one for each source.
+	Note string
+}
+
+// draft is a commit being put together.
+type draft struct {
+	next  snapshot // the table with the ranges so far; its txns are the old ones
+	now   int64
+	txns  []*txn
+	adds  []action
+	notes map[string]string
+}
+
+// prepare returns the commit that follows s with the given ranges, or the
+// reason why there is none.
+func (s *snapshot) prepare(ranges []Range, now time.Time) (*commit, error) {
+	if len(ranges) == 0 {
+		return nil, errors.New("a commit needs at least one range")
+	}
+	d := draft{next: *s, now: now.UnixMilli(), notes: map[string]string{}}
+	d.next.version++
+	for _, r := range ranges {
+		r.Schema = cmp.Or(r.Schema, r.Base)
+		if err := d.take(r); err != nil {
+			return nil, fmt.Errorf("range %d to %d of %q: %w", r.From, r.To, r.Source, err)
+		}
+	}
+
+	c := &commit{info: commitInfo{
+		Timestamp: d.now, Operation: "STREAMING UPDATE", OperationParameters: map[string]string{"outputMode": "Append"},
+		IsBlindAppend: true, EngineInfo: "Lakeward", TxnID: uuid.NewString(), Notes: d.notes,
+	}}
+	if s.version >= 0 {
+		c.info.ReadVersion = new(s.version)
+	}
+	if d.next.protocol != s.protocol {
+		c.actions = append(c.actions, action{Protocol: d.next.protocol})
+	}
+	if d.next.metadata != s.metadata {
+		c.actions = append(c.actions, action{Metadata: d.next.metadata})
+	}
+	for _, t := range d.txns {
+		c.actions = append(c.actions, action{Txn: t})
+	}
+	c.actions = append(c.actions, d.adds...)
+	return c, nil
+}
+
+func (d *draft) take(r Range) error {
+	if err := r.validate(); err != nil {
+		return err
+	}
+	switch id := d.next.id(); {
+	case id == "" && r.Base != nil:
+		return errorOf(ErrChanged, "the table is gone; %s", changedAdvice)
+	case id == "":
+		d.create(r)
+	case id != r.TableID && r.Base == nil:
+		return fmt.Errorf("another writer created the table first, with id %s; encode the range again", id)
+	case id != r.TableID:
+		return errorOf(ErrChanged, "the table's id is %s, not %s; %s", id, r.TableID, changedAdvice)
+	}
+	if err := d.takeProgress(r); err != nil {
+		return err
+	}
+	if err := d.takeSchema(r); err != nil {
+		return err
+	}
+	for _, file := range r.Files {
+		a := &add{
+			Path: encodePath(file.Path), PartitionValues: stringMap{}, Size: file.Size,
+			ModificationTime: d.now, DataChange: true,
+		}
+		if file.Stats != "" {
+			a.Stats = &file.Stats
+		}
+		d.adds = append(d.adds, action{Add: a})
+	}
+	return nil
+}
+
+func (r *Range) validate() error {
+	switch {
+	case r.Source == "" || r.TableID == "" || r.Schema == nil || r.Schema.Kind != Struct:
+		return errors.New("it needs a source, a table id and a struct as its schema")
+	case r.From < NoTxn || r.To <= r.From:
+		return errors.New("it must move forwards")
+	case !utf8.ValidString(r.Source) || !utf8.ValidString(r.Note):
+		return errors.New("its source and note must be UTF-8")
+	}
+	for _, file := range r.Files {
+		if !fs.ValidPath(file.Path) || file.Size <= 0 {
+			return fmt.Errorf("file %q needs a path inside the table and a size", file.Path)
+		}
+	}
+	return nil
+}
+
+func (d *draft) create(r Range) {
+	configuration := stringMap{checkpointIntervalProperty: new(strconv.Itoa(defaultCheckpointInterval))}
+	for name, value := range r.Properties {
+		configuration[name] = &value
+	}
+	d.next.protocol = &protocol{MinReaderVersion: 1, MinWriterVersion: 2}
+	d.next.metadata = &metadata{
+		ID: r.TableID, Format: fileFormat{Provider: "parquet"}, Configuration: configuration, CreatedTime: new(d.now),
+	}
+}
+
+func (d *draft) takeProgress(r Range) error {
+	i := slices.IndexFunc(d.txns, func(t *txn) bool { return t.AppID == r.Source })
+	if i < 0 {
+		i, d.txns = len(d.txns), append(d.txns, &txn{r.Source, d.next.txn(r.Source), new(d.now)})
+	}
+	if at := d.txns[i].Version; at != r.From {
+		return fmt.Errorf("the source's txn is %d; go on from there", at)
+	}
+	d.txns[i].Version = r.To
+	if r.Note != "" {
+		if d.notes[r.Source] != "" {
+			return errors.New("the commit already has a note of this source; commit the ranges one by one")
+		}
+		d.notes[r.Source] = r.Note
+	}
+	return nil
+}
+
+func (d *draft) takeSchema(r Range) error {
+	current := d.next.schema
+	switch {
+	case r.Schema.Equal(r.Base):
+		if err := fits(r.Schema, current); err != nil && len(r.Files) > 0 {
+			return fmt.Errorf("its files no longer fit the schema: %w; encode the range again", err)
+		}
+		return nil
+	case current.Equal(r.Base):
+		return d.evolve(r.Schema)
+	case identical(current, r.Schema):
+		return nil
+	default:
+		return errors.New("it adds columns to a schema that has changed since; encode the range again")
+	}
+}
+
+// identical includes field metadata, which says what key a column stands for.
+func identical(t, u *Type) bool {
+	a, errA := json.Marshal(t)
+	b, errB := json.Marshal(u)
+	return errA == nil && errB == nil && slices.Equal(a, b)
+}
+
+func (d *draft) evolve(wanted *Type) error {
+	current := d.next.schema
+	if current != nil {
+		if err := fits(current, wanted); err != nil {
+			return fmt.Errorf("its schema does more than add nullable columns: %w", err)
+		}
+	}
+	if err := checkAdditions(current, wanted); err != nil {
+		return fmt.Errorf("its schema is not valid in Delta: %w", err)
+	}
+	text, err := json.Marshal(extend(current, wanted))
+	if err != nil {
+		return fmt.Errorf("encoding its schema: %w", err)
+	}
+	// A metaData action replaces everything, so all else is carried over.
+	m := *d.next.metadata
+	m.SchemaString = string(text)
+	m.Format.Options, m.Configuration = orEmpty(m.Format.Options), orEmpty(m.Configuration)
+	m.PartitionColumns = append([]string{}, m.PartitionColumns...)
+	d.next.metadata = &m
+	return d.next.checkWritable()
+}
