@@ -1,0 +1,84 @@
+package entry
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"math"
+)
+
+// RecordHeader is one of a record's headers. A nil Value is null.
+type RecordHeader struct {
+	Key   string
+	Value []byte
+}
+
+// Builder makes an uncompressed batch from records, for doors whose clients
+// send no Kafka batches. The zero value is empty and ready.
+type Builder struct {
+	batch, record                []byte
+	count                        int
+	firstTimestamp, maxTimestamp int64
+}
+
+// Add appends a copy of a record. A nil key or value is null, and a timestamp
+// of -1 is none.
+func (b *Builder) Add(timestampMillis int64, key, value []byte, headers ...RecordHeader) {
+	if b.count == 0 {
+		b.batch = append(b.batch[:0], make([]byte, batchHeaderBytes)...)
+		b.firstTimestamp, b.maxTimestamp = timestampMillis, timestampMillis
+	}
+	b.maxTimestamp = max(b.maxTimestamp, timestampMillis)
+	r := append(b.record[:0], 0)
+	r = binary.AppendVarint(r, timestampMillis-b.firstTimestamp)
+	r = binary.AppendVarint(r, int64(b.count))
+	r = appendNullable(appendNullable(r, key), value)
+	r = binary.AppendVarint(r, int64(len(headers)))
+	for _, h := range headers {
+		r = append(binary.AppendVarint(r, int64(len(h.Key))), h.Key...)
+		r = appendNullable(r, h.Value)
+	}
+	b.record = r
+	b.batch = appendNullable(b.batch, r)
+	b.count++
+}
+
+func appendNullable(dst, field []byte) []byte {
+	if field == nil {
+		return binary.AppendVarint(dst, -1)
+	}
+	return append(binary.AppendVarint(dst, int64(len(field))), field...)
+}
+
+// Count returns the number of records added.
+func (b *Builder) Count() int { return b.count }
+
+// Reset empties the builder and keeps its memory.
+func (b *Builder) Reset() { b.count = 0 }
+
+// Batch returns the records as a batch without a producer id, or nil if there
+// are none. It is valid until the next Add.
+func (b *Builder) Batch() []byte {
+	if b.count == 0 {
+		return nil
+	}
+	data, order := b.batch, binary.BigEndian
+	order.PutUint32(data[atLength:], uint32(len(data)-atLeaderEpoch))
+	data[atMagic] = batchMagic
+	order.PutUint32(data[atLastOffsetDelta:], uint32(b.count-1))
+	order.PutUint64(data[atFirstTimestamp:], uint64(b.firstTimestamp))
+	order.PutUint64(data[atMaxTimestamp:], uint64(b.maxTimestamp))
+	order.PutUint64(data[atProducerID:], math.MaxUint64)
+	order.PutUint16(data[atProducerEpoch:], math.MaxUint16)
+	order.PutUint32(data[atFirstSequence:], math.MaxUint32)
+	order.PutUint32(data[atCount:], uint32(b.count))
+	order.PutUint32(data[atCRC:], crc32.Checksum(data[atAttributes:], castagnoli))
+	return data
+}
+
+// Entry returns a new WAL entry of the records, of which there must be at
+// least one. It fills in h.InflatedBytes itself.
+func (b *Builder) Entry(h Header) []byte {
+	batch := b.Batch()
+	h.InflatedBytes = len(batch) - batchHeaderBytes
+	return append(h.Append(nil), batch...)
+}

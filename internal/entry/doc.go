@@ -1,0 +1,8 @@
+// Package entry is the format of the WAL's entries: a header that says who
+// sent a batch, then the batch as it arrived, a Kafka record batch that may
+// still be compressed. Every door builds this one kind of entry.
+//
+// The broker checks a batch and the lakewriter reads it with the same code, so
+// a batch that was acknowledged can be read. The package does not look inside
+// keys and values.
+package entry

@@ -1,0 +1,84 @@
+package entry
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/google/uuid"
+)
+
+const (
+	formatVersion = 1
+	// fixedHeaderBytes covers version, stream, partition and inflated size.
+	fixedHeaderBytes = 1 + 16 + 4 + 4
+	nameBytesMax     = math.MaxUint16
+)
+
+// Header is what the broker knows of a batch beyond its bytes.
+type Header struct {
+	Stream uuid.UUID
+	// Client and Principal are valid UTF-8.
+	Client, Principal string
+	Partition         int32
+	// InflatedBytes is the size of the records once inflated.
+	InflatedBytes int
+}
+
+// Entry is a parsed WAL entry.
+type Entry struct {
+	Header
+	// Batch is the record batch as it arrived. It points into the parsed data.
+	Batch []byte
+}
+
+// Append appends the encoded header to dst. An entry is that and then the batch.
+func (h *Header) Append(dst []byte) []byte {
+	dst = append(dst, formatVersion)
+	dst = append(dst, h.Stream[:]...)
+	dst = binary.BigEndian.AppendUint32(dst, uint32(h.Partition))
+	dst = binary.BigEndian.AppendUint32(dst, uint32(h.InflatedBytes))
+	return appendName(appendName(dst, h.Client), h.Principal)
+}
+
+func appendName(dst []byte, name string) []byte {
+	name = strings.ToValidUTF8(name, "\uFFFD")
+	if len(name) > nameBytesMax {
+		name = strings.ToValidUTF8(name[:nameBytesMax], "")
+	}
+	return append(binary.BigEndian.AppendUint16(dst, uint16(len(name))), name...)
+}
+
+var errEntryDamaged = errors.New("the WAL entry's header is damaged")
+
+// Parse splits an entry into its header and its batch. It inflates nothing.
+func Parse(data []byte) (Entry, error) {
+	if len(data) > 0 && data[0] != formatVersion {
+		return Entry{}, fmt.Errorf("the WAL entry has format version %d and this build reads %d; run the Lakeward that wrote it", data[0], formatVersion)
+	}
+	if len(data) < fixedHeaderBytes {
+		return Entry{}, errEntryDamaged
+	}
+	var e Entry
+	e.Stream = uuid.UUID(data[1:17])
+	e.Partition = int32(binary.BigEndian.Uint32(data[17:]))
+	e.InflatedBytes = int(int32(binary.BigEndian.Uint32(data[21:])))
+	data = data[fixedHeaderBytes:]
+	for _, name := range [...]*string{&e.Client, &e.Principal} {
+		if len(data) < 2 {
+			return Entry{}, errEntryDamaged
+		}
+		end := 2 + int(binary.BigEndian.Uint16(data))
+		if len(data) < end {
+			return Entry{}, errEntryDamaged
+		}
+		*name, data = string(data[2:end]), data[end:]
+	}
+	if e.InflatedBytes < 0 || len(data) < batchHeaderBytes {
+		return Entry{}, errEntryDamaged
+	}
+	e.Batch = data
+	return e, nil
+}

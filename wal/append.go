@@ -1,0 +1,210 @@
+package wal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+)
+
+// eagerDeleteBytes is how much of a topic must be trimmed to earn a range
+// delete at once. Pebble sorts a memtable's range deletes anew after each one,
+// so those of many quiet topics are left to the reclaimer.
+const eagerDeleteBytes = 256 << 10
+
+// topic is the sequencer's view, which runs ahead of the published one.
+type topic struct {
+	name   string
+	extent Extent
+	dirty  bool // listed in the open group
+	// Entries below deleted are covered by a range delete, and those below
+	// reclaimed have left the disk. Both start at 0 in each process.
+	deleted, deletedPosition, reclaimed int64
+}
+
+// Tx collects the changes of one append. It is valid only inside build.
+type Tx struct {
+	log        *Log
+	timeMicros int64
+	scratch    []byte
+}
+
+// Receipt tells when an append is durable. The zero value is durable already.
+type Receipt struct{ outcome *outcome }
+
+type outcome struct {
+	done chan struct{}
+	err  error
+}
+
+// Wait returns nil once the append and all before it are durable. After an
+// error, the append may or may not be found at the next Open.
+func (r Receipt) Wait(ctx context.Context) error {
+	if r.outcome == nil {
+		return nil
+	}
+	if !r.Done() {
+		select {
+		case <-r.outcome.done:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return r.outcome.err
+}
+
+// Done reports whether Wait would return at once.
+func (r Receipt) Done() bool {
+	if r.outcome == nil {
+		return true
+	}
+	select {
+	case <-r.outcome.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// Append runs build under the sequencer and stores all that it did, or after
+// a crash none of it. It does not wait for the sync; callers bound how much
+// they leave unsynced. A build that does nothing yields a receipt for all
+// earlier appends.
+//
+// build must be quick and must not call the log, except for Extent and Topics.
+// It is not run if the log has failed or is closed.
+func (l *Log) Append(build func(*Tx)) Receipt {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.unusable(); err != nil {
+		failed := &outcome{done: make(chan struct{}), err: err}
+		close(failed.done)
+		return Receipt{failed}
+	}
+
+	finished := false
+	defer func() {
+		if !finished {
+			l.failure.set(errors.New("an append panicked half-way"))
+		}
+	}()
+	l.tx.timeMicros = max(l.clockMicros, l.options.Now().UnixMicro())
+	build(&l.tx)
+	finished = true
+
+	if l.open == nil {
+		return Receipt{l.newest}
+	}
+	receipt := Receipt{l.open.outcome}
+	if l.open.batch.Len() >= groupBytesTarget {
+		l.seal()
+	}
+	l.work.Signal()
+	return receipt
+}
+
+// Add appends one entry that takes count offsets, at least one, and returns
+// the first. The entry's data is a copy of the parts, concatenated.
+func (tx *Tx) Add(topicName string, count int, parts ...[]byte) (offset int64) {
+	if count < 1 || count > math.MaxInt32 {
+		panic(fmt.Sprintf("wal: an entry cannot take %d offsets", count))
+	}
+	l := tx.log
+	t := l.topics[topicName]
+	if t == nil {
+		t = &topic{name: topicName}
+		l.topics[topicName] = t
+	}
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	offset = t.extent.End
+	t.extent.End += int64(count)
+	t.extent.EndPosition += int64(size)
+	l.backlogBytes += int64(size)
+	l.entriesAdded++
+	l.clockMicros = tx.timeMicros
+	l.touch(t)
+
+	tx.scratch = appendEntryKey(tx.scratch[:0], topicName, t.extent.End-1)
+	op := l.group().batch.SetDeferred(len(tx.scratch), entryHeaderBytes+size)
+	copy(op.Key, tx.scratch)
+	putEntryHeader(op.Value, count, t.extent.EndPosition, tx.timeMicros)
+	rest := op.Value[entryHeaderBytes:]
+	for _, part := range parts {
+		rest = rest[copy(rest, part):]
+	}
+	l.check(op.Finish())
+	return offset
+}
+
+// Set stores a copy of value under key in the state.
+func (tx *Tx) Set(key, value []byte) {
+	tx.log.check(tx.log.group().batch.Set(tx.stateKey(key), value, nil))
+}
+
+// Delete removes key from the state.
+func (tx *Tx) Delete(key []byte) {
+	tx.log.check(tx.log.group().batch.Delete(tx.stateKey(key), nil))
+}
+
+func (tx *Tx) stateKey(key []byte) []byte {
+	tx.scratch = append(append(tx.scratch[:0], statePrefix), key...)
+	return tx.scratch
+}
+
+// Trim drops the durable entries that lie wholly below the given offset.
+// Offsets and positions go on from where they were.
+func (tx *Tx) Trim(topicName string, before int64) {
+	l := tx.log
+	t := l.topics[topicName]
+	durable := l.Extent(topicName)
+	if t == nil || min(before, durable.End) <= t.extent.Start {
+		return
+	}
+	start, position := durable.End, durable.EndPosition
+	if before < durable.End {
+		err := l.read(topicName, before, before+1, func(kept Entry) bool {
+			start, position = kept.Offset, kept.Position-int64(len(kept.Data))
+			return false
+		})
+		if err != nil {
+			l.failure.set(err)
+			l.group() // The receipt must report the failure.
+			return
+		}
+	}
+	l.backlogBytes -= position - t.extent.StartPosition
+	t.extent.Start, t.extent.StartPosition = start, position
+	l.touch(t)
+	if position-t.deletedPosition >= eagerDeleteBytes {
+		l.deleteTrimmed(t)
+	}
+}
+
+// deleteTrimmed requires mu.
+func (l *Log) deleteTrimmed(t *topic) {
+	if t.deleted < t.extent.Start {
+		from, to := appendEntryKey(nil, t.name, t.deleted), appendEntryKey(nil, t.name, t.extent.Start)
+		l.check(l.group().batch.DeleteRange(from, to, nil))
+		t.deleted, t.deletedPosition = t.extent.Start, t.extent.StartPosition
+	}
+}
+
+// Backlog returns the untrimmed bytes of one topic and of all topics. Unlike
+// Extent, it counts appends that are not yet durable.
+func (l *Log) Backlog(topicName string) (topicBytes, totalBytes int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if t := l.topics[topicName]; t != nil {
+		topicBytes = t.extent.EndPosition - t.extent.StartPosition
+	}
+	return topicBytes, l.backlogBytes
+}
+
+func (l *Log) check(err error) {
+	if err != nil {
+		l.failure.set(err)
+	}
+}

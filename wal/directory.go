@@ -1,0 +1,181 @@
+package wal
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"syscall"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/google/uuid"
+)
+
+const (
+	formatVersion = 1
+
+	identityName = "FORMAT"
+	// draftName holds the identity until the store exists. A directory that
+	// has it has never acknowledged anything.
+	draftName = "FORMAT.new"
+	lockName  = "LOCK"
+	storeName = "wal"
+
+	identityBytesMax = 4096
+	damageAdvice     = "nothing was discarded; restore the directory from a backup, or move it away to start without the records that are not yet in their tables"
+)
+
+type identity struct {
+	Version int    `json:"version"`
+	ID      string `json:"id"`
+}
+
+func (l *Log) openDirectory() error {
+	disk := l.options.FS
+	if err := disk.MkdirAll(l.dir, 0o750); err != nil {
+		return err
+	}
+	// Look before locking, so as to leave no lock file among a stranger's files.
+	if _, err := inspect(disk, l.dir); err != nil {
+		return err
+	}
+	lock, err := disk.Lock(disk.PathJoin(l.dir, lockName))
+	if errors.Is(err, syscall.EROFS) || errors.As(err, new(*fs.PathError)) {
+		return fmt.Errorf("cannot create its lock: %w", err)
+	} else if err != nil {
+		return fmt.Errorf("it is in use (%w); stop the other server or choose another directory", err)
+	}
+	l.lock = lock
+
+	exists, err := inspect(disk, l.dir)
+	if err != nil {
+		return err
+	}
+	if exists {
+		err = l.readIdentity()
+	} else {
+		err = l.draftIdentity()
+	}
+	if err != nil {
+		return err
+	}
+	if err := l.openStore(exists); err != nil {
+		return err
+	}
+	if !exists {
+		if err := disk.Rename(disk.PathJoin(l.dir, draftName), disk.PathJoin(l.dir, identityName)); err != nil {
+			return err
+		}
+	}
+	// An earlier process may have died before it made these names durable.
+	return syncAncestry(disk, l.dir)
+}
+
+// inspect reports whether dir holds a log, and fails if it holds anything else.
+func inspect(disk vfs.FS, dir string) (exists bool, err error) {
+	names, err := disk.List(dir)
+	if err != nil {
+		return false, err
+	}
+	if slices.Contains(names, identityName) {
+		return true, nil
+	}
+	slices.Sort(names)
+	for _, name := range names {
+		switch {
+		case name == lockName, name == draftName, name == "lost+found", name == ".DS_Store":
+		case name == storeName && slices.Contains(names, draftName):
+		default:
+			return false, fmt.Errorf("it holds %q but no %s file, so it is not a Lakeward data directory; choose an empty or new directory", name, identityName)
+		}
+	}
+	return false, nil
+}
+
+func (l *Log) readIdentity() error {
+	disk := l.options.FS
+	file, err := disk.Open(disk.PathJoin(l.dir, identityName))
+	if err != nil {
+		return err
+	}
+	data, err := io.ReadAll(io.LimitReader(file, identityBytesMax))
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	var found identity
+	err = json.Unmarshal(data, &found)
+	if found.Version > formatVersion {
+		return fmt.Errorf("it has format version %d and this build reads up to %d; run a newer Lakeward", found.Version, formatVersion)
+	}
+	if err != nil || found.Version < 1 || uuid.Validate(found.ID) != nil {
+		return fmt.Errorf("its %s file is damaged; %s", identityName, damageAdvice)
+	}
+	l.id = found.ID
+	return nil
+}
+
+func (l *Log) draftIdentity() error {
+	disk := l.options.FS
+	if err := disk.RemoveAll(disk.PathJoin(l.dir, storeName)); err != nil {
+		return err
+	}
+	l.id = uuid.NewString()
+	data, err := json.Marshal(identity{Version: formatVersion, ID: l.id})
+	if err != nil {
+		return err
+	}
+	file, err := disk.Create(disk.PathJoin(l.dir, draftName), vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(append(data, '\n'))
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return syncDirectory(disk, l.dir)
+}
+
+// openStore relies on Pebble flushing whatever it replays to synced tables
+// before it returns.
+func (l *Log) openStore(exists bool) error {
+	options := l.pebbleOptions()
+	options.ErrorIfNotExists = exists
+	db, err := pebble.Open(l.disk.PathJoin(l.dir, storeName), options)
+	if err == nil {
+		l.db = db
+		err = l.loadTopics()
+	}
+	if l.Err() != nil {
+		err = l.failure.cause
+	}
+	if pebble.IsCorruptionError(err) || errors.Is(err, pebble.ErrDBDoesNotExist) || errors.Is(err, errDamaged) {
+		return fmt.Errorf("the WAL is damaged: %w; %s", err, damageAdvice)
+	}
+	return err
+}
+
+func syncAncestry(disk vfs.FS, dir string) error {
+	if err := syncDirectory(disk, dir); err != nil {
+		return err
+	}
+	for parent := disk.PathDir(dir); parent != dir; dir, parent = parent, disk.PathDir(parent) {
+		err := syncDirectory(disk, parent)
+		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EINVAL) {
+			return nil // We cannot have created anything in such a directory.
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func syncDirectory(disk vfs.FS, dir string) error {
+	file, err := disk.OpenDir(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}

@@ -1,0 +1,10 @@
+// Package wal is the ordered, durable log between the broker and the
+// lakewriter, stored in Pebble.
+//
+// An append adds entries to topics and changes opaque state, all or nothing.
+// Its receipt is good only after the sync, and readers see nothing beyond the
+// durable watermark. After an I/O error nothing more is acknowledged, and the
+// directory is left as a crash at that moment would have left it.
+//
+// The package knows bytes and offsets, and nothing of Kafka or Delta.
+package wal

@@ -1,0 +1,216 @@
+package wal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// ErrClosed is returned by calls on a log after Close.
+var ErrClosed = errors.New("the WAL is closed")
+
+const (
+	memoryBytesDefault = 384 << 20
+	memoryBytesMin     = 3 << 20
+)
+
+// Options configures Open. The zero value is ready for production.
+type Options struct {
+	// FS defaults to the operating system's file system.
+	FS vfs.FS
+	// MemoryBytes bounds all memtables and the cache. It defaults to 384 MiB.
+	MemoryBytes int64
+	// Now is the source of entry times. It may step back.
+	Now    func() time.Time
+	Logger *slog.Logger
+	// Durable replaces the sync of the local log as the step that makes a
+	// group of appends durable. It is called for one group at a time, in
+	// order, with the group as a Pebble batch, which stays valid until wait
+	// returns. Several groups may be in flight; they are acknowledged in order.
+	// An error from wait fails the log.
+	Durable func(group []byte) (wait func() error)
+
+	reclaimInterval time.Duration
+}
+
+// Log is an open WAL. It is safe for concurrent use.
+//
+// Appends fill the open group under mu, which is the one sequencer. The apply
+// goroutine hands groups to Pebble in order. The publish goroutine waits, in
+// the same order, until each is durable, moves the watermarks, and only then
+// completes the receipts. Nothing is published once failure is set.
+type Log struct {
+	dir     string
+	id      string
+	options Options
+	db      *pebble.DB
+	disk    *fusedFS
+	lock    io.Closer
+	failure *failure
+	stalled atomic.Bool
+
+	mu           sync.Mutex
+	work         sync.Cond // signals apply: a group has content, or closed is set
+	tx           Tx
+	topics       map[string]*topic
+	open         *group   // nil when nothing is waiting to be sealed
+	sealed       []*group // bounded by what callers leave unacknowledged
+	newest       *outcome // of the last group that was sealed
+	clockMicros  int64
+	backlogBytes int64
+	entriesAdded int64
+	closed       bool
+
+	publishedMu sync.RWMutex
+	published   map[string]Extent
+
+	watchersMu sync.Mutex
+	watchers   map[*func(string)]struct{}
+
+	users       sync.WaitGroup // everything that may touch db
+	stopReclaim context.CancelFunc
+	closeOnce   sync.Once
+	closeErr    error
+}
+
+// Open opens the log in dir, and creates it if dir is missing or empty.
+// Everything that it finds is durable by the time it returns.
+func Open(dir string, o Options) (*Log, error) {
+	o.fillDefaults()
+	l := &Log{
+		dir:       dir,
+		options:   o,
+		failure:   &failure{dir: dir, done: make(chan struct{})},
+		topics:    map[string]*topic{},
+		published: map[string]Extent{},
+		watchers:  map[*func(string)]struct{}{},
+	}
+	l.work.L = &l.mu
+	l.tx.log = l
+	l.disk = &fusedFS{FS: o.FS, failure: l.failure}
+	if err := l.openDirectory(); err != nil {
+		_ = l.release() // The first error is the one to report.
+		return nil, fmt.Errorf("data directory %q: %w", dir, err)
+	}
+
+	ctx, cancel := context.WithCancel(context.Background())
+	l.stopReclaim = cancel
+	inFlight := make(chan *group, groupsInFlightMax)
+	l.users.Go(func() { l.apply(inFlight) })
+	l.users.Go(func() { l.publish(inFlight) })
+	l.users.Go(func() { l.reclaimLoop(ctx) })
+	return l, nil
+}
+
+func (o *Options) fillDefaults() {
+	if o.FS == nil {
+		o.FS = vfs.Default
+	}
+	if o.MemoryBytes == 0 {
+		o.MemoryBytes = memoryBytesDefault
+	}
+	o.MemoryBytes = max(o.MemoryBytes, memoryBytesMin)
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	if o.Logger == nil {
+		o.Logger = slog.New(slog.DiscardHandler)
+	}
+	if o.reclaimInterval == 0 {
+		o.reclaimInterval = reclaimIntervalDefault
+	}
+}
+
+// ID returns the random id that the log was given when it was created.
+func (l *Log) ID() string { return l.id }
+
+// Failed is closed once the log has met an error that it cannot recover from.
+func (l *Log) Failed() <-chan struct{} { return l.failure.done }
+
+// Err returns the reason why Failed is closed, or nil.
+func (l *Log) Err() error { return l.failure.get() }
+
+// Close makes pending appends durable, waits for readers and releases the
+// directory. It returns Err if the log has failed. It may be called again.
+func (l *Log) Close() error {
+	l.closeOnce.Do(func() {
+		l.mu.Lock()
+		l.closed = true
+		l.work.Signal()
+		l.mu.Unlock()
+		l.stopReclaim()
+		l.users.Wait()
+		err := l.release()
+		if l.closeErr = l.Err(); l.closeErr == nil && err != nil {
+			l.closeErr = fmt.Errorf("data directory %q: closing: %w", l.dir, err)
+		}
+	})
+	return l.closeErr
+}
+
+func (l *Log) release() error {
+	var err error
+	if l.db != nil {
+		err = l.db.Close()
+	}
+	if l.lock != nil {
+		err = errors.Join(err, l.lock.Close())
+	}
+	return err
+}
+
+// enter keeps Pebble open until the caller calls l.users.Done.
+func (l *Log) enter() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.unusable(); err != nil {
+		return err
+	}
+	l.users.Add(1)
+	return nil
+}
+
+// unusable requires mu.
+func (l *Log) unusable() error {
+	if err := l.Err(); err != nil {
+		return err
+	}
+	if l.closed {
+		return ErrClosed
+	}
+	return nil
+}
+
+// failure holds the first error that the log cannot recover from.
+type failure struct {
+	dir   string
+	once  sync.Once
+	done  chan struct{}
+	cause error
+	err   error
+}
+
+func (f *failure) set(cause error) {
+	f.once.Do(func() {
+		f.cause = cause
+		f.err = fmt.Errorf("the WAL in %q has stopped: %w; check the disk and its free space, then start again", f.dir, cause)
+		close(f.done)
+	})
+}
+
+func (f *failure) get() error {
+	select {
+	case <-f.done:
+		return f.err
+	default:
+		return nil
+	}
+}

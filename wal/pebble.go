@@ -1,0 +1,122 @@
+package wal
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/sstable"
+)
+
+const (
+	memtableBytesMax = 128 << 20
+	// memtablesMax is one being filled and one being flushed. A third share of
+	// the memory is left for the cache and for a memtable that a reader pins.
+	memtablesMax = 2
+	// sublevelsCongested is where Usage asks for a pause. Pebble's own stall,
+	// which nothing can cancel, is set out of reach.
+	sublevelsCongested = 48
+)
+
+func (l *Log) memtableBytes() int64 {
+	return min(l.options.MemoryBytes/(memtablesMax+1), memtableBytesMax)
+}
+
+// pebbleOptions tunes Pebble for a queue: values are large, often compressed
+// already, read once and deleted within seconds, so any rewriting is waste.
+func (l *Log) pebbleOptions() *pebble.Options {
+	memtableBytes := l.memtableBytes()
+	o := &pebble.Options{
+		FS:     l.disk,
+		Logger: pebbleLogger{l},
+		// The newest that Pebble has, named so that an upgrade of the library
+		// cannot change the stored format. Its log records how far it was
+		// synced, which tells damage from a torn tail.
+		FormatMajorVersion:          pebble.FormatValueSeparation,
+		MemTableSize:                uint64(memtableBytes),
+		MemTableStopWritesThreshold: memtablesMax,
+		// Pebble charges its memtables to the cache.
+		CacheSize:             memtablesMax*memtableBytes + memtableBytes/4,
+		L0CompactionThreshold: 16,
+		L0StopWritesThreshold: 1 << 20,
+		LBaseMaxBytes:         8 * memtableBytes,
+		MaxOpenFiles:          256,
+		EventListener: &pebble.EventListener{
+			WriteStallBegin: func(pebble.WriteStallBeginInfo) { l.stalled.Store(true) },
+			WriteStallEnd:   func() { l.stalled.Store(false) },
+			DataCorruption:  func(info pebble.DataCorruptionInfo) { l.failure.set(info.Details) },
+			BackgroundError: func(err error) {
+				if !errors.Is(err, pebble.ErrCancelledCompaction) && !errors.Is(err, context.Canceled) {
+					pebbleLogger{l}.Errorf("background work: %v", err)
+				}
+			},
+		},
+	}
+	for i := range o.Levels {
+		o.Levels[i].BlockSize = 64 << 10
+		o.Levels[i].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
+		o.TargetFileSizes[i] = max(memtableBytes/4, 1<<20)
+	}
+	o.Experimental.ReadSamplingMultiplier = -1
+	// Counters and state change with every flush. In files of their own they
+	// don't drag entries into their compactions.
+	o.Experimental.SpanPolicyFunc = func(start []byte) (pebble.SpanPolicy, []byte, error) {
+		if end := []byte{entryPrefix + 1}; bytes.Compare(start, end) < 0 {
+			return pebble.SpanPolicy{}, end, nil
+		}
+		return pebble.SpanPolicy{}, nil, nil
+	}
+	return o
+}
+
+type pebbleLogger struct{ log *Log }
+
+func (pebbleLogger) Infof(string, ...any) {}
+
+func (p pebbleLogger) Errorf(format string, args ...any) {
+	if p.log.Err() == nil {
+		p.log.options.Logger.Warn("WAL storage error", "error", fmt.Sprintf(format, args...))
+	}
+}
+
+// Fatalf may return, because the failure cuts Pebble off from the disk.
+func (p pebbleLogger) Fatalf(format string, args ...any) {
+	p.log.failure.set(fmt.Errorf(format, args...))
+}
+
+// Usage is what admission needs to know of the storage.
+type Usage struct {
+	// DiskBytes is the size of the log's files, trimmed entries included.
+	DiskBytes int64
+	// FreeBytes and CapacityBytes describe the file system. Both are 0 if it
+	// does not tell.
+	FreeBytes, CapacityBytes int64
+	// HeadroomBytes is the free space that flushes and compactions may need
+	// even if nothing more is appended.
+	HeadroomBytes int64
+	// Congested says that flushes or compactions are behind the appends.
+	Congested bool
+}
+
+// Usage measures the storage. It is too slow to call for each append.
+func (l *Log) Usage() (Usage, error) {
+	if err := l.enter(); err != nil {
+		return Usage{}, err
+	}
+	defer l.users.Done()
+	m := l.db.Metrics()
+	// A flush writes out the memtables' live entries, and a compaction
+	// copies live entries before it frees its input.
+	_, backlogBytes := l.Backlog("")
+	u := Usage{
+		DiskBytes:     int64(m.DiskSpaceUsage()),
+		HeadroomBytes: min(backlogBytes, memtablesMax*l.memtableBytes()) + min(backlogBytes, m.Levels[0].TablesSize+memtablesMax*l.memtableBytes()),
+		Congested:     l.stalled.Load() || m.Levels[0].Sublevels >= sublevelsCongested,
+	}
+	if space, err := l.options.FS.GetDiskUsage(l.dir); err == nil {
+		u.FreeBytes, u.CapacityBytes = int64(space.AvailBytes), int64(space.TotalBytes)
+	}
+	return u, nil
+}

@@ -1,0 +1,139 @@
+package wal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// Extent is the durable part of a topic that has not been trimmed.
+type Extent struct {
+	// Start is the first offset kept. End is the durable watermark: the offset
+	// after the last durable entry.
+	Start, End int64
+	// StartPosition and EndPosition count the bytes of all the topic's entries
+	// below those offsets.
+	StartPosition, EndPosition int64
+}
+
+// Entry is one stored batch.
+type Entry struct {
+	Offset int64
+	Count  int
+	// Position counts the bytes of the topic's entries, this one included.
+	Position int64
+	// TimeMicros is when the entry was appended. It never runs backwards.
+	TimeMicros int64
+	// Data is valid, and must not be changed, during the visit.
+	Data []byte
+}
+
+// Topics returns the sorted names of all topics that ever had a durable entry.
+func (l *Log) Topics() []string {
+	l.publishedMu.RLock()
+	defer l.publishedMu.RUnlock()
+	return slices.Sorted(maps.Keys(l.published))
+}
+
+// Extent returns a topic's extent, which is zero for an unknown topic.
+func (l *Log) Extent(topic string) Extent {
+	l.publishedMu.RLock()
+	defer l.publishedMu.RUnlock()
+	return l.published[topic]
+}
+
+// Read visits, in order, the durable entries that hold any offset in
+// [from, to), until visit returns false. Offsets that are trimmed, missing or
+// damaged are an error. A read pins Pebble's memtables, so visit must not wait
+// for long.
+func (l *Log) Read(topic string, from, to int64, visit func(Entry) bool) error {
+	if err := l.enter(); err != nil {
+		return err
+	}
+	defer l.users.Done()
+	extent := l.Extent(topic)
+	if to = min(to, extent.End); from >= to {
+		return nil
+	}
+	if from < extent.Start {
+		return fmt.Errorf("topic %q: offsets %d to %d have been trimmed from the WAL", topic, from, extent.Start-1)
+	}
+	return l.read(topic, from, to, visit)
+}
+
+func (l *Log) read(topic string, from, to int64, visit func(Entry) bool) error {
+	next := from
+	unreadable := func(end int64, cause error) error {
+		return fmt.Errorf("topic %q: offsets %d to %d cannot be read from the WAL in %q: %w", topic, next, end-1, l.dir, cause)
+	}
+	iter, err := l.db.NewIter(&pebble.IterOptions{
+		LowerBound: appendEntryKey(nil, topic, from),
+		UpperBound: appendEntryKey(nil, topic, l.Extent(topic).End),
+	})
+	if err != nil {
+		return unreadable(to, err)
+	}
+	defer iter.Close() //nolint:errcheck // It repeats iter.Error.
+	for ok := iter.First(); ok; ok = iter.Next() {
+		e, err := entryAt(iter)
+		switch {
+		case err != nil:
+			return unreadable(to, err)
+		case e.Offset > next:
+			return unreadable(e.Offset, errMissing)
+		case e.Offset < next && next != from:
+			return unreadable(to, errDamaged)
+		}
+		if next = e.Offset + int64(e.Count); !visit(e) || next >= to {
+			return nil
+		}
+	}
+	if err := iter.Error(); err != nil {
+		return unreadable(to, err)
+	}
+	return unreadable(to, errMissing)
+}
+
+var errMissing = errors.New("they are missing")
+
+// State visits, in key order, the durable state under a prefix. Key and value
+// are valid during the visit. An error from visit ends it and is returned.
+func (l *Log) State(prefix []byte, visit func(key, value []byte) error) error {
+	if err := l.enter(); err != nil {
+		return err
+	}
+	defer l.users.Done()
+	// Pebble shows writes before they are synced. Once everything appended
+	// so far is durable, so is all that an earlier iterator sees.
+	settle := func() error { return l.Append(func(*Tx) {}).Wait(context.Background()) }
+	return l.scan(append([]byte{statePrefix}, prefix...), settle, visit)
+}
+
+// scan visits keys without their first byte. It calls opened, if given,
+// between fixing its view and the first visit.
+func (l *Log) scan(prefix []byte, opened func() error, visit func(key, value []byte) error) error {
+	iter, err := l.db.NewIter(&pebble.IterOptions{LowerBound: prefix, UpperBound: prefixEnd(prefix)})
+	if err != nil {
+		return err
+	}
+	defer iter.Close() //nolint:errcheck // It repeats iter.Error.
+	if opened != nil {
+		if err := opened(); err != nil {
+			return err
+		}
+	}
+	for ok := iter.First(); ok; ok = iter.Next() {
+		value, err := iter.ValueAndErr()
+		if err != nil {
+			return err
+		}
+		if err := visit(iter.Key()[1:], value); err != nil {
+			return err
+		}
+	}
+	return iter.Error()
+}
