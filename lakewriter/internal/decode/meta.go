@@ -1,0 +1,109 @@
+package decode
+
+import (
+	"fmt"
+	"unicode/utf8"
+
+	"lakeward/internal/entry"
+	"lakeward/lakewriter/internal/columns"
+	"lakeward/lakewriter/internal/jsonscan"
+	"lakeward/lakewriter/internal/values"
+)
+
+// Batch is what the records of one entry have in common.
+type Batch struct {
+	entry.Header
+	Lane           int32
+	IngestedMicros int64
+}
+
+// meta fills a _meta column. What a batch's rows share is added once, as a run.
+type meta struct {
+	leaves  *[metaLeaves]*columns.Leaf
+	headers *columns.Node
+	// pending counts the rows that still lack their batch's part.
+	pending int
+}
+
+func (m *meta) use(column *columns.Node) {
+	m.leaves, m.headers = (*[metaLeaves]*columns.Leaf)(column.Leaves), column.Children[metaHeaderKey]
+}
+
+func addNullable(leaf *columns.Leaf, value []byte, rep uint8) {
+	if value == nil {
+		leaf.Slot(leaf.MaxDef-1, rep)
+	} else {
+		leaf.AddBytes(value, rep)
+	}
+}
+
+// add adds a record's own part. It returns false if the record has a timestamp
+// that the column cannot hold.
+func (m *meta) add(r *entry.Record, offset int64) bool {
+	m.pending++
+	m.leaves[metaOffset].AddInt(offset, 0)
+	addNullable(m.leaves[metaKey], r.Key, 0)
+	var tombstone int64
+	if r.Value == nil {
+		tombstone = 1
+	}
+	m.leaves[metaTombstone].AddInt(tombstone, 0)
+
+	if r.HeaderCount == 0 {
+		m.headers.Absent(m.headers.Def, 0)
+	} else {
+		m.addHeaders(r)
+	}
+
+	timestamp := m.leaves[metaTimestamp]
+	micros, ok := values.Millis(r.TimestampMillis)
+	if ok && r.TimestampMillis != -1 {
+		timestamp.AddInt(micros, 0)
+	} else {
+		timestamp.Slot(timestamp.MaxDef-1, 0)
+	}
+	return ok
+}
+
+func (m *meta) addHeaders(r *entry.Record) {
+	keys, rep := m.leaves[metaHeaderKey], uint8(0)
+	for key, value := range r.Headers() {
+		// Readers refuse a string column that is not UTF-8.
+		for !utf8.Valid(key) {
+			i := jsonscan.InvalidUTF8(key)
+			keys.Data, key = fmt.Appendf(append(keys.Data, key[:i]...), `\x%02x`, key[i]), key[i+1:]
+		}
+		keys.AddBytes(key, rep)
+		addNullable(m.leaves[metaHeaderValue], value, rep)
+		rep = m.headers.Rep
+	}
+}
+
+func (m *meta) endBatch(b *Batch) {
+	if m.pending == 0 {
+		return
+	}
+	m.repeatText(metaStream, b.Stream.String())
+	m.repeatText(metaClient, b.Client)
+	m.repeatText(metaPrincipal, b.Principal)
+	m.repeatInt(metaLane, int64(b.Lane))
+	m.repeatInt(metaIngestedAt, b.IngestedMicros)
+	m.repeatInt(metaPartition, int64(b.Partition))
+	m.pending = 0
+}
+
+func (m *meta) repeatText(index int, text string) {
+	leaf := m.leaves[index]
+	if text == "" {
+		leaf.Fill(leaf.MaxDef-1, m.pending)
+		return
+	}
+	leaf.Data = append(leaf.Data, text...)
+	leaf.EndBytes(0)
+	leaf.Repeat(m.pending)
+}
+
+func (m *meta) repeatInt(index int, v int64) {
+	m.leaves[index].AddInt(v, 0)
+	m.leaves[index].Repeat(m.pending)
+}

@@ -1,0 +1,102 @@
+// Package naming says which key belongs to which column, and names new columns.
+// Two keys share a column only if they differ in nothing but case.
+package naming
+
+import (
+	"encoding/json"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"lakeward/internal/delta"
+)
+
+// The columns that Lakeward names itself.
+const (
+	Rescued = "_rescued"
+	Meta    = "_meta"
+	Text    = "_text"
+	Bytes   = "_bytes"
+)
+
+// MaxKeyBytes is the longest key that gets a column.
+const MaxKeyBytes = 1024
+
+// originalKey is the field metadata that holds a key which is not its column's name.
+const originalKey = "lakeward.name"
+
+// IsSystem says whether a top-level name is one that records cannot fill.
+func IsSystem(name string) bool {
+	folded := Fold(name)
+	return folded == Rescued || folded == Meta
+}
+
+// Key returns the key that a field stores.
+func Key(f delta.Field) string {
+	var key *string
+	if err := json.Unmarshal(f.Metadata[originalKey], &key); err != nil || key == nil {
+		return f.Name
+	}
+	return *key
+}
+
+// AppendFold appends the form in which keys are compared.
+func AppendFold(dst, key []byte) []byte {
+	for len(key) > 0 {
+		r, size := utf8.DecodeRune(key)
+		dst, key = utf8.AppendRune(dst, unicode.ToLower(r)), key[size:]
+	}
+	return dst
+}
+
+// Fold is AppendFold for a string.
+func Fold(key string) string { return string(AppendFold(nil, []byte(key))) }
+
+// clashForm is equal for two names that some engine takes for the same column.
+// Java and Rust fold more letters than Fold does: the dotless and dotted i, the
+// final sigma, the sharp s.
+func clashForm(name string) string {
+	name = strings.ToLower(strings.ToUpper(name))
+	return strings.ReplaceAll(strings.ReplaceAll(name, "\u0307", ""), "ß", "ss")
+}
+
+func allowed(key string) string {
+	if key == "" {
+		return "_"
+	}
+	return strings.Map(func(r rune) rune {
+		if r <= ' ' || strings.ContainsRune(",;{}()=", r) {
+			return '_'
+		}
+		return r
+	}, key)
+}
+
+// Assign turns the added fields' names, which are keys, into legal names that
+// differ from each other and from the existing fields'.
+func Assign(existing, added []delta.Field) {
+	taken := make(map[string]bool, len(existing)+len(added))
+	for _, f := range existing {
+		taken[clashForm(f.Name)] = true
+	}
+	// A key that is legal as it stands has the first claim to its name.
+	var renamed []*delta.Field
+	for i := range added {
+		f := &added[i]
+		if form := clashForm(f.Name); allowed(f.Name) == f.Name && !taken[form] {
+			taken[form] = true
+		} else {
+			renamed = append(renamed, f)
+		}
+	}
+	for _, f := range renamed {
+		key, _ := json.Marshal(f.Name) // a string always marshals
+		base := allowed(f.Name)
+		f.Name, f.Metadata = base, map[string]json.RawMessage{originalKey: key}
+		for n := 2; taken[clashForm(f.Name)]; n++ {
+			f.Name = base + "_" + strconv.Itoa(n)
+		}
+		taken[clashForm(f.Name)] = true
+	}
+}

@@ -1,0 +1,68 @@
+package lakewriter
+
+import (
+	"context"
+
+	"github.com/google/uuid"
+
+	"lakeward/internal/delta"
+	"lakeward/internal/store"
+	"lakeward/lakewriter/internal/parquet"
+)
+
+func dataFileName() string { return "part-" + uuid.NewString() + ".parquet" }
+
+// stagedFileName has no ".parquet", so that a glob over the table misses it.
+func stagedFileName() string { return stagingDir + "/rejected-" + uuid.NewString() }
+
+// output is a Parquet file in a table's folder, created by its first row group.
+type output struct {
+	table  *table
+	path   string
+	schema *delta.Type
+
+	object store.Writer
+	file   *parquet.File
+}
+
+func (o *output) append(ctx context.Context, groups []*parquet.RowGroup) error {
+	for _, group := range groups {
+		if o.object == nil {
+			object, err := o.table.store.Create(ctx, o.table.name+"/"+o.path)
+			if err != nil {
+				return err
+			}
+			o.object, o.file = object, parquet.NewFile(object, o.schema)
+		}
+		if err := o.file.Append(group); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finish makes the file durable. It returns nil if no row was appended.
+func (o *output) finish(properties map[string]string) (*delta.File, error) {
+	if o.object == nil {
+		return nil, nil
+	}
+	summary, err := o.file.Close()
+	if err != nil {
+		return nil, err
+	}
+	object := o.object
+	o.object = nil
+	if err := object.Finish(); err != nil {
+		return nil, err
+	}
+	stats := delta.EncodeStats(summary.Rows, summary.Columns, properties)
+	return &delta.File{Path: o.path, Size: summary.SizeBytes, Stats: stats}, nil
+}
+
+// abort removes a file that is not finished.
+func (o *output) abort() {
+	if o.object != nil {
+		o.object.Abort()
+		o.object = nil
+	}
+}

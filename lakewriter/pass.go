@@ -1,0 +1,157 @@
+package lakewriter
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"lakeward/lakewriter/internal/decode"
+	"lakeward/lakewriter/internal/infer"
+	"lakeward/wal"
+)
+
+const (
+	// openEnded is the end of a pass that stops when its commit is due.
+	openEnded = -1
+	// backlogRangeBytes is where a range that is already due ends, so that a
+	// backlog is committed, and trimmed, as it is worked off.
+	backlogRangeBytes = 256 << 20
+	// maxColumnChunks bounds a file's footer, which stays in memory until its end.
+	maxColumnChunks = 1 << 14
+)
+
+// pace is what tells a table's next pass when to cut.
+type pace struct {
+	// due is the earliest end of the next range. After a quiet spell it has passed.
+	due time.Time
+	// position is where the last chunk ended, and weightPerByte its expansion.
+	position      int64
+	weightPerByte float64
+}
+
+// weigh estimates the weight of the entries that wait, without reading them.
+func (p *pace) weigh(extent wal.Extent) int64 {
+	return int64(float64(extent.EndPosition-p.position) * p.weightPerByte)
+}
+
+// pass decodes consecutive entries with one plan, into one file of rows and one of
+// rejected records. One goroutine cuts the entries into chunks for the workers;
+// another collects the workers' row groups in order.
+type pass struct {
+	*table
+	plan *plan
+	// final says that the schema is settled, so new fields are only rescued.
+	final bool
+
+	// These belong to the cutting goroutine.
+	next, end int64
+	oldest    time.Time
+
+	// These belong to the collecting goroutine.
+	rows, rejected output
+	seen           infer.Observations
+	counts         counts
+
+	// outgrown says that the range needs more columns, so encoding it is futile.
+	outgrown     atomic.Bool
+	columnChunks atomic.Int64
+}
+
+func (p *preparer) newPass(end int64) *pass {
+	return &pass{
+		table: p.table, plan: p.plan, final: end != openEnded, next: p.next, end: end,
+		rows:     output{table: p.table, path: dataFileName(), schema: p.plan.schema},
+		rejected: output{table: p.table, path: stagedFileName(), schema: decode.RejectedSchema},
+	}
+}
+
+func (p *pass) abort() {
+	p.rows.abort()
+	p.rejected.abort()
+}
+
+// run takes at least one entry. Afterwards next is where it stopped.
+func (p *pass) run(ctx context.Context) error {
+	chunks := make(chan *chunk, p.pool.size)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var running sync.WaitGroup
+	defer running.Wait()
+	var err, cutErr error
+	running.Go(func() {
+		defer close(chunks)
+		cutErr = p.cut(ctx, &running, chunks)
+	})
+	for c := range chunks {
+		<-c.done
+		if err == nil {
+			if err = p.collect(ctx, c); err != nil {
+				cancel()
+			}
+		}
+		p.pool.memory.Release(c.heldBytes)
+	}
+	return cmp.Or(err, cutErr)
+}
+
+// cut hands out full chunks as they gather, and the rest when the commit is due.
+func (p *pass) cut(ctx context.Context, running *sync.WaitGroup, chunks chan<- *chunk) error {
+	due := time.NewTimer(time.Until(p.pace.due))
+	defer due.Stop()
+	var takenBytes int64
+	for {
+		extent := p.log.Extent(p.name)
+		if p.end == openEnded && (!time.Now().Before(p.pace.due) || isClosed(p.draining)) {
+			p.end, p.pace.due = extent.End, time.Now().Add(p.settings.CommitInterval)
+		}
+		limit := p.end
+		switch {
+		case p.columnChunks.Load() >= maxColumnChunks, p.next == p.end, p.end != openEnded && takenBytes >= backlogRangeBytes:
+			return nil
+		case p.end != openEnded:
+		case extent.End > p.next && p.pace.weigh(extent) >= p.pool.chunkBytes:
+			limit = extent.End
+		default:
+			select {
+			case <-p.appended:
+			case <-due.C:
+			case <-p.draining:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+			continue
+		}
+
+		w, c, err := p.pool.load(ctx, p, limit)
+		if err != nil {
+			return err
+		}
+		if takenBytes == 0 {
+			p.oldest = time.UnixMicro(w.entries[0].TimeMicros)
+		}
+		last := w.entries[len(w.entries)-1]
+		p.next, takenBytes = last.Offset+int64(last.Count), takenBytes+c.weightBytes
+		p.pace.position, p.pace.weightPerByte = last.Position, float64(c.weightBytes)/float64(len(w.input))
+		running.Go(func() { p.pool.work(w, p, c) })
+		chunks <- c
+	}
+}
+
+func (p *pass) collect(ctx context.Context, c *chunk) error {
+	if c.err != nil {
+		return c.err
+	}
+	p.seen.Merge(c.seen)
+	if p.outgrown.Load() {
+		return nil
+	}
+	p.counts.rows += c.counts.rows
+	p.counts.rescued += c.counts.rescued
+	p.counts.rejected += c.counts.rejected
+	if err := p.rows.append(ctx, c.rows); err != nil {
+		return err
+	}
+	return p.rejected.append(ctx, c.rejected)
+}

@@ -1,0 +1,141 @@
+package lakewriter
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+
+	"golang.org/x/sync/semaphore"
+
+	"lakeward/internal/entry"
+	"lakeward/lakewriter/internal/decode"
+	"lakeward/lakewriter/internal/infer"
+	"lakeward/lakewriter/internal/parquet"
+	"lakeward/wal"
+)
+
+const (
+	defaultMemoryBytes = 256 << 20
+	// A chunk becomes a row group, so a larger one compresses better.
+	minChunkBytes, maxChunkBytes = 1 << 20, 8 << 20
+	// workerChunks is a worker's memory in chunks: the entries, their columns with
+	// room to grow, the encoder's scratch and the Parquet.
+	workerChunks = 8
+	// chunkCopies is how often a chunk's weight is in memory while it is worked on.
+	chunkCopies = 3
+)
+
+// pool is the workers that all tables share. A worker never waits for the lake, so
+// a slow table holds none. Both queues are first come, first served.
+type pool struct {
+	size       int
+	chunkBytes int64
+	idle       chan *worker
+	// memory is taken for each chunk, from decoding until its Parquet is written.
+	// An entry that outweighs a chunk takes more, and so has less company.
+	memory      *semaphore.Weighted
+	memoryBytes int64
+}
+
+// chunk is the result of one worker's turn. Its fields are set when done is closed.
+type chunk struct {
+	weightBytes, heldBytes int64
+	done                   chan struct{}
+
+	rows, rejected []*parquet.RowGroup
+	seen           *infer.Observations
+	counts         counts
+	err            error
+}
+
+func newPool(memoryBytes int64) *pool {
+	if memoryBytes <= 0 {
+		memoryBytes = defaultMemoryBytes
+	}
+	size := max(min(int64(runtime.GOMAXPROCS(0)), memoryBytes/(workerChunks*minChunkBytes)), 1)
+	p := &pool{
+		size:        int(size),
+		chunkBytes:  min(memoryBytes/(size*workerChunks), maxChunkBytes),
+		idle:        make(chan *worker, size),
+		memory:      semaphore.NewWeighted(memoryBytes / 2),
+		memoryBytes: memoryBytes / 2,
+	}
+	for range size {
+		p.idle <- &worker{chunkBytes: p.chunkBytes}
+	}
+	return p
+}
+
+// load gives a worker the pass's next entries below limit. The caller must call work.
+func (p *pool) load(ctx context.Context, pass *pass, limit int64) (*worker, *chunk, error) {
+	var w *worker
+	select {
+	case w = <-p.idle:
+	case <-ctx.Done():
+		return nil, nil, ctx.Err()
+	}
+	weightBytes, err := w.read(pass.log, pass.name, pass.next, limit)
+	// Never all of the memory: Parquet that waits for a slow store holds some.
+	c := &chunk{weightBytes: weightBytes, heldBytes: min(chunkCopies*weightBytes, p.memoryBytes*3/4), done: make(chan struct{})}
+	if err == nil {
+		err = p.memory.Acquire(ctx, c.heldBytes)
+	}
+	if err != nil {
+		p.idle <- w
+		return nil, nil, err
+	}
+	return w, c, nil
+}
+
+func (p *pool) work(w *worker, pass *pass, c *chunk) {
+	defer close(c.done)
+	c.err = w.decode(pass, c)
+	w.shrink(c)
+	p.idle <- w
+
+	var outputBytes int64
+	for _, groups := range [...][]*parquet.RowGroup{c.rows, c.rejected} {
+		for _, group := range groups {
+			outputBytes += int64(group.Size())
+		}
+	}
+	if outputBytes < c.heldBytes {
+		p.memory.Release(c.heldBytes - outputBytes)
+		c.heldBytes = outputBytes
+	}
+}
+
+// read copies entries out of the WAL until they weigh a chunk, and returns their weight.
+func (w *worker) read(log *wal.Log, topic string, from, limit int64) (weightBytes int64, err error) {
+	w.input, w.entries = w.input[:0], w.entries[:0]
+	var parseErr error
+	err = log.Read(topic, from, limit, func(e wal.Entry) bool {
+		var parsed entry.Entry
+		if parsed, parseErr = entry.Parse(e.Data); parseErr != nil {
+			parseErr = damaged(e, parseErr)
+			return false
+		}
+		weight := int64(max(parsed.InflatedBytes, len(e.Data)) + e.Count*decode.RowWeightBytes)
+		if len(w.entries) > 0 && weightBytes+weight > w.chunkBytes {
+			return false
+		}
+		weightBytes += weight
+		w.input = append(w.input, e.Data...)
+		w.entries = append(w.entries, e) // Data keeps only its length
+		return true
+	})
+	switch {
+	case err != nil:
+		return 0, err
+	case len(w.entries) == 0 && parseErr != nil:
+		return 0, parseErr
+	case len(w.entries) == 0:
+		return 0, fmt.Errorf("the WAL has no entry at offset %d", from)
+	}
+	rest := w.input
+	for i := range w.entries {
+		e := &w.entries[i]
+		e.Data, rest = rest[:len(e.Data)], rest[len(e.Data):]
+	}
+	return weightBytes, nil
+}

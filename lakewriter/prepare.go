@@ -1,0 +1,143 @@
+package lakewriter
+
+import (
+	"context"
+	"time"
+
+	"lakeward/internal/delta"
+	"lakeward/lakewriter/internal/decode"
+	"lakeward/lakewriter/internal/infer"
+)
+
+// prepared is a range of entries whose files are durable.
+type prepared struct {
+	from, to int64
+	// base is the table's schema before the commit, and schema after it.
+	base, schema *delta.Type
+	files        []delta.File
+	rejected     *delta.File
+	counts       counts
+	// oldest is when the first entry entered the WAL.
+	oldest time.Time
+}
+
+type counts struct{ rows, rescued, rejected int }
+
+// discard removes the files of a range that is certain never to be committed. A
+// file left behind only takes space.
+func (r *prepared) discard(ctx context.Context, t *table) {
+	ctx = context.WithoutCancel(ctx)
+	for _, f := range r.files {
+		_ = t.store.Delete(ctx, t.name+"/"+f.Path)
+	}
+	if r.rejected != nil {
+		_ = t.store.Delete(ctx, t.name+"/"+r.rejected.Path)
+	}
+}
+
+// preparer is the first stage. It runs ahead of the commits, on the assumption
+// that each range that it has handed over will land.
+type preparer struct {
+	*table
+	properties map[string]string
+	options    decode.Options
+
+	// next is the first offset not handed over, and base the table's schema by then.
+	next int64
+	base *delta.Type
+	// plan is what the next range is decoded with.
+	plan *plan
+}
+
+// plan is a schema to decode into. Workers keep decoders by its address.
+type plan struct {
+	schema  *delta.Type
+	options decode.Options
+}
+
+func newPreparer(s *session) *preparer {
+	p := &preparer{table: s.table, properties: s.properties, next: s.start, base: s.snapshot.Schema()}
+	p.options = decode.Options{
+		Format:   s.settings.Format,
+		Timezone: s.settings.Timezone,
+		Evolve:   s.settings.Evolve || s.properties[evolveProperty] == "true",
+	}
+	p.plan = &plan{p.base, p.options}
+	if p.options.Evolve {
+		p.plan.schema = decode.Prepare(p.base, p.options.Format)
+	}
+	return p
+}
+
+// run returns nil once the table is draining and every entry is handed over.
+func (p *preparer) run(ctx context.Context, ranges chan<- *prepared) error {
+	for {
+		draining := isClosed(p.draining)
+		if p.log.Extent(p.name).End <= p.next {
+			if draining {
+				return nil
+			}
+			select {
+			case <-p.appended:
+			case <-p.draining:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+			continue
+		}
+		r, err := p.prepare(ctx)
+		if err != nil {
+			return err
+		}
+		select {
+		case ranges <- r:
+			p.next, p.base = r.to, r.schema
+		case <-ctx.Done():
+			r.discard(ctx, p.table)
+			return ctx.Err()
+		}
+	}
+}
+
+// prepare decodes the next range with the schema that it has. If the range turns
+// out to need more columns, it is decoded again with them, so the types come from
+// all its records and the usual range is read only once.
+func (p *preparer) prepare(ctx context.Context) (*prepared, error) {
+	first := p.newPass(openEnded)
+	defer first.abort()
+	if err := first.run(ctx); err != nil {
+		return nil, err
+	}
+	last := first
+	if schema := first.seen.Evolve(p.plan.schema); schema != p.plan.schema || first.outgrown.Load() {
+		first.abort()
+		p.plan = &plan{schema, p.options}
+		last = p.newPass(first.next)
+		defer last.abort()
+		if err := last.run(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if last.counts.rescued > 0 && p.options.Evolve && !p.warnedFull && infer.Leaves(p.plan.schema) >= infer.MaxLeaves {
+		p.warnedFull = true
+		p.logger.Warn("the table has as many columns as inference adds, so new fields go to _rescued; "+
+			"if an object is keyed by ids, create the table with a map column for it", "columns", infer.MaxLeaves)
+	}
+	return p.finish(ctx, last)
+}
+
+func (p *preparer) finish(ctx context.Context, last *pass) (*prepared, error) {
+	r := &prepared{from: p.next, to: last.next, base: p.base, schema: p.plan.schema, counts: last.counts, oldest: last.oldest}
+	file, err := last.rows.finish(p.properties)
+	if err != nil {
+		return nil, err
+	}
+	if file != nil {
+		r.files = []delta.File{*file}
+	}
+	if r.rejected, err = last.rejected.finish(nil); err != nil {
+		r.discard(ctx, p.table)
+		return nil, err
+	}
+	return r, nil
+}

@@ -1,0 +1,118 @@
+package lakewriter
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"lakeward/internal/delta"
+)
+
+const (
+	stateOK       = "ok"
+	stateRetrying = "retrying"
+	stateParked   = "parked"
+	statePaused   = "paused"
+)
+
+// reportEvery is how often the log repeats that a table is in trouble.
+const reportEvery = time.Minute
+
+// TableStatus is how one table is doing.
+type TableStatus struct {
+	Name, Location string
+	// State is "ok", "retrying" (the lake fails, and nothing need be done here),
+	// "parked" (someone must act) or "paused". Reason explains all but "ok".
+	State, Reason string
+	// Version is the last table version seen, or -1.
+	Version int64
+	// PendingRecords are acknowledged but not committed. PendingBytes is what the
+	// WAL holds until the commits are confirmed.
+	PendingRecords, PendingBytes int64
+	// LastCommit is zero until this process has committed to the table.
+	LastCommit time.Time
+}
+
+// parkedError is trouble that no retry mends. Its text ends with the way out.
+type parkedError struct{ error }
+
+func parkedf(format string, args ...any) error { return parkedError{fmt.Errorf(format, args...)} }
+
+func isParked(err error) bool {
+	return errors.As(err, new(parkedError)) || errors.Is(err, delta.ErrUnsupported)
+}
+
+// health is what a table's sessions have seen last.
+type health struct {
+	// The commits can be in trouble, or only their confirmation.
+	commitTrouble, confirmTrouble error
+	reported                      time.Time
+	// announced says that the log has told of the current trouble.
+	announced bool
+
+	version, committed int64
+	lastCommit         time.Time
+}
+
+func (h *health) trouble() error { return cmp.Or(h.commitTrouble, h.confirmTrouble) }
+func (h *health) parked() bool   { return isParked(h.trouble()) }
+
+// report sets one of the health's troubles, or clears it.
+func (t *table) report(trouble *error, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	h := &t.health
+	wasParked := h.parked()
+	*trouble = err
+	now := h.trouble()
+	due := time.Since(h.reported) >= reportEvery
+	switch {
+	case now == nil:
+		if h.announced {
+			t.logger.Info("the table is being written again")
+		}
+		h.announced = false
+		t.metrics.blocked.Set(0)
+		return
+	case h.parked() && (due || !wasParked):
+		t.logger.Error("the table is parked; its records wait in the WAL", "reason", now)
+		h.reported, h.announced = time.Now(), true
+	case due:
+		t.logger.Warn("the table cannot be written; its records wait in the WAL, and it will be retried", "reason", now)
+		h.reported, h.announced = time.Now(), true
+	}
+	t.metrics.blocked.Set(1)
+}
+
+func (t *table) status() TableStatus {
+	t.mu.Lock()
+	h, paused := t.health, t.progress.Paused
+	t.mu.Unlock()
+	extent := t.log.Extent(t.name)
+	s := TableStatus{
+		Name:           t.name,
+		Location:       t.store.Location(t.name),
+		State:          stateOK,
+		Version:        h.version,
+		PendingRecords: extent.End - h.committed,
+		PendingBytes:   extent.EndPosition - extent.StartPosition,
+		LastCommit:     h.lastCommit,
+	}
+	switch {
+	case paused:
+		s.State, s.Reason = statePaused, "go on with "+t.resumeCommand()
+	case h.parked():
+		s.State, s.Reason = stateParked, h.trouble().Error()
+	case h.trouble() != nil:
+		s.State, s.Reason = stateRetrying, h.trouble().Error()
+	}
+	return s
+}
+
+func (t *table) resumeCommand() string {
+	if t.name[0] == '-' {
+		return "`lakeward resume -- " + t.name + "`"
+	}
+	return "`lakeward resume " + t.name + "`"
+}

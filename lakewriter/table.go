@@ -1,0 +1,167 @@
+package lakewriter
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"lakeward/internal/config"
+	"lakeward/internal/store"
+	"lakeward/wal"
+)
+
+// errStale ends a session whose view of the table is out of date. It is routine
+// beside other writers; the next session reads the table again.
+var errStale = errors.New("the table changed")
+
+// quickRetries is how many sessions in a row may end stale before that is reported.
+const quickRetries = 3
+
+// table is one topic of one log, and the loop that keeps a session running for it.
+//
+// At most one session runs at a time, and it holds the turn. mu guards the
+// fields below it and is taken before the WAL's sequencer, never after.
+type table struct {
+	name     string
+	log      *wal.Log
+	lane     int32
+	store    store.Store
+	settings config.Topic
+	pool     *pool
+	metrics  tableMetrics
+	logger   *slog.Logger
+
+	draining <-chan struct{}
+	// appended and resumed are signals; turn is a lock that can be given up on.
+	appended, resumed, turn chan struct{}
+
+	// pace and warnedFull belong to the running session.
+	pace       pace
+	warnedFull bool
+
+	mu         sync.Mutex
+	progress   progress
+	endSession context.CancelFunc
+	// forced makes the next session accept the table as it finds it.
+	forced bool
+	health health
+}
+
+func newTable(a *attachment, name string, p progress) *table {
+	options := a.writer.options
+	settings := options.Settings(name)
+	return &table{
+		name:       name,
+		log:        a.log,
+		lane:       a.lane,
+		store:      options.Store(settings.Lake),
+		settings:   settings,
+		pool:       a.writer.pool,
+		metrics:    a.writer.metrics.of(name),
+		logger:     options.Logger.With("table", name),
+		draining:   a.draining,
+		appended:   make(chan struct{}, 1),
+		resumed:    make(chan struct{}, 1),
+		turn:       make(chan struct{}, 1),
+		progress:   p,
+		endSession: func() {},
+		health:     health{version: -1, committed: p.Offset},
+	}
+}
+
+// run returns when ctx ends, or when the table has drained or cannot.
+func (t *table) run(ctx context.Context) {
+	failures := 0
+	for ctx.Err() == nil {
+		lastChance := isClosed(t.draining)
+		before := t.currentProgress().Offset
+		err := t.takeTurn(ctx)
+		if t.currentProgress().Offset > before {
+			failures = 0
+		}
+		var retry <-chan time.Time
+		switch {
+		case err == nil, ctx.Err() != nil:
+			return
+		case errors.Is(err, context.Canceled): // paused
+		case errors.Is(err, errStale) && failures < quickRetries:
+			failures++
+			continue
+		default:
+			t.report(&t.health.commitTrouble, err)
+			retry = time.After(t.backoff(failures))
+			failures++
+		}
+		if lastChance {
+			return
+		}
+		select {
+		case <-retry:
+		case <-t.resumed:
+		case <-t.draining:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// backoff grows from a tenth of the commit interval to five intervals, within 5 s.
+func (t *table) backoff(failures int) time.Duration {
+	interval := min(max(t.settings.CommitInterval, time.Millisecond), time.Second)
+	return min(interval/10<<min(failures, 6), 5*interval)
+}
+
+// takeTurn runs one session. It returns context.Canceled if the table is paused.
+func (t *table) takeTurn(ctx context.Context) error {
+	t.turn <- struct{}{}
+	defer func() { <-t.turn }()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	t.mu.Lock()
+	paused, forced := t.progress.Paused, t.forced
+	t.endSession, t.forced = cancel, false
+	t.mu.Unlock()
+	if paused {
+		return context.Canceled
+	}
+	s, err := t.open(ctx, forced)
+	if err == nil {
+		err = s.run(ctx)
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return err
+}
+
+func (t *table) pause(ctx context.Context) error {
+	var endSession context.CancelFunc
+	err := t.save(ctx, func(p *progress) {
+		p.Paused, endSession = true, t.endSession
+	})
+	endSession()
+	if err != nil {
+		return err
+	}
+	select {
+	case t.turn <- struct{}{}:
+		<-t.turn
+		t.logger.Info("commits are paused")
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (t *table) resume(ctx context.Context) error {
+	defer signal(t.resumed)
+	return t.save(ctx, func(p *progress) {
+		// Ending a pause accepts nothing: the operator has not been told of any loss.
+		if t.forced = !p.Paused && t.health.parked(); t.forced {
+			t.endSession()
+		}
+		p.Paused = false
+	})
+}

@@ -1,0 +1,230 @@
+package lakewriter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"lakeward/internal/config"
+	"lakeward/internal/store"
+	"lakeward/wal"
+)
+
+// ErrUnknownTable is the error for a name that no attached log has records for.
+var ErrUnknownTable = errors.New("no record has been sent to it")
+
+// Options configures a Writer.
+type Options struct {
+	// Store returns the store of the lake that a topic's settings name. It must not do I/O.
+	Store func(lake string) store.Store
+	// Settings returns a topic's settings. It must not do I/O.
+	Settings func(topic string) config.Topic
+	// MemoryBytes bounds the entries, columns and Parquet in memory, for all tables.
+	MemoryBytes int64
+	// Logger and Registerer may be nil.
+	Logger     *slog.Logger
+	Registerer prometheus.Registerer
+}
+
+// Writer serves any number of logs with one pool of workers. All its methods may
+// be called concurrently. Each attached log must be detached before it is closed.
+type Writer struct {
+	options Options
+	pool    *pool
+	metrics *metrics
+
+	mu       sync.Mutex
+	attached map[*wal.Log]*attachment
+}
+
+// attachment is one log and the goroutines of its tables.
+type attachment struct {
+	writer *Writer
+	log    *wal.Log
+	lane   int32
+
+	ctx       context.Context
+	cancel    context.CancelFunc
+	stopWatch func()
+	// draining is closed when the tables should commit what is left and stop.
+	draining chan struct{}
+	running  sync.WaitGroup
+
+	mu     sync.Mutex
+	tables map[string]*table
+	closed bool
+}
+
+// New returns a Writer without logs.
+func New(options Options) *Writer {
+	if options.Logger == nil {
+		options.Logger = slog.New(slog.DiscardHandler)
+	}
+	return &Writer{
+		options:  options,
+		pool:     newPool(options.MemoryBytes),
+		metrics:  newMetrics(options.Registerer),
+		attached: map[*wal.Log]*attachment{},
+	}
+}
+
+// Attach starts committing a log's entries, with lane as their _meta.lane. Call
+// it before anything is appended to the newly opened log: it notes where each
+// topic ends, to recognise a log that was restored from a backup. It does not
+// wait for the lake.
+func (w *Writer) Attach(log *wal.Log, lane int32) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.attached[log] != nil {
+		return fmt.Errorf("log %s is already attached", log.ID())
+	}
+	known, err := loadProgress(log)
+	if err != nil {
+		return err
+	}
+	a := &attachment{writer: w, log: log, lane: lane, draining: make(chan struct{}), tables: map[string]*table{}}
+	a.ctx, a.cancel = context.WithCancel(context.Background())
+	for topic, p := range known {
+		a.start(topic, p)
+	}
+	a.stopWatch = log.Watch(a.notify)
+	for _, topic := range log.Topics() {
+		a.notify(topic)
+	}
+	w.attached[log] = a
+	return nil
+}
+
+func (a *attachment) start(topic string, p progress) {
+	t := newTable(a, topic, p)
+	a.tables[topic] = t
+	a.running.Go(func() { t.run(a.ctx) })
+}
+
+// notify runs on the WAL's sync path, so it only signals.
+func (a *attachment) notify(topic string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if t := a.tables[topic]; t != nil {
+		signal(t.appended)
+	} else if !a.closed {
+		a.start(topic, progress{})
+	}
+}
+
+func (a *attachment) list() []*table {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Collect(maps.Values(a.tables))
+}
+
+// Detach commits what the log holds and then stops using it. It gives up on a
+// table that cannot be written, and on all when ctx ends; the error names the
+// tables whose records stay in the log. A paused table stays paused.
+func (w *Writer) Detach(ctx context.Context, log *wal.Log) error {
+	w.mu.Lock()
+	a := w.attached[log]
+	delete(w.attached, log)
+	w.mu.Unlock()
+	if a == nil {
+		return fmt.Errorf("log %s is not attached", log.ID())
+	}
+	a.stopWatch()
+	for _, topic := range log.Topics() {
+		a.notify(topic)
+	}
+	a.mu.Lock()
+	a.closed = true
+	a.mu.Unlock()
+
+	close(a.draining)
+	stop := context.AfterFunc(ctx, a.cancel)
+	a.running.Wait()
+	stop()
+	a.cancel()
+
+	var left []error
+	for _, s := range statuses(a.list()) {
+		if s.PendingBytes > 0 && s.State != statePaused {
+			reason := s.Reason
+			if reason == "" {
+				reason = "there was no time to commit them"
+			}
+			left = append(left, fmt.Errorf("table %q has records left in the WAL: %s", s.Name, reason))
+		}
+	}
+	return errors.Join(left...)
+}
+
+func (w *Writer) tables() []*table {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var tables []*table
+	for _, a := range w.attached {
+		tables = append(tables, a.list()...)
+	}
+	return tables
+}
+
+// Tables describes every table of every attached log, by name.
+func (w *Writer) Tables() []TableStatus { return statuses(w.tables()) }
+
+func statuses(tables []*table) []TableStatus {
+	all := make([]TableStatus, len(tables))
+	for i, t := range tables {
+		all[i] = t.status()
+	}
+	slices.SortFunc(all, func(a, b TableStatus) int { return strings.Compare(a.Name, b.Name) })
+	return all
+}
+
+// Pause stops a table's commits until Resume, across restarts too. When it
+// returns, no commit is under way. Producers are acknowledged as before.
+func (w *Writer) Pause(ctx context.Context, name string) error {
+	return w.each(name, func(t *table) error { return t.pause(ctx) })
+}
+
+// Resume restarts a paused table. For a parked one, it accepts whatever table is
+// now at the location, or none, and commits the records left in the WAL there.
+func (w *Writer) Resume(ctx context.Context, name string) error {
+	return w.each(name, func(t *table) error { return t.resume(ctx) })
+}
+
+func (w *Writer) each(name string, do func(*table) error) error {
+	err := ErrUnknownTable
+	for _, t := range w.tables() {
+		if t.name == name {
+			if err = do(t); err != nil {
+				break
+			}
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("table %q: %w", name, err)
+	}
+	return nil
+}
+
+// signal wakes whoever waits on a channel of capacity one, without blocking.
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
