@@ -1,0 +1,215 @@
+package lakereader
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/parquet-go/parquet-go"
+
+	"lakeward/internal/delta"
+)
+
+// printer appends the JSON of the next value of one field.
+type printer func(out []byte) []byte
+
+// assembler turns a file's columns back into rows, led by the table's schema:
+// a field that the file lacks is null, and a column that the schema lacks is not read.
+type assembler struct {
+	columns []*column
+	row     printer
+	// err is the first value that JSON cannot carry.
+	err error
+}
+
+func constant(text []byte) printer { return func(out []byte) []byte { return append(out, text...) } }
+
+var null = constant([]byte("null"))
+
+func (a *assembler) open(leaf *parquet.Column) *column {
+	c := openColumn(leaf)
+	a.columns = append(a.columns, c)
+	return c
+}
+
+// field compiles a value that may be null.
+func (a *assembler) field(path string, t *delta.Type, node *parquet.Column) (printer, error) {
+	if node.Repeated() {
+		return nil, mismatch(path, t, "a repeated field outside a three-level list")
+	}
+	first := len(a.columns)
+	present, err := a.value(path, t, node)
+	if err != nil {
+		return nil, err
+	}
+	leaves, level := slices.Clone(a.columns[first:]), node.MaxDefinitionLevel()
+	return func(out []byte) []byte {
+		if v := leaves[0].peek(); v.DefinitionLevel() >= level {
+			return present(out)
+		}
+		skip(leaves)
+		return null(out)
+	}, nil
+}
+
+// skip passes the one placeholder that each leaf has for a null or empty parent.
+func skip(leaves []*column) {
+	for _, leaf := range leaves {
+		leaf.take()
+	}
+}
+
+// value compiles a value that is known to be present. It opens at least one column.
+func (a *assembler) value(path string, t *delta.Type, node *parquet.Column) (printer, error) {
+	nested := t.Kind == delta.Struct || t.Kind == delta.Array || t.Kind == delta.Map
+	switch {
+	case !nested && node.Leaf():
+		return a.leaf(path, t, node)
+	case !nested:
+		return nil, mismatch(path, t, "a group")
+	case node.Leaf():
+		return nil, mismatch(path, t, node.Type().String())
+	case t.Kind == delta.Struct:
+		return a.structure(path, t, node)
+	default:
+		return a.collection(path, t, node)
+	}
+}
+
+func (a *assembler) leaf(path string, t *delta.Type, node *parquet.Column) (printer, error) {
+	format := formatter(t, node.Type())
+	if format == nil {
+		return nil, mismatch(path, t, node.Type().String())
+	}
+	c := a.open(node)
+	return func(out []byte) []byte {
+		v := c.take()
+		if v.IsNull() {
+			return null(out)
+		}
+		out, err := format(out, v)
+		if err != nil && a.err == nil {
+			a.err = fmt.Errorf("column %q: %w", path, err)
+		}
+		return out
+	}, nil
+}
+
+func (a *assembler) structure(path string, t *delta.Type, node *parquet.Column) (printer, error) {
+	first := len(a.columns)
+	object, err := a.object(path+".", t, node, nil)
+	if err != nil || len(a.columns) > first {
+		return object, err
+	}
+	// None of the fields is in this file, yet some column must tell whether the struct is null.
+	leaf := node
+	for len(leaf.Columns()) > 0 {
+		leaf = leaf.Columns()[0]
+	}
+	if !leaf.Leaf() {
+		return nil, mismatch(path, t, "an empty group")
+	}
+	witness, level := a.open(leaf), node.MaxRepetitionLevel()
+	return func(out []byte) []byte {
+		for witness.take(); witness.peek().RepetitionLevel() > level; {
+			witness.take()
+		}
+		return object(out)
+	}, nil
+}
+
+// object compiles a struct's fields. Those in fixed come from the log, not the file.
+func (a *assembler) object(prefix string, t *delta.Type, node *parquet.Column, fixed map[string]printer) (printer, error) {
+	// Delta names are unique ignoring case, and files may spell them otherwise.
+	children := make(map[string]*parquet.Column, len(node.Columns()))
+	for _, child := range node.Columns() {
+		children[strings.ToLower(child.Name())] = child
+	}
+	keys, printers := make([][]byte, len(t.Fields)), make([]printer, len(t.Fields))
+	for i, f := range t.Fields {
+		if i > 0 {
+			keys[i] = []byte{','}
+		}
+		keys[i] = append(appendString(keys[i], []byte(f.Name)), ':')
+		child := children[strings.ToLower(f.Name)]
+		if child != nil && child.Name() != f.Name && node.Column(f.Name) != nil {
+			child = node.Column(f.Name)
+		}
+		switch {
+		case fixed[f.Name] != nil:
+			printers[i] = fixed[f.Name]
+		case child == nil:
+			printers[i] = null
+		default:
+			var err error
+			if printers[i], err = a.field(prefix+f.Name, f.Type, child); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return func(out []byte) []byte {
+		out = append(out, '{')
+		for i, next := range printers {
+			out = next(append(out, keys[i]...))
+		}
+		return append(out, '}')
+	}, nil
+}
+
+// collection compiles an array or a map: a group around one repeated group.
+func (a *assembler) collection(path string, t *delta.Type, node *parquet.Column) (printer, error) {
+	brackets, parts := "[]", 1
+	if t.Kind == delta.Map {
+		brackets, parts = "{}", 2
+	}
+	if len(node.Columns()) != 1 || !node.Columns()[0].Repeated() {
+		return nil, mismatch(path, t, "a struct")
+	}
+	entries := node.Columns()[0]
+	// By Parquet's rules for old files, these names make the repeated group itself the element.
+	if len(entries.Columns()) != parts || entries.Name() == "array" || entries.Name() == node.Name()+"_tuple" {
+		return nil, mismatch(path, t, "a two-level list")
+	}
+	first := len(a.columns)
+	entry, err := a.field(path+"[]", t.Element, entries.Columns()[parts-1])
+	if err != nil {
+		return nil, err
+	}
+	if t.Kind == delta.Map {
+		key, err := a.field(path+"[key]", t.Key, entries.Columns()[0])
+		if err != nil {
+			return nil, err
+		}
+		entry = mapEntry(key, entry)
+	}
+	leaves := slices.Clone(a.columns[first:])
+	definition, repetition := entries.MaxDefinitionLevel(), entries.MaxRepetitionLevel()
+	return func(out []byte) []byte {
+		if leaves[0].peek().DefinitionLevel() < definition {
+			skip(leaves)
+			return append(out, brackets...)
+		}
+		out = entry(append(out, brackets[0]))
+		for leaves[0].peek().RepetitionLevel() == repetition {
+			out = entry(append(out, ','))
+		}
+		return append(out, brackets[1])
+	}, nil
+}
+
+// mapEntry quotes the JSON of a key that is not a string.
+func mapEntry(key, value printer) printer {
+	var text []byte
+	return func(out []byte) []byte {
+		if text = key(text[:0]); text[0] == '"' {
+			out = append(out, text...)
+		} else {
+			out = appendString(out, text)
+		}
+		return value(append(out, ':'))
+	}
+}
+
+func mismatch(path string, t *delta.Type, stored string) error {
+	return fmt.Errorf("column %q: reading %s from %s is not supported; %s", path, t, stored, otherReader)
+}

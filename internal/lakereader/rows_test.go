@@ -1,0 +1,175 @@
+package lakereader
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/google/go-cmp/cmp"
+
+	"lakeward/internal/readers"
+	"lakeward/internal/store"
+)
+
+func rows(t *testing.T, lake store.Store, name string, o Options) (lines []string, err error) {
+	t.Helper()
+	table, err := Open(t.Context(), lake, name)
+	if err != nil {
+		return nil, err
+	}
+	err = table.Rows(t.Context(), o, func(row []byte) error {
+		lines = append(lines, string(row))
+		return nil
+	})
+	return lines, err
+}
+
+func TestTablesThatOthersWrote(t *testing.T) {
+	dir := t.TempDir()
+	readers.Run(t, "testdata/tables.py", dir)
+	lake := store.Local(vfs.Default, dir)
+	t.Run("values", func(t *testing.T) { testValues(t, lake) })
+	t.Run("order", func(t *testing.T) { testOrder(t, lake) })
+	t.Run("refusals", func(t *testing.T) { testRefusals(t, lake) })
+	t.Run("list", func(t *testing.T) { testList(t, lake) })
+	t.Run("damage", func(t *testing.T) { testDamage(t, lake) })
+}
+
+func testValues(t *testing.T, lake store.Store) {
+	for name, want := range map[string][]string{
+		"primitives": {
+			`{"bool":true,"byte":-128,"long":-9223372036854775808,"float":0.1,"double":5.0,"small":-0.05,` +
+				`"large":-99999999999999999999999999999999999999,"text":"é\"\\\n\u001b","bytes":"/wA=","date":"0001-01-01",` +
+				`"at":"1969-12-31T23:59:59.999999Z","local":"2024-01-31T10:00:00.12"}`,
+			`{"bool":false,"byte":127,"long":9007199254740993,"float":"-Infinity","double":1e-300,"small":12.30,` +
+				`"large":0,"text":"","bytes":"","date":"2024-02-29","at":"9999-12-31T00:00:00Z","local":null}`,
+			`{"bool":null,"byte":null,"long":null,"float":null,"double":"NaN","small":null,` +
+				`"large":null,"text":null,"bytes":null,"date":null,"at":null,"local":null}`,
+		},
+		"nested": {
+			`{"s":{"a":1,"l":[{"x":[1,null],"y":"p"},null,{"x":[],"y":null}]},"ll":[[1],[],null,[2,3]],"m":{"k":[1],"e":null},"im":{"7":true}}`,
+			`{"s":{"a":null,"l":[]},"ll":null,"m":{},"im":null}`,
+			`{"s":null,"ll":[[]],"m":null,"im":null}`,
+		},
+		"partitioned": {`{"id":1,"s":"a/b c%","n":-5,"b":true,"d":"2024-01-31","none":null,"f":1.5,"dec":1.50,"local":"2024-01-31T10:00:00"}`},
+		"overwritten": {`{"id":2}`},
+		"evolved":     {`{"id":1,"added":null,"l":[{"new":null},null,{"new":null}]}`, `{"id":2,"added":null,"l":[{"new":null}]}`},
+		"int96":       {`{"at":"1960-01-02T03:04:05.006Z"}`},
+		"millis":      {`{"at":"1960-01-02T03:04:05.006Z"}`},
+	} {
+		got, err := rows(t, lake, name, Options{})
+		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+			t.Errorf("%s: error %v, rows (-want +got):\n%s", name, err, diff)
+		}
+	}
+}
+
+func testOrder(t *testing.T, lake store.Store) {
+	numbered := func(count int) []string {
+		lines := make([]string, count)
+		for n := range lines {
+			lines[n] = fmt.Sprintf(`{"n":%d,"l":[%s]}`, n, strings.Join(slices.Repeat([]string{fmt.Sprint(n)}, n%3), ","))
+		}
+		return lines
+	}
+	for name, count := range map[string]int{"compacted": 2000, "many-files": 200} {
+		got, err := rows(t, lake, name, Options{OmitMeta: true})
+		if err != nil || !slices.Equal(got, numbered(count)) {
+			t.Errorf("%s: error %v, rows (-want +got):\n%.1000s", name, err, cmp.Diff(numbered(count), got))
+		}
+	}
+	for name, count := range map[string]int{"overlapping": 400, "reversed": 10_001} {
+		if got, err := rows(t, lake, name, Options{}); !errors.Is(err, ErrShuffled) || name == "reversed" && got != nil {
+			t.Errorf("%s: got %d rows and %v, want ErrShuffled", name, len(got), err)
+		}
+		got, err := rows(t, lake, name, Options{Unordered: true, OmitMeta: true})
+		if err != nil || !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(numbered(count)))) {
+			t.Errorf("%s, unordered: %d rows, error %v", name, len(got), err)
+		}
+	}
+}
+
+func testRefusals(t *testing.T, lake store.Store) {
+	for name, want := range map[string]string{
+		"deletion-vector": "deletion vectors are not supported",
+		"mapped":          "columnMapping",
+		"outside":         "outside the table's directory",
+		"variant":         `column "x": reading variant`,
+		"late-mismatch":   `file 1.parquet: column "x": reading long from STRING`,
+		"unsigned":        "reading long from INT(64,false)",
+		"not-utf8":        `column "x": a string is not valid UTF-8`,
+		"old-calendar":    "legacy calendar",
+		"zoneless":        `partition column "t"`,
+		"absent":          "there is no table at",
+		"../nested":       "not a table's name",
+	} {
+		got, err := rows(t, lake, name, Options{})
+		if err == nil || !strings.Contains(err.Error(), want) || got != nil || errors.Is(err, fs.ErrNotExist) != (name == "absent") {
+			t.Errorf("%s: got %q and %v, want no rows and %q", name, got, err, want)
+		}
+	}
+}
+
+func testList(t *testing.T, lake store.Store) {
+	for _, name := range []string{"notes.txt", "plain-folder/file"} {
+		if err := lake.Put(t.Context(), name, nil); err != nil {
+			t.Fatal(err)
+		}
+	}
+	summaries, err := List(t.Context(), lake)
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := map[string]string{}
+	for _, s := range summaries {
+		got[s.Name] = fmt.Sprintf("version %d, %d files, error %t", s.Version, s.Files, s.Error != "")
+		if s.Rows != nil {
+			got[s.Name] += fmt.Sprintf(", %d rows", *s.Rows)
+		}
+	}
+	for name, want := range map[string]string{
+		"overwritten":     "version 1, 1 files, error false, 1 rows",
+		"compacted":       "version 0, 2 files, error false",
+		"deletion-vector": "version 0, 1 files, error false",
+		"mapped":          "version -1, 0 files, error true",
+		"notes.txt":       "",
+		"plain-folder":    "",
+	} {
+		if got[name] != want {
+			t.Errorf("%s: got %q, want %q", name, got[name], want)
+		}
+	}
+}
+
+// testDamage cannot expect an error for every flipped byte, as these files have no checksums.
+func testDamage(t *testing.T, lake store.Store) {
+	path := filepath.Join(lake.Location("evolved"), "0.parquet")
+	sound, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	refused := 0
+	for i := range sound {
+		damaged := bytes.Clone(sound)
+		damaged[i] ^= 0x0e
+		if err := os.WriteFile(path, damaged, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := rows(t, lake, "evolved", Options{}); err != nil {
+			refused++
+			if !strings.Contains(err.Error(), `table "evolved", file 0.parquet: `) {
+				t.Errorf("byte %d: the error does not name the file: %v", i, err)
+			}
+		}
+	}
+	if refused == 0 {
+		t.Error("no damage was noticed")
+	}
+}
