@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"bytes"
+	"encoding/binary"
 	"hash/maphash"
 	"math"
 	"math/bits"
@@ -15,12 +16,15 @@ const maxDictionaryEntries = maxPageBytes / 8
 // Entries are numbered as they appear, so files do not depend on the seeds.
 var (
 	wordSeed  = rand.Uint64()
+	tailSeed  = rand.Uint64()
 	bytesSeed = maphash.MakeSeed()
 )
 
 // dictionary numbers the distinct values of one chunk.
 type dictionary struct {
 	entries values
+	// keys has the key of each entry that is bytes.
+	keys []key
 	// indexes has the entry of each stored value.
 	indexes []int32
 	// table is open-addressed and at most half full. A cell is an entry's index plus one.
@@ -40,7 +44,7 @@ func (d *dictionary) build(v *values) bool {
 		d.reset(v, n)
 		return d.add(v, 0, n, n, math.MaxInt)
 	}
-	// With more entries than this, snappy does as well on the plain values.
+	// With more entries than this, compression does as well on the plain values.
 	maxEntries := min(n/2, maxDictionaryEntries)
 	d.reset(v, maxEntries)
 
@@ -55,6 +59,7 @@ func (d *dictionary) build(v *values) bool {
 func (d *dictionary) reset(v *values, maxEntries int) {
 	old := &d.entries
 	d.entries = values{physical: v.physical, words: old.words[:0], data: old.data[:0], ends: old.ends[:0]}
+	d.keys = d.keys[:0]
 	d.indexes, _ = extend(d.indexes[:0], v.len())
 	d.table, _ = extend(d.table[:0], 2<<bits.Len(uint(maxEntries)))
 	clear(d.table)
@@ -73,8 +78,7 @@ func (d *dictionary) addWords(words []int64, indexes []int32, maxEntries int) bo
 	mask, seed := uint64(len(table)-1), wordSeed
 	indexes = indexes[:len(words)]
 	for i, w := range words {
-		high, low := bits.Mul64(uint64(w)^seed, 0x9e3779b97f4a7c15)
-		for cell := (high ^ low) & mask; ; cell = (cell + 1) & mask {
+		for cell := mix(uint64(w)^seed) & mask; ; cell = (cell + 1) & mask {
 			entry := table[cell]
 			if entry == 0 {
 				if len(entries) == maxEntries {
@@ -95,12 +99,39 @@ func (d *dictionary) addWords(words []int64, indexes []int32, maxEntries int) bo
 	return true
 }
 
+// key is a short value itself, padded with zeros and ending in its length, or
+// else a value's hash. Most strings that repeat are short, and this finds them
+// without a call or a branch on their length.
+type key struct{ head, tail uint64 }
+
+const (
+	keyBytes    = 16
+	longKeyTail = math.MaxUint64
+)
+
 func (d *dictionary) addBytes(v *values, from, to, maxEntries, maxBytes int) bool {
-	entries, mask := &d.entries, uint64(len(d.table)-1)
-	for i := from; i < to; i++ {
-		value := v.bytes(i)
-		for cell := maphash.Bytes(bytesSeed, value) & mask; ; cell = (cell + 1) & mask {
-			entry := d.table[cell]
+	entries, table, mask := &d.entries, d.table, uint64(len(d.table)-1)
+	start := v.start(from)
+	for i, end := range v.ends[from:to] {
+		value, rest := v.data[start:end], v.data[start:]
+		start = end
+		var k key
+		if len(value) >= keyBytes {
+			k = key{maphash.Bytes(bytesSeed, value), longKeyTail}
+		} else {
+			if len(rest) < keyBytes {
+				var padded [keyBytes]byte
+				copy(padded[:], value)
+				rest = padded[:]
+			}
+			width := 8 * uint(len(value))
+			k.head = binary.LittleEndian.Uint64(rest) & (1<<width - 1)
+			k.tail = binary.LittleEndian.Uint64(rest[8:])&(math.MaxUint64>>(128-width)) | uint64(len(value))<<56
+		}
+
+		high, low := bits.Mul64(k.head^wordSeed, k.tail^tailSeed)
+		for cell := mix(high^low) & mask; ; cell = (cell + 1) & mask {
+			entry := table[cell]
 			if entry == 0 {
 				n := len(entries.ends)
 				if n == maxEntries || len(entries.data)+len(value)+4*(n+1) > maxBytes {
@@ -108,14 +139,21 @@ func (d *dictionary) addBytes(v *values, from, to, maxEntries, maxBytes int) boo
 				}
 				entries.data = append(entries.data, value...)
 				entries.ends = append(entries.ends, uint32(len(entries.data)))
+				d.keys = append(d.keys, k)
 				entry = int32(n + 1)
-				d.table[cell] = entry
-			} else if !bytes.Equal(entries.bytes(int(entry-1)), value) {
+				table[cell] = entry
+			} else if d.keys[entry-1] != k || k.tail == longKeyTail && !bytes.Equal(entries.bytes(int(entry-1)), value) {
 				continue
 			}
-			d.indexes[i] = entry - 1
+			d.indexes[from+i] = entry - 1
 			break
 		}
 	}
 	return true
+}
+
+// mix makes the low bits of its result depend on all those of x.
+func mix(x uint64) uint64 {
+	high, low := bits.Mul64(x, 0x9e3779b97f4a7c15)
+	return high ^ low
 }

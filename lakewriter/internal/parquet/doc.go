@@ -2,7 +2,7 @@
 // groups in parallel; a File strings them together and adds the footer.
 //
 // Files hold version 1 data pages, in the plain, dictionary and (for integers)
-// delta encodings, with snappy where it pays. Every statistic that is written
+// delta encodings, with zstd where it pays. Every statistic that is written
 // is true, and there is no page index. The package knows no record format, no
 // store and no Delta log.
 package parquet

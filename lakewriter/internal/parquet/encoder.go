@@ -42,6 +42,7 @@ type RowGroup struct {
 
 // chunk is what the footer and the summary need to know of one column chunk.
 type chunk struct {
+	physical                                      format.Type
 	encoding                                      format.Encoding
 	sizeBytes, uncompressedBytes, dictionaryBytes int
 	dataPages                                     int
@@ -93,7 +94,7 @@ func (e *Encoder) Encode(b *columns.Buffer) (*RowGroup, error) {
 }
 
 func (e *Encoder) encodeChunk(g *RowGroup, l *columns.Leaf) error {
-	c := chunk{slots: len(l.Def), values: count(l.Def, l.MaxDef)}
+	c := chunk{physical: physicalType(l.Type), slots: len(l.Def), values: count(l.Def, l.MaxDef)}
 	if err := checkLeaf(l, g.rows, c.values); err != nil {
 		return err
 	}
@@ -147,9 +148,9 @@ func checkLeaf(l *columns.Leaf, wantRows, wantValues int) error {
 func (e *Encoder) shrink() {
 	d := &e.dictionary
 	held := cap(e.pages.body) + cap(e.pages.compressed) + cap(e.encoded) + cap(d.entries.data) +
-		4*(cap(e.narrow)+cap(d.indexes)+cap(d.table)+cap(d.entries.ends)) + 8*cap(d.entries.words)
+		4*(cap(e.narrow)+cap(d.indexes)+cap(d.table)+cap(d.entries.ends)) + 8*cap(d.entries.words) + 16*cap(d.keys)
 	if held > keptScratchBytes {
-		*e = Encoder{}
+		*e = Encoder{pages: pageWriter{compressor: e.pages.compressor}}
 	}
 }
 

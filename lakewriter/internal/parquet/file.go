@@ -94,10 +94,10 @@ func (f *File) describe(g *RowGroup) {
 	for i, l := range f.root.Leaves {
 		c, m := &g.chunks[i], &group.Columns[i].MetaData
 		*m = format.ColumnMetaData{
-			Type:                  physicalType(l.Type),
+			Type:                  c.physical,
 			Encoding:              chunkEncodings[c.encoding],
 			PathInSchema:          l.Path,
-			Codec:                 format.Snappy,
+			Codec:                 format.Zstd,
 			NumValues:             int64(c.slots),
 			TotalUncompressedSize: int64(c.uncompressedBytes),
 			TotalCompressedSize:   int64(c.sizeBytes),

@@ -26,9 +26,12 @@ func (e *Encoder) plan(v *values) (format.Encoding, bounds) {
 	}
 	entries := &e.dictionary.entries
 	b := boundsOf(entries)
+	if v.repeated || entries.len() == 1 {
+		return format.RLEDictionary, b
+	}
 	// An integer entry takes about four bytes once it is compressed.
 	dictionaryBits := 32*entries.len() + v.len()*e.dictionary.indexBits()
-	if width, ok := deltaBits(v.physical, b); ok && !v.repeated && v.len()*width < dictionaryBits {
+	if width, ok := deltaBits(v.physical, b); ok && v.len()*width < dictionaryBits {
 		return format.DeltaBinaryPacked, b
 	}
 	return format.RLEDictionary, b

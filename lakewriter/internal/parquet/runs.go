@@ -53,8 +53,5 @@ func (c *runCursor) appendBooleans(dst []byte, words []int64, n int) []byte {
 // appendRun appends one run of Parquet's hybrid of run lengths and bit packing.
 func appendRun(dst []byte, value int32, length, width int) []byte {
 	dst = binary.AppendUvarint(dst, uint64(length)<<1)
-	for shift := 0; shift < width; shift += 8 {
-		dst = append(dst, byte(value>>shift))
-	}
-	return dst
+	return appendLittleEndian(dst, uint64(value), (width+7)/8)
 }
