@@ -36,8 +36,6 @@ type landed struct {
 type confirmer struct {
 	*table
 	rejectedTable *delta.Table // nil until needed, and after a failure
-	// anchored says that this confirmer has read the progress's version itself.
-	anchored bool
 }
 
 func newConfirmer(t *table) *confirmer { return &confirmer{table: t} }
@@ -87,7 +85,6 @@ func (c *confirmer) confirm(ctx context.Context, latest landed, lenient bool) er
 	if err != nil {
 		return err
 	}
-	c.anchored = true
 	for _, name := range staged {
 		_ = c.store.Delete(ctx, name) // a file left behind only takes space
 	}
@@ -123,19 +120,8 @@ func (c *confirmer) verify(ctx context.Context, latest landed, lenient bool) (st
 		}
 		reached = to
 	}
-	if lenient {
-		return staged, nil
-	}
-	if reached != latest.to {
+	if reached != latest.to && !lenient {
 		return nil, c.explainGap(ctx, p.Source, reached, latest)
-	}
-	// A table dropped just before a put gets that one commit and no history.
-	if c.anchored {
-		if _, err := delta.ReadCommit(ctx, c.store, c.name, p.Version); errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("%w: version %d is gone", errStale, p.Version)
-		} else if err != nil {
-			return nil, err
-		}
 	}
 	return staged, nil
 }

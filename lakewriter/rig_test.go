@@ -139,13 +139,13 @@ func (r *rig) send(topic string, values ...string) {
 	r.must(r.log.Append(func(tx *wal.Tx) { tx.Add(topic, len(values), batch.Entry(entry.Header{})) }).Wait(r.Context()))
 }
 
-func (r *rig) await(topic, what string, done func(TableStatus) bool) TableStatus {
+func (r *rig) await(topic, what string, done func(TableStatus) bool) {
 	r.Helper()
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(time.Millisecond) {
 		all := r.writer.Tables()
 		i := slices.IndexFunc(all, func(s TableStatus) bool { return s.Name == topic })
 		if i >= 0 && done(all[i]) {
-			return all[i]
+			return
 		}
 		if time.Now().After(deadline) {
 			r.Fatalf("table %s never %s: %+v", topic, what, all)

@@ -89,7 +89,7 @@ func Prepare(schema *delta.Type, format config.Format) *delta.Type {
 func Check(schema *delta.Type) error {
 	for _, system := range []delta.Field{rescuedField, metaField} {
 		i := fieldIndex(schema, system.Name)
-		if i >= 0 && !(schema.Fields[i].Nullable && schema.Fields[i].Type.Equal(system.Type)) {
+		if i >= 0 && (!schema.Fields[i].Nullable || !schema.Fields[i].Type.Equal(system.Type)) {
 			return fmt.Errorf("column %q has a name that Lakeward reserves for a nullable %s; rename it or give it that type",
 				schema.Fields[i].Name, system.Type)
 		}
