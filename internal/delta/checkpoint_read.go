@@ -95,6 +95,9 @@ func (r *checkpointReader) scan(ctx context.Context, visit func(action) error) e
 		file, err = parquet.OpenFile(r, r.object.Size(),
 			parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(64<<10))
 		if err == nil {
+			err = checkColumnNames(file)
+		}
+		if err == nil {
 			plan, err = planRows(file.Root(), r.columns)
 		}
 		return err
@@ -105,6 +108,21 @@ func (r *checkpointReader) scan(ctx context.Context, visit func(action) error) e
 	for _, group := range file.RowGroups() {
 		if err := r.scanGroup(ctx, group, plan, visit); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// checkColumnNames compares the footer's two copies of each name. A footer has
+// no checksum, and a damaged name would read as an absent column: no txn, or no files.
+func checkColumnNames(file *parquet.File) error {
+	groups := file.Metadata().RowGroups
+	if len(groups) == 0 {
+		return nil
+	}
+	for i, path := range file.Schema().Columns() {
+		if other := groups[0].Columns[i].MetaData.PathInSchema; !slices.Equal(path, other) {
+			return fmt.Errorf("its footer calls column %q also %q", path, other)
 		}
 	}
 	return nil

@@ -201,6 +201,8 @@ func TestBadCheckpoints(t *testing.T) {
 		l.write(checkpointName(3), good[:at])
 		equal(t, fmt.Sprint("cut at ", at), l.paths(), want)
 	}
+	l.write(checkpointName(3), strings.Replace(good, "\x03txn", "\x03tXn", 1))
+	equal(t, "txn with a changed name in the footer", l.open().Txn(testSource), 39)
 	l.write(checkpointName(3), strings.Replace(good, "f0", "fX", 1))
 	equal(t, "a changed page", l.paths(), want)
 	l.checkpoint(3)
