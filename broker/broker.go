@@ -1,0 +1,165 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"lakeward/broker/internal/admission"
+	"lakeward/broker/internal/producers"
+	"lakeward/internal/config"
+	"lakeward/internal/definitions"
+	"lakeward/internal/store"
+	"lakeward/wal"
+)
+
+// Options configures New. Only Lake is required; zero means the default.
+type Options struct {
+	// Lake holds the topics' definitions.
+	Lake store.Store
+	// Settings returns a topic's settings. It is called for every request.
+	Settings func(topic string) config.Topic
+	// MemoryBytes bounds requests being read, inflated or synced: 256 MiB.
+	// Below twice InflatedBytesMax, one highly compressed batch can exceed it.
+	MemoryBytes int64
+	// DiskBytes bounds the backlog of all topics in the WAL: 16 GiB.
+	DiskBytes int64
+
+	// BatchBytesMax bounds a batch as it arrives: 16 MiB.
+	BatchBytesMax int
+	// InflatedBytesMax bounds a batch's records once inflated: 64 MiB.
+	InflatedBytesMax int
+	// BatchRecordsMax bounds the records in a batch: 1,000,000.
+	BatchRecordsMax int
+	// TopicsMax bounds the topics that can be created: 10,000.
+	TopicsMax int
+	// ProducersMax bounds the pairs of idempotent producer and partition: 100,000.
+	ProducersMax int
+	// ProducerExpiry is how long an idle producer is remembered: 24 hours.
+	ProducerExpiry time.Duration
+
+	// Now is the clock for producer ids and expiry. Waits use the real one.
+	Now        func() time.Time
+	Logger     *slog.Logger
+	Registerer prometheus.Registerer
+}
+
+func (o *Options) fillDefaults() {
+	o.MemoryBytes = cmp.Or(o.MemoryBytes, 256<<20)
+	o.DiskBytes = cmp.Or(o.DiskBytes, 16<<30)
+	o.BatchBytesMax = cmp.Or(o.BatchBytesMax, 16<<20)
+	o.InflatedBytesMax = cmp.Or(o.InflatedBytesMax, 64<<20)
+	o.BatchRecordsMax = cmp.Or(o.BatchRecordsMax, 1_000_000)
+	o.TopicsMax = cmp.Or(o.TopicsMax, 10_000)
+	o.ProducersMax = cmp.Or(o.ProducersMax, 100_000)
+	o.ProducerExpiry = cmp.Or(o.ProducerExpiry, 24*time.Hour)
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	if o.Settings == nil {
+		o.Settings = func(string) config.Topic { return config.Topic{} }
+	}
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+}
+
+// unsettledMax bounds the requests that wait for a sync.
+const unsettledMax = 1 << 15
+
+// Broker is safe for concurrent use.
+//
+// Each stream's goroutine does its own checking and appending. The WAL's
+// sequencer is the only lock around producers' state, which orders a retry on
+// a new connection against its original on the old one. The settle goroutine
+// frees a request's memory after its sync, whether or not the client listens.
+type Broker struct {
+	log       *wal.Log
+	options   Options
+	topics    *definitions.Catalog
+	producers *producers.Table
+	memory    *admission.Memory
+	inflation *admission.Inflation
+	disk      *admission.Disk
+	metrics   *metrics
+
+	unsettled chan *Ack
+	closing   <-chan struct{}
+	stop      context.CancelFunc
+	workers   sync.WaitGroup
+}
+
+// New starts a broker on an open log. It does not wait for the lake.
+func New(log *wal.Log, o Options) (*Broker, error) {
+	if o.Lake == nil {
+		return nil, errors.New("broker: Options.Lake is required")
+	}
+	o.fillDefaults()
+	b := &Broker{
+		log:       log,
+		options:   o,
+		inflation: admission.NewInflation(o.InflatedBytesMax, o.MemoryBytes/8),
+		disk:      admission.NewDisk(log, o.DiskBytes),
+		unsettled: make(chan *Ack, unsettledMax),
+	}
+	b.memory = admission.NewMemory(max(o.MemoryBytes-b.inflation.Bytes(), o.MemoryBytes*3/8))
+	var err error
+	if b.producers, err = producers.Load(log, o.ProducersMax, o.ProducerExpiry); err != nil {
+		return nil, err
+	}
+	if b.topics, err = definitions.Open(log, definitions.Options{Lake: o.Lake, TopicsMax: o.TopicsMax, Logger: o.Logger}); err != nil {
+		return nil, err
+	}
+	b.metrics = newMetrics(b)
+	if o.Registerer != nil {
+		if err := o.Registerer.Register(b.metrics); err != nil {
+			b.topics.Close()
+			return nil, fmt.Errorf("registering the broker's metrics: %w", err)
+		}
+	}
+
+	ctx, cancel := context.WithCancel(context.Background())
+	b.stop, b.closing = cancel, ctx.Done()
+	b.workers.Go(func() { b.disk.Run(ctx) })
+	b.workers.Go(func() { b.settle(ctx) })
+	return b, nil
+}
+
+// Close stops the broker and leaves the log open. Stop the doors first:
+// requests that still wait for their sync end with ErrOutcomeUnknown.
+func (b *Broker) Close() error {
+	b.stop()
+	b.topics.Close()
+	b.workers.Wait()
+	if b.options.Registerer != nil {
+		b.options.Registerer.Unregister(b.metrics)
+	}
+	return nil
+}
+
+// ID identifies this server to clients. It is stable across restarts.
+func (b *Broker) ID() string { return b.log.ID() }
+
+// NewProducerID returns an id that no other producer has had or will have.
+func (b *Broker) NewProducerID(ctx context.Context) (int64, error) {
+	var id int64
+	if err := b.log.Append(func(tx *wal.Tx) { id = b.producers.NewID(tx, b.options.Now()) }).Wait(ctx); err != nil {
+		return -1, ErrOutcomeUnknown
+	}
+	return id, nil
+}
+
+// Lease is the memory of one request. A door reads the request with its Fill
+// method, drops a client that stalls while Wanted is true, and then either
+// passes it to Produce or calls Release.
+type Lease = admission.Lease
+
+// Reserve waits for the memory to read a request of the given size. At the
+// deadline it fails with ErrOverloaded.
+func (b *Broker) Reserve(ctx context.Context, deadline time.Time, size int) (*Lease, error) {
+	return b.memory.Reserve(ctx, deadline, size)
+}

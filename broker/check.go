@@ -1,0 +1,99 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"lakeward/internal/entry"
+)
+
+// requestInflationFactor times the limit for a batch bounds the inflating that
+// one request can ask for.
+const requestInflationFactor = 16
+
+// resolveTopics finds or creates each batch's topic and checks its partition.
+func (s *Stream) resolveTopics(ctx context.Context, r *Request, items []item) {
+	var missing []int
+	var names []string
+	for i, batch := range r.Batches {
+		if topic, ok := s.broker.topics.Topic(batch.Topic); ok {
+			items[i].place(topic, batch.Partition)
+		} else if items[i].Err == nil {
+			missing, names = append(missing, i), append(names, batch.Topic)
+		}
+	}
+	if len(missing) == 0 {
+		return
+	}
+	deadline := r.Deadline
+	if !r.Lease.Park() {
+		deadline = time.Now() // Ask for the topics, but hold no one's memory meanwhile.
+	}
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	topics, errs := s.broker.ensureTopics(ctx, names)
+	for j, i := range missing {
+		if items[i].Err = errs[j]; errs[j] == nil {
+			items[i].place(topics[j], r.Batches[i].Partition)
+		}
+	}
+}
+
+func (it *item) place(topic Topic, partition int32) {
+	it.topic = topic.Name
+	if it.Err == nil && (partition < 0 || partition >= topic.Partitions) {
+		it.Err = fmt.Errorf("topic %q: %w: got %d and it has %d; let the client choose the partition", topic.Name, ErrUnknownPartition, partition, topic.Partitions)
+	}
+}
+
+// checkBatches makes sure that the table path can read whatever is stored.
+func (s *Stream) checkBatches(ctx context.Context, r *Request, items []item) {
+	type label struct {
+		topic     string
+		partition int32
+	}
+	seen := map[label]bool{}
+	inflatedBytesMax := int64(s.broker.options.InflatedBytesMax)
+	allowanceBytes := requestInflationFactor * inflatedBytesMax
+	for i, batch := range r.Batches {
+		it := &items[i]
+		switch {
+		case it.Err != nil:
+		case seen[label{batch.Topic, batch.Partition}]:
+			// Two batches of a producer would be checked against the same state.
+			it.Err = fmt.Errorf("%w: the request names its partition twice", ErrInvalid)
+			it.idempotent = false
+		case allowanceBytes <= 0 && anyRefused(items[:i]):
+			it.Err = ErrWithheld
+		case allowanceBytes <= 0:
+			it.Err = fmt.Errorf("%w: its request inflates to more than %d bytes; send smaller requests", ErrTooLarge, requestInflationFactor*inflatedBytesMax)
+		default:
+			seen[label{batch.Topic, batch.Partition}] = true
+			it.inflatedBytes, it.Err = s.checkBatch(ctx, r, batch.Data)
+			allowanceBytes -= int64(it.inflatedBytes)
+			if it.batch.Codec != entry.Uncompressed && (errors.Is(it.Err, ErrTooLarge) || errors.Is(it.Err, ErrInvalid)) {
+				allowanceBytes -= inflatedBytesMax // It may have failed at the very end.
+			}
+		}
+	}
+}
+
+func (s *Stream) checkBatch(ctx context.Context, r *Request, data []byte) (inflatedBytes int, err error) {
+	o := &s.broker.options
+	if len(data) > o.BatchBytesMax {
+		return 0, fmt.Errorf("%w: it has %d bytes and the limit is %d; send smaller batches", ErrTooLarge, len(data), o.BatchBytesMax)
+	}
+	batch, err := entry.CheckHeader(data)
+	switch {
+	case err != nil:
+		return 0, err
+	case batch.Count > o.BatchRecordsMax:
+		return 0, fmt.Errorf("%w: it has %d records and the limit is %d; send smaller batches", ErrTooLarge, batch.Count, o.BatchRecordsMax)
+	case batch.Codec == entry.Uncompressed:
+		return s.reader.CheckRecords(data, o.InflatedBytesMax)
+	default:
+		return s.broker.inflation.Check(ctx, r.Deadline, r.Lease, data)
+	}
+}

@@ -1,0 +1,64 @@
+package broker
+
+import (
+	"errors"
+
+	"lakeward/broker/internal/admission"
+	"lakeward/broker/internal/producers"
+	"lakeward/internal/definitions"
+	"lakeward/internal/entry"
+)
+
+// Errors from the broker match one of these under errors.Is. Their text is fit
+// to be shown to the client.
+var (
+	// Nothing was stored, and sending the same again may succeed.
+	ErrOverloaded       = admission.ErrOverloaded
+	ErrTopicUnavailable = definitions.ErrUnavailable
+	ErrCorrupt          = entry.ErrCorrupt
+	ErrOutOfOrder       = producers.ErrOutOfOrder
+	ErrUnknownPartition = errors.New("no such partition")
+	ErrWithheld         = errors.New("not stored, because another batch of the request was refused; send it again")
+
+	// Nothing was stored, and sending the same again will not help.
+	ErrTopicName     = definitions.ErrName
+	ErrTooManyTopics = definitions.ErrTooMany
+	ErrInvalid       = entry.ErrInvalid
+	ErrTooLarge      = entry.ErrTooLarge
+	ErrUnsupported   = entry.ErrUnsupported
+	ErrStaleEpoch    = producers.ErrStaleEpoch
+
+	// ErrAlreadyStored is a success: a repeat whose offset is no longer known.
+	ErrAlreadyStored = producers.ErrAlreadyStored
+	// ErrOutcomeUnknown means that the batch may or may not be stored.
+	ErrOutcomeUnknown = errors.New("the WAL has not confirmed the write; send it again")
+)
+
+// reasons are the labels of refusals, besides those that admission names.
+var reasons = []struct {
+	err   error
+	label string
+}{
+	{ErrWithheld, "withheld"},
+	{ErrTopicUnavailable, "topic_unavailable"},
+	{ErrCorrupt, "corrupt"},
+	{ErrOutOfOrder, "out_of_order"},
+	{ErrUnknownPartition, "unknown_partition"},
+	{ErrTopicName, "topic_name"},
+	{ErrTooManyTopics, "topic_limit"},
+	{ErrTooLarge, "too_large"},
+	{ErrUnsupported, "unsupported"},
+	{ErrStaleEpoch, "stale_epoch"},
+}
+
+func reasonOf(err error) string {
+	if refusal, ok := errors.AsType[*admission.Refusal](err); ok {
+		return refusal.Reason
+	}
+	for _, r := range reasons {
+		if errors.Is(err, r.err) {
+			return r.label
+		}
+	}
+	return "invalid"
+}

@@ -1,0 +1,67 @@
+package admission
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"time"
+	"weak"
+
+	"lakeward/internal/entry"
+)
+
+// scratchBytes is more than ordinary batches inflate to.
+const scratchBytes = 4 << 20
+
+// Inflation is the memory in which compressed batches are checked. A batch
+// does not say how large it inflates, so it is tried in one of a few small
+// buffers, and if that is not enough it queues for the one large buffer.
+type Inflation struct {
+	bytesMax int
+	small    chan *entry.Reader
+	// large is weak so that the buffer is freed while nobody needs it.
+	large chan weak.Pointer[entry.Reader]
+}
+
+// NewInflation allows batches to inflate to bytesMax, and spends about
+// smallBytes on small buffers, at most one for each core.
+func NewInflation(bytesMax int, smallBytes int64) *Inflation {
+	count := max(1, min(int(smallBytes/scratchBytes), runtime.GOMAXPROCS(0)))
+	f := &Inflation{bytesMax: bytesMax, small: make(chan *entry.Reader, count), large: make(chan weak.Pointer[entry.Reader], 1)}
+	for range count {
+		f.small <- new(entry.Reader)
+	}
+	f.large <- weak.Pointer[entry.Reader]{}
+	return f
+}
+
+// Bytes returns the most that the buffers hold.
+func (f *Inflation) Bytes() int64 { return int64(f.bytesMax) + int64(cap(f.small))*scratchBytes }
+
+// Check checks a compressed batch's records and returns their inflated size.
+func (f *Inflation) Check(ctx context.Context, deadline time.Time, lease *Lease, batch []byte) (int, error) {
+	size, err := f.checkSmall(batch)
+	if !errors.Is(err, entry.ErrTooLarge) || f.bytesMax <= scratchBytes {
+		return size, err
+	}
+	if len(f.large) == 0 && !lease.Park() {
+		return 0, ErrMemory
+	}
+	held, ok := receive(ctx, deadline, f.large)
+	if !ok {
+		return 0, ErrMemory
+	}
+	reader := held.Value()
+	if reader == nil {
+		reader = new(entry.Reader)
+	}
+	defer func() { f.large <- weak.Make(reader) }()
+	return reader.CheckRecords(batch, f.bytesMax)
+}
+
+// checkSmall needs no deadline: it waits only for a core's worth of work.
+func (f *Inflation) checkSmall(batch []byte) (int, error) {
+	reader := <-f.small
+	defer func() { f.small <- reader }()
+	return reader.CheckRecords(batch, min(scratchBytes, f.bytesMax))
+}

@@ -1,0 +1,143 @@
+package admission
+
+import (
+	"context"
+	"io"
+	"math/bits"
+	"sync"
+	"time"
+)
+
+const (
+	// ordinaryBytesMax covers the largest request that clients send by default.
+	ordinaryBytesMax = 5 << 18
+	bufferBytesMin   = 1 << 10
+	classesPerDouble = 4
+)
+
+// Memory is the budget for requests. It has three shares, so that neither
+// large requests nor those that wait for a stuck topic can crowd out the rest.
+type Memory struct {
+	ordinary, large, parked pool
+}
+
+// NewMemory returns a budget of the given size.
+func NewMemory(bytes int64) *Memory {
+	m := new(Memory)
+	m.ordinary.capacity = max(bytes*3/8, 1)
+	m.large.capacity = max(bytes*3/8, 1)
+	m.parked.capacity = bytes / 4
+	return m
+}
+
+// UsedBytes returns how much is leased.
+func (m *Memory) UsedBytes() (total int64) {
+	for _, p := range [...]*pool{&m.ordinary, &m.large, &m.parked} {
+		used, _ := p.state()
+		total += used
+	}
+	return total
+}
+
+// Lease is one request's part of the budget. One goroutine uses it at a time.
+// A nil lease holds nothing.
+type Lease struct {
+	memory *Memory
+	pool   *pool // nil once released
+	bytes  int64
+	buffer *[]byte
+}
+
+// Reserve leases room for a whole request, so that a request that has begun
+// can always finish. It allocates nothing. A request larger than its share
+// takes all of the share.
+func (m *Memory) Reserve(ctx context.Context, deadline time.Time, size int) (*Lease, error) {
+	p := &m.ordinary
+	if size > ordinaryBytesMax {
+		p = &m.large
+	}
+	_, rounded := sizeClass(size)
+	bytes := min(int64(rounded), p.capacity)
+	if !p.acquire(ctx, deadline, bytes) {
+		return nil, ErrMemory
+	}
+	return &Lease{memory: m, pool: p, bytes: bytes}, nil
+}
+
+// Fill reads size bytes into the lease's buffer. Beyond an ordinary request's
+// size, the buffer grows only as the bytes arrive.
+func (l *Lease) Fill(r io.Reader, size int) ([]byte, error) {
+	var data []byte
+	for len(data) < size {
+		next := min(size, max(4*len(data), ordinaryBytesMax))
+		buffer := getBuffer(next)
+		filled := copy(*buffer, data)
+		l.DropBuffer()
+		l.buffer, data = buffer, (*buffer)[:next]
+		if _, err := io.ReadFull(r, data[filled:]); err != nil {
+			return nil, err
+		}
+	}
+	return data, nil
+}
+
+// Wanted reports whether others are waiting for the memory that l holds.
+func (l *Lease) Wanted() bool {
+	if l == nil || l.pool == nil {
+		return false
+	}
+	_, waiters := l.pool.state()
+	return waiters > 0
+}
+
+// Park moves the lease to the share for requests that must wait for something
+// slow. It reports false, and changes nothing, if that share is full.
+func (l *Lease) Park() bool {
+	if l == nil || l.pool == &l.memory.parked {
+		return true
+	}
+	if l.pool == nil || !l.memory.parked.tryAcquire(l.bytes) {
+		return false
+	}
+	l.pool.release(l.bytes)
+	l.pool = &l.memory.parked
+	return true
+}
+
+// DropBuffer ends the use of what Fill returned and keeps the reservation,
+// which then stands for the WAL's unsynced copy.
+func (l *Lease) DropBuffer() {
+	if l != nil && l.buffer != nil {
+		class, _ := sizeClass(len(*l.buffer))
+		buffers[class].Put(l.buffer)
+		l.buffer = nil
+	}
+}
+
+// Release gives everything back. It may be called again.
+func (l *Lease) Release() {
+	if l != nil && l.pool != nil {
+		l.DropBuffer()
+		l.pool.release(l.bytes)
+		l.pool = nil
+	}
+}
+
+var buffers [bits.UintSize * classesPerDouble]sync.Pool
+
+// sizeClass rounds size up by less than a quarter.
+func sizeClass(size int) (class, rounded int) {
+	n := max(size, bufferBytesMin) - 1
+	shift := bits.Len(uint(n)) - 3
+	steps := n >> shift // 4 to 7
+	return shift*classesPerDouble + steps - classesPerDouble, (steps + 1) << shift
+}
+
+func getBuffer(size int) *[]byte {
+	class, rounded := sizeClass(size)
+	if buffer, ok := buffers[class].Get().(*[]byte); ok {
+		return buffer
+	}
+	buffer := make([]byte, rounded)
+	return &buffer
+}

@@ -1,0 +1,98 @@
+package broker
+
+import (
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
+)
+
+// warnInterval is the least time between two log lines for the same reason.
+const warnInterval = 30 * time.Second
+
+// metrics labels only topics that exist, so the topic limit bounds its size.
+type metrics struct {
+	broker *Broker
+
+	records, bytes, repeats, refusals *prometheus.CounterVec
+	producers                         prometheus.Gauge
+	syncSeconds                       prometheus.Histogram
+	backlogBytes, backlogRecords      *prometheus.Desc
+	all                               []prometheus.Collector
+
+	warnings sync.Map // reason to *rate.Sometimes
+}
+
+func newMetrics(b *Broker) *metrics {
+	m := &metrics{broker: b}
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		c := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+		m.all = append(m.all, c)
+		return c
+	}
+	gauge := func(name, help string, read func() int64) {
+		m.all = append(m.all, prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(read()) }))
+	}
+	m.records = counter("lakeward_records_acknowledged_total", "Records made durable in the WAL.", "table")
+	m.bytes = counter("lakeward_received_bytes_total", "Bytes of the batches made durable in the WAL, as they arrived.", "table")
+	m.repeats = counter("lakeward_batches_repeated_total", "Batches acknowledged again and not stored again.", "table")
+	m.refusals = counter("lakeward_batches_refused_total", "Batches refused. The table is empty if the topic does not exist.", "table", "reason")
+	gauge("lakeward_request_memory_bytes", "Memory reserved for requests being read or synced.", b.memory.UsedBytes)
+	gauge("lakeward_wal_disk_bytes", "Size of the WAL's files.", func() int64 { return b.disk.Usage().DiskBytes })
+	gauge("lakeward_wal_disk_free_bytes", "Free space on the data directory's file system.", func() int64 { return b.disk.Usage().FreeBytes })
+	m.producers = prometheus.NewGauge(prometheus.GaugeOpts{Name: "lakeward_producers", Help: "Pairs of idempotent producer and partition that are remembered."})
+	m.producers.Set(float64(b.producers.Len()))
+	m.syncSeconds = prometheus.NewHistogram(prometheus.HistogramOpts{
+		Name: "lakeward_wal_sync_seconds", Help: "Time from a request's append until it is durable.",
+		Buckets: prometheus.ExponentialBuckets(0.00025, 2, 16),
+	})
+	m.all = append(m.all, m.producers, m.syncSeconds)
+	m.backlogBytes = prometheus.NewDesc("lakeward_wal_backlog_bytes", "Bytes in the WAL that have not been trimmed.", []string{"table"}, nil)
+	m.backlogRecords = prometheus.NewDesc("lakeward_wal_backlog_records", "Records in the WAL that have not been trimmed.", []string{"table"}, nil)
+	return m
+}
+
+func (m *metrics) Describe(out chan<- *prometheus.Desc) {
+	for _, c := range m.all {
+		c.Describe(out)
+	}
+	out <- m.backlogBytes
+	out <- m.backlogRecords
+}
+
+func (m *metrics) Collect(out chan<- prometheus.Metric) {
+	for _, c := range m.all {
+		c.Collect(out)
+	}
+	for _, topic := range m.broker.log.Topics() {
+		e := m.broker.log.Extent(topic)
+		out <- prometheus.MustNewConstMetric(m.backlogBytes, prometheus.GaugeValue, float64(e.EndPosition-e.StartPosition), topic)
+		out <- prometheus.MustNewConstMetric(m.backlogRecords, prometheus.GaugeValue, float64(e.End-e.Start), topic)
+	}
+}
+
+func (m *metrics) acknowledged(ack *Ack) {
+	m.syncSeconds.Observe(time.Since(ack.started).Seconds())
+	for i := range ack.items {
+		if it := &ack.items[i]; it.repeat {
+			m.repeats.WithLabelValues(it.topic).Inc()
+		} else if it.Err == nil {
+			m.records.WithLabelValues(it.topic).Add(float64(it.batch.Count))
+			m.bytes.WithLabelValues(it.topic).Add(float64(it.size))
+		}
+	}
+}
+
+func (m *metrics) refused(it *item, client string) {
+	reason := reasonOf(it.Err)
+	m.refusals.WithLabelValues(it.topic, reason).Inc()
+	if reason != "withheld" {
+		m.warn(reason, "refused a batch", "table", it.topic, "client", client, "error", it.Err)
+	}
+}
+
+func (m *metrics) warn(reason, message string, attributes ...any) {
+	limiter, _ := m.warnings.LoadOrStore(reason, &rate.Sometimes{Interval: warnInterval})
+	limiter.(*rate.Sometimes).Do(func() { m.broker.options.Logger.Warn(message, attributes...) })
+}

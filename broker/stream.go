@@ -1,0 +1,211 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"lakeward/broker/internal/admission"
+	"lakeward/broker/internal/producers"
+	"lakeward/internal/entry"
+	"lakeward/wal"
+)
+
+// Stream is one connection's ordered run of requests. One goroutine uses it.
+type Stream struct {
+	broker *Broker
+	header entry.Header
+
+	// Reused from request to request.
+	reader  entry.Reader // never inflates, so it stays small
+	encoded []byte
+	demands []admission.Demand
+}
+
+// NewStream starts a stream with an id of its own. The principal is who the
+// door has authenticated, or empty.
+func (b *Broker) NewStream(principal string) *Stream {
+	return &Stream{broker: b, header: entry.Header{Stream: uuid.New(), Principal: principal}}
+}
+
+// Batch is one record batch for one partition.
+type Batch struct {
+	Topic     string
+	Partition int32
+	// Data is a Kafka record batch, as sent or as made by entry.Builder.
+	Data []byte
+	// Refused is the door's reason, if it has one, not to store the batch.
+	// Data may then be just the batch's start. The broker needs to hear of it
+	// to keep the producer's later batches from overtaking it.
+	Refused error
+}
+
+// Request is batches that are stored together: if one is refused, so are all.
+// KafkaJS, for one, sends a whole request again when any part of it fails.
+type Request struct {
+	Client  string
+	Batches []Batch
+	// Lease, if any, holds the batches' memory. Produce takes it over.
+	Lease *Lease
+	// Deadline ends any wait for a budget.
+	Deadline time.Time
+	// Partial stores the good batches even if others are refused. It is for
+	// clients that never learn the outcome.
+	Partial bool
+}
+
+// item is a batch on its way through Produce.
+type item struct {
+	Result
+	topic         string // empty unless the topic exists
+	batch         entry.Batch
+	idempotent    bool
+	size          int
+	inflatedBytes int
+	state         *producers.State
+	repeat        bool
+}
+
+func (it *item) sequence() producers.Sequence {
+	return producers.Sequence{Epoch: it.batch.ProducerEpoch, First: it.batch.FirstSequence, Count: int32(it.batch.Count)}
+}
+
+// Produce checks, admits and appends a request. It returns without waiting
+// for the sync, and keeps none of the batches' data. It blocks while a budget
+// is exhausted, which is how a door comes to stop reading.
+func (s *Stream) Produce(ctx context.Context, r Request) *Ack {
+	b := s.broker
+	items := make([]item, len(r.Batches))
+	for i, batch := range r.Batches {
+		it := &items[i]
+		it.Offset, it.Err, it.size = -1, batch.Refused, len(batch.Data)
+		described, ok := entry.Describe(batch.Data)
+		it.batch, it.idempotent = described, ok && described.ProducerID >= 0 && described.ProducerEpoch >= 0
+	}
+	s.resolveTopics(ctx, &r, items)
+	s.checkBatches(ctx, &r, items)
+	admitted := s.admit(ctx, &r, items)
+
+	ack := &Ack{items: items, lease: r.Lease, closing: b.closing, started: time.Now()}
+	s.header.Client = r.Client
+	sequenced := false
+	ack.receipt = b.log.Append(func(tx *wal.Tx) {
+		sequenced = true
+		s.checkSequences(tx, &r, items)
+		if !admitted || !r.Partial && anyRefused(items) {
+			refuseRest(items, ErrWithheld)
+		}
+		s.add(tx, &r, items)
+	})
+	r.Lease.DropBuffer()
+
+	for i := range items {
+		if it := &items[i]; !sequenced {
+			it.Err = ErrOutcomeUnknown
+		} else if !it.stored() {
+			b.metrics.refused(it, r.Client)
+		}
+	}
+	if !slices.ContainsFunc(items, func(it item) bool { return it.stored() }) {
+		r.Lease.Release()
+		return ack
+	}
+	ack.done = make(chan struct{})
+	select {
+	case b.unsettled <- ack:
+	case <-b.closing:
+		r.Lease.Release()
+	}
+	return ack
+}
+
+func (s *Stream) admit(ctx context.Context, r *Request, items []item) bool {
+	if !r.Partial && anyRefused(items) {
+		return false
+	}
+	s.demands = s.demands[:0]
+	for i := range items {
+		it := &items[i]
+		if it.Err != nil {
+			continue
+		}
+		if n := len(s.demands); n == 0 || s.demands[n-1].Topic != it.topic {
+			s.demands = append(s.demands, admission.Demand{Topic: it.topic, QuotaBytes: s.broker.options.Settings(it.topic).QuotaBytes})
+		}
+		s.demands[len(s.demands)-1].Bytes += int64(it.size)
+	}
+	if len(s.demands) == 0 {
+		return false
+	}
+	err := s.broker.disk.Admit(ctx, r.Deadline, r.Lease, s.demands)
+	if err != nil {
+		refuseRest(items, err)
+	}
+	return err == nil
+}
+
+// checkSequences runs under the sequencer.
+func (s *Stream) checkSequences(tx *wal.Tx, r *Request, items []item) {
+	b := s.broker
+	for i := range items {
+		it := &items[i]
+		if !it.idempotent || errors.Is(it.Err, ErrTopicName) {
+			continue
+		}
+		key := producers.Key{ID: it.batch.ProducerID, Topic: r.Batches[i].Topic, Partition: r.Batches[i].Partition}
+		offset := int64(-1)
+		var err error
+		if it.state, err = b.producers.Acquire(tx, key, it.sequence(), b.options.Now()); err == nil {
+			offset, err = it.state.Check(it.sequence())
+		}
+		b.metrics.producers.Set(float64(b.producers.Len()))
+
+		switch repeat := offset >= 0 || errors.Is(err, ErrAlreadyStored); {
+		case repeat && (it.Err == nil || errors.Is(it.Err, ErrOverloaded)):
+			// A repeat needs no room, and a refusal would say that it is not stored.
+			it.repeat, it.Offset, it.Err = true, offset, err
+		case it.Err != nil:
+		case errors.Is(err, producers.ErrTooMany):
+			it.Err = &admission.Refusal{Reason: "producer_limit", Message: err.Error()}
+		case errors.Is(err, producers.ErrBadSequence):
+			it.Err = fmt.Errorf("%w: %w", ErrInvalid, err)
+		default:
+			it.Err = err
+		}
+	}
+}
+
+// add runs under the sequencer.
+func (s *Stream) add(tx *wal.Tx, r *Request, items []item) {
+	for i := range items {
+		it := &items[i]
+		if it.Err != nil || it.repeat {
+			continue
+		}
+		s.header.Partition, s.header.InflatedBytes = r.Batches[i].Partition, it.inflatedBytes
+		s.encoded = s.header.Append(s.encoded[:0])
+		it.Offset = tx.Add(it.topic, it.batch.Count, s.encoded, r.Batches[i].Data)
+		if it.state != nil {
+			s.broker.producers.Record(tx, it.state, it.sequence(), it.Offset)
+		}
+	}
+}
+
+// stored reports whether the batch is in the WAL once the append is durable.
+func (it *item) stored() bool { return it.Err == nil || it.repeat }
+
+func anyRefused(items []item) bool {
+	return slices.ContainsFunc(items, func(it item) bool { return !it.stored() })
+}
+
+func refuseRest(items []item, err error) {
+	for i := range items {
+		if it := &items[i]; it.Err == nil && !it.repeat {
+			it.Err = err
+		}
+	}
+}

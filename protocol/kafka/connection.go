@@ -1,0 +1,227 @@
+package kafka
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/semaphore"
+
+	"lakeward/broker"
+)
+
+const (
+	// connectionBufferBytes is all that a connection holds outside the budget.
+	connectionBufferBytes = 4 << 10
+	// frameBytesMax is Kafka's own default. A larger length is not a request.
+	frameBytesMax = 100 << 20
+	frameBytesMin = 2 + 2 + 4 + 2
+
+	// A connection stops reading while its unwritten answers weigh this much.
+	// A unit is about the memory of one partition's answer.
+	pendingWeightMax = 1024
+	answerWeightMin  = 8
+	weightBytes      = 256
+
+	// shutdownWriteTimeout replaces the stall time-out once the server stops.
+	shutdownWriteTimeout = 2 * time.Second
+)
+
+// connection has two goroutines. The reader handles requests one after the
+// other, up to the append, and queues an answer for each. The writer waits for
+// each answer's sync in turn and sends it.
+type connection struct {
+	server *Server
+	stream *broker.Stream
+	socket socket
+	input  *bufio.Reader
+
+	pending chan answer
+	room    *semaphore.Weighted
+
+	client string // of the latest request
+	// backlogDeadline is the deadline of a request that was refused for
+	// overload while later ones had already arrived.
+	backlogDeadline time.Time
+}
+
+// header is a request's header.
+type header struct {
+	key         kmsg.Key
+	version     int16
+	correlation int32
+	flexible    bool
+}
+
+// answer is a response that is either encoded or still waits for a sync.
+type answer struct {
+	weight  int64
+	encoded []byte
+	produce *produceAnswer
+}
+
+func (s *Server) serveConnection(ctx context.Context, conn net.Conn) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	c := &connection{
+		server:  s,
+		stream:  s.broker.NewStream(""),
+		socket:  socket{ctx: ctx, conn: conn, stallTimeout: s.options.StallTimeout},
+		pending: make(chan answer, pendingWeightMax/answerWeightMin),
+		room:    semaphore.NewWeighted(pendingWeightMax),
+	}
+	c.input = bufio.NewReaderSize(&c.socket, connectionBufferBytes)
+
+	interrupted := make(chan struct{})
+	stopInterrupt := context.AfterFunc(ctx, func() {
+		defer close(interrupted)
+		// These fail only if the connection is closed, which interrupts it too.
+		_ = conn.SetReadDeadline(time.Now())
+		_ = conn.SetWriteDeadline(time.Now().Add(shutdownWriteTimeout))
+	})
+	var writer sync.WaitGroup
+	writer.Go(func() {
+		if err := c.writeAnswers(ctx); err != nil {
+			s.metrics.dropped(conn, err)
+			cancel()
+			for a := range c.pending {
+				c.room.Release(a.weight)
+			}
+		}
+	})
+	s.metrics.dropped(conn, c.readRequests(ctx))
+	close(c.pending)
+	writer.Wait()
+	if !stopInterrupt() {
+		<-interrupted
+	}
+	closeGently(conn)
+}
+
+func (c *connection) readRequests(ctx context.Context) (err error) {
+	for err == nil {
+		if err = ctx.Err(); err == nil {
+			err = c.readRequest(ctx)
+		}
+	}
+	return err
+}
+
+func (c *connection) readRequest(ctx context.Context) error {
+	c.socket.awaitRequest(c.server.options.IdleTimeout)
+	if _, err := c.input.Peek(1); err != nil {
+		return err
+	}
+	c.socket.continueRequest(nil)
+	prefix, err := c.input.Peek(4)
+	if err != nil {
+		return err
+	}
+	size := int(int32(binary.BigEndian.Uint32(prefix)))
+	if size < frameBytesMin || size > frameBytesMax {
+		return malformed("it began with % x, which is not a plaintext Kafka request of up to %d bytes; check the port and security.protocol", prefix, frameBytesMax)
+	}
+	if _, err := c.input.Discard(4); err != nil {
+		return err
+	}
+	if prefix, err = c.input.Peek(frameBytesMin); err != nil {
+		return err
+	}
+	key, version := kmsg.Key(binary.BigEndian.Uint16(prefix)), int16(binary.BigEndian.Uint16(prefix[2:]))
+	api, ok := findAPI(key)
+	if !ok || key != kmsg.ApiVersions && !api.serves(version) {
+		return &dropError{"unsupported", fmt.Sprintf("it sent %s (key %d) version %d, which is not served; see docs/kafka.md", key.Name(), key, version)}
+	}
+	if key != kmsg.Produce && size > api.bytesMax {
+		return malformed("it sent a %s request of %d bytes and the limit is %d", key.Name(), size, api.bytesMax)
+	}
+	c.server.metrics.requests.WithLabelValues(key.Name()).Inc()
+
+	// A client earns a reservation by filling the buffer, not by naming a size.
+	start, err := c.input.Peek(min(size, connectionBufferBytes))
+	if err != nil {
+		return err
+	}
+	if key == kmsg.Produce {
+		return c.produce(ctx, start, size)
+	}
+	return c.control(ctx, api, start, size)
+}
+
+// enqueue blocks while the client is behind with reading its answers.
+func (c *connection) enqueue(ctx context.Context, a answer) error {
+	a.weight = min(answerWeightMin+a.weight, pendingWeightMax)
+	// A request that was handled is answered, also during a shutdown.
+	if err := c.room.Acquire(context.WithoutCancel(ctx), a.weight); err != nil {
+		return err
+	}
+	c.pending <- a
+	return nil
+}
+
+// writeAnswers sends answers that are ready together in one write.
+func (c *connection) writeAnswers(ctx context.Context) error {
+	var out []byte
+	for a := range c.pending {
+		if a.produce != nil && !a.produce.ack.Ready() {
+			if err := c.flush(ctx, &out); err != nil {
+				c.room.Release(a.weight)
+				return err
+			}
+		}
+		if a.produce != nil {
+			out = a.produce.appendTo(out)
+		} else {
+			out = append(out, a.encoded...)
+		}
+		var err error
+		if len(c.pending) == 0 || len(out) >= connectionBufferBytes {
+			err = c.flush(ctx, &out)
+		}
+		c.room.Release(a.weight)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *connection) flush(ctx context.Context, out *[]byte) error {
+	if len(*out) == 0 {
+		return nil
+	}
+	conn := c.socket.conn
+	err := conn.SetWriteDeadline(time.Now().Add(c.server.options.StallTimeout))
+	if err == nil && ctx.Err() != nil {
+		err = conn.SetWriteDeadline(time.Now().Add(shutdownWriteTimeout))
+	}
+	if err == nil {
+		_, err = conn.Write(*out)
+	}
+	if *out = (*out)[:0]; cap(*out) > 2*connectionBufferBytes {
+		*out = nil
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return &dropError{"stalled", "it does not read its answers"}
+	}
+	return err
+}
+
+func appendResponse(dst []byte, h header, response kmsg.Response) []byte {
+	start := len(dst)
+	dst = binary.BigEndian.AppendUint32(append(dst, 0, 0, 0, 0), uint32(h.correlation))
+	// A client reads ApiVersions before it knows whether there are tags.
+	if h.flexible && h.key != kmsg.ApiVersions {
+		dst = append(dst, 0)
+	}
+	dst = response.AppendTo(dst)
+	binary.BigEndian.PutUint32(dst[start:], uint32(len(dst)-start-4))
+	return dst
+}
