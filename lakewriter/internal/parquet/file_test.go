@@ -17,6 +17,7 @@ func TestFooterCutsLongBounds(t *testing.T) {
 		kind             delta.Kind
 		value, low, high string
 	}{
+		{"empty", delta.String, "", "", ""},
 		{"fits", delta.String, a(64), a(64), a(64)},
 		{"too long", delta.String, a(65), a(64), a(63) + "b"},
 		{"inside a character", delta.String, a(63) + "é", a(63), a(62) + "b"},
