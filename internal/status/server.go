@@ -1,7 +1,9 @@
 package status
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"log/slog"
 	"net/http"
@@ -31,11 +33,19 @@ type tablesBody struct {
 	Tables []Table `json:"tables"`
 }
 
-// Source is what the routes report. Its functions are called concurrently.
+type errorBody struct {
+	Error string `json:"error"`
+}
+
+// ErrUnknownTable is what a Source returns for a table that it does not write.
+var ErrUnknownTable = errors.New("the server writes no such table; 'lakeward tables' lists them")
+
+// Source is what the routes report and act on. Its functions are called concurrently.
 type Source struct {
 	// Healthy and Ready return nil, or the reason why not.
 	Healthy, Ready func() error
 	Tables         func() []Table
+	Pause, Resume  func(ctx context.Context, table string) error
 	Metrics        prometheus.Gatherer
 }
 
@@ -53,18 +63,44 @@ func NewServer(source Source, logger *slog.Logger) *http.Server {
 		MaxRequestsInFlight: 8,
 	}))
 	mux.HandleFunc("GET "+tablesPath, func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		// Copying makes an empty list [] rather than null. A failed write means that the client left.
-		_ = json.NewEncoder(w).Encode(tablesBody{append([]Table{}, source.Tables()...)})
+		// Copying makes an empty list [] rather than null.
+		answer(w, http.StatusOK, tablesBody{append([]Table{}, source.Tables()...)})
 	})
+	mux.Handle("POST "+tablesPath+"/{table}/pause", action(source.Ready, source.Pause))
+	mux.Handle("POST "+tablesPath+"/{table}/resume", action(source.Ready, source.Resume))
 	return &http.Server{
-		Handler:           mux,
+		// Any web page can make its visitor's browser post to a loopback port.
+		Handler:           http.NewCrossOriginProtection().Handler(mux),
 		ErrorLog:          errorLog,
 		ReadHeaderTimeout: 5 * time.Second,
 		ReadTimeout:       30 * time.Second,
 		WriteTimeout:      30 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
+	}
+}
+
+func answer(w http.ResponseWriter, code int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(code)
+	// A failed write means that the client left.
+	_ = json.NewEncoder(w).Encode(body)
+}
+
+func action(ready func() error, do func(ctx context.Context, table string) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if err := ready(); err != nil {
+			answer(w, http.StatusServiceUnavailable, errorBody{"the server is not ready: " + err.Error()})
+			return
+		}
+		switch err := do(r.Context(), r.PathValue("table")); {
+		case err == nil:
+			w.WriteHeader(http.StatusNoContent)
+		case errors.Is(err, ErrUnknownTable):
+			answer(w, http.StatusNotFound, errorBody{err.Error()})
+		default:
+			answer(w, http.StatusInternalServerError, errorBody{err.Error()})
+		}
 	}
 }
 

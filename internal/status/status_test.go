@@ -40,12 +40,22 @@ func TestRoutes(t *testing.T) {
 		{"GET", "/v1/tables", 200, `{"tables":[]}`},
 		{"POST", "/v1/tables", 405, ""},
 		{"GET", "/v1/other", 404, ""},
+		{"POST", "/v1/tables/a/pause", 503, `{"error":"the server is not ready: starting"}`},
+		{"GET", "/v1/tables/a/resume", 405, ""},
 	} {
 		w := httptest.NewRecorder()
 		newServer(nil).Handler.ServeHTTP(w, httptest.NewRequest(c.method, c.path, nil))
 		if w.Code != c.code || !strings.Contains(w.Body.String(), c.body) {
 			t.Errorf("%s %s: got %d %q, want %d %q", c.method, c.path, w.Code, w.Body, c.code, c.body)
 		}
+	}
+}
+
+func TestWebPagesCannotAct(t *testing.T) {
+	w, r := httptest.NewRecorder(), httptest.NewRequest("POST", "/v1/tables/a/resume", nil)
+	r.Header.Set("Sec-Fetch-Site", "cross-site")
+	if newServer(nil).Handler.ServeHTTP(w, r); w.Code != http.StatusForbidden {
+		t.Errorf("got %d", w.Code)
 	}
 }
 

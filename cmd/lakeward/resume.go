@@ -1,0 +1,35 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"lakeward/internal/config"
+	"lakeward/internal/status"
+)
+
+func newResumeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "resume TABLE",
+		Short: "Restart a paused or parked table's commits",
+		Long: `Restart a table's commits. For a parked table this accepts whatever table is now
+at its location, or starts a new one if there is none, and commits the records
+that wait in the WAL there. Read the reason in 'lakeward tables' first.`,
+		Example: "  lakeward resume users",
+		Args:    oneTable,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c, err := loadConfig(cmd)
+			if err != nil {
+				return err
+			}
+			if err := status.Resume(cmd.Context(), c.Server, args[0]); err != nil {
+				return err
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Resumed %q.\n", args[0])
+			return err
+		},
+	}
+	config.AddFlags(cmd.Flags(), "server")
+	return cmd
+}

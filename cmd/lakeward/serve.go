@@ -1,0 +1,98 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"lakeward/internal/config"
+	"lakeward/internal/node"
+)
+
+func newServeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Accept records from Kafka producers and commit them to tables",
+		Long: `Accept records from Kafka producers and commit them to Delta tables. A topic's
+first record creates its table.
+
+Every flag is also a variable (--commit-interval is LAKEWARD_COMMIT_INTERVAL)
+and a key in the --config file (commit_interval), in that order of precedence.
+
+SIGTERM or Ctrl-C commits what the server holds and exits. A second signal exits
+at once; acknowledged records are then committed at the next start.`,
+		Example: `  lakeward serve
+  lakeward serve --data /var/lib/lakeward --lake /srv/lake --memory 2GiB
+  lakeward serve --kafka 0.0.0.0:9092 --advertise ingest.example.com:9092
+  lakeward serve --config lakeward.yaml`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			c, err := loadConfig(cmd)
+			if err != nil {
+				return err
+			}
+			return serve(cmd.Context(), c, cmd.OutOrStdout(), newLogger(c, cmd.ErrOrStderr()))
+		},
+	}
+	config.AddFlags(cmd.Flags(), config.NodeSettings()...)
+	return cmd
+}
+
+func serve(ctx context.Context, c *config.Config, out io.Writer, logger *slog.Logger) error {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(node.RuntimeLimitBytes(c.MemoryBytes))
+	}
+	n, err := node.Start(c, node.Options{Logger: logger})
+	if err != nil {
+		return err
+	}
+	// A server whose output nobody reads must serve all the same.
+	_, _ = io.WriteString(out, banner(c, n))
+
+	defer context.AfterFunc(ctx, func() { logger.Info("stopping: committing what the WAL holds; signal again to exit at once") })()
+	err = n.Run(ctx)
+	if errors.Is(err, node.ErrUncommitted) {
+		logger.Warn("stopped with records in the WAL; keep the data directory, and the next start commits them", "data", c.Data, "cause", err)
+		return nil
+	}
+	return err
+}
+
+func banner(c *config.Config, n *node.Node) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "Kafka:   %s\n", n.KafkaAddress())
+	fmt.Fprintf(&b, "HTTP:    http://%s\n", n.HTTPAddress())
+	for _, lake := range c.Lakes() {
+		fmt.Fprintf(&b, "Tables:  %s\n", printable(filepath.Join(lake, "<topic>")))
+	}
+	fmt.Fprintf(&b, "WAL:     %s\n", printable(c.Data))
+	fmt.Fprintf(&b, "Try:     echo '{\"id\":1,\"name\":\"Ada\"}' | kcat -P -b %s -t users\n", cmp.Or(c.Advertise, fromHere(n.KafkaAddress())))
+	return b.String()
+}
+
+// fromHere is how a client on this machine reaches a bound address.
+func fromHere(address string) string {
+	host, port, _ := net.SplitHostPort(address)
+	if host == "127.0.0.1" || net.ParseIP(host).IsUnspecified() {
+		host = "localhost"
+	}
+	return net.JoinHostPort(host, port)
+}
+
+func newLogger(c *config.Config, out io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: c.LogLevel}
+	if c.LogJSON {
+		return slog.New(slog.NewJSONHandler(out, options))
+	}
+	return slog.New(slog.NewTextHandler(out, options))
+}

@@ -1,0 +1,26 @@
+package node
+
+import (
+	"runtime/debug"
+	"slices"
+)
+
+// budget is the split of a node's memory. The remaining quarter is headroom for
+// garbage and for what no part counts.
+type budget struct{ walBytes, brokerBytes, writerBytes int64 }
+
+func split(memoryBytes int64) budget {
+	eighth := memoryBytes / 8
+	return budget{walBytes: 3 * eighth, brokerBytes: eighth, writerBytes: 2 * eighth}
+}
+
+// RuntimeLimitBytes is the soft limit to give the Go runtime of a process that
+// runs one node. It leaves an eighth for what the runtime does not count.
+func RuntimeLimitBytes(memoryBytes int64) int64 {
+	limit := memoryBytes - memoryBytes/8
+	// With cgo, Pebble takes its memtables and cache from malloc.
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "1"}) {
+		limit -= split(memoryBytes).walBytes
+	}
+	return limit
+}
