@@ -22,8 +22,9 @@ test:
 	go test -race -count=1 -timeout 20m ./...
 
 # Tests that need other programs. They have the tag interop and are named TestInterop*.
+# Without the race detector, they run the binary as it is shipped.
 interop: kcat
-	go test -race -count=1 -timeout 20m -tags interop -run '^TestInterop' $(INTEROP_PACKAGES)
+	go test -count=1 -timeout 20m -tags interop -run '^TestInterop' $(INTEROP_PACKAGES)
 
 kcat:
 	@command -v kcat >/dev/null || { \
