@@ -16,8 +16,9 @@ import (
 
 const (
 	defaultMemoryBytes = 256 << 20
-	// A chunk becomes a row group, so a larger one compresses better.
-	minChunkBytes, maxChunkBytes = 1 << 20, 8 << 20
+	// A chunk becomes a row group, and small ones compress badly. So cores beyond
+	// the second are used only if the memory gives each worker a fair chunk.
+	fairChunkBytes, maxChunkBytes = 4 << 20, 16 << 20
 	// workerChunks is a worker's memory in chunks: the entries, their columns with
 	// room to grow, the encoder's scratch and the Parquet.
 	workerChunks = 8
@@ -52,7 +53,7 @@ func newPool(memoryBytes int64) *pool {
 	if memoryBytes <= 0 {
 		memoryBytes = defaultMemoryBytes
 	}
-	size := max(min(int64(runtime.GOMAXPROCS(0)), memoryBytes/(workerChunks*minChunkBytes)), 1)
+	size := min(int64(runtime.GOMAXPROCS(0)), max(memoryBytes/(workerChunks*fairChunkBytes), 2))
 	p := &pool{
 		size:        int(size),
 		chunkBytes:  min(memoryBytes/(size*workerChunks), maxChunkBytes),
