@@ -87,6 +87,16 @@ func get(t *testing.T, address, route string) string {
 	return response.Status[:4] + strings.TrimSpace(string(body))
 }
 
+func await(t *testing.T, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Errorf("gave up waiting for %s", what)
+			return
+		}
+	}
+}
+
 // gate is a file system that holds its callers while it is shut.
 type gate struct {
 	shut    atomic.Bool
@@ -108,22 +118,18 @@ func newGate(fs vfs.FS, prefix string) (*gate, vfs.FS) {
 
 func TestStopCommitsWhatIsHeldAndIsNotReadyMeanwhile(t *testing.T) {
 	g, fs := newGate(vfs.NewMem(), "/lake/t")
-	g.shut.Store(true)
 	n, wait, stop := run(t, settings(t, "--commit-interval=1h"), on(fs))
 	producer := client(t, n.KafkaAddress())
-	for _, value := range []string{`{"n":1}`, `{"n":2}`} {
-		must(t, producer.ProduceSync(t.Context(), kgo.StringRecord(value)).FirstErr())
-	}
+	// A quiet table commits its first record at once; only the stop can commit the second.
+	must(t, producer.ProduceSync(t.Context(), kgo.StringRecord(`{"n":1}`)).FirstErr())
+	await(t, "the first commit", func() bool { return n.Tables()[0].PendingRecords == 0 })
+	must(t, producer.ProduceSync(t.Context(), kgo.StringRecord(`{"n":2}`)).FirstErr())
 	if got := get(t, n.HTTPAddress(), "/readyz"); got != "200 ok" {
 		t.Errorf("while serving: %s", got)
 	}
+	g.shut.Store(true)
 	go func() { _ = stop() }()
-	for deadline := time.Now().Add(time.Minute); get(t, n.HTTPAddress(), "/readyz") != "503 stopping"; time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Error("the node stayed ready")
-			break
-		}
-	}
+	await(t, "readiness to fail", func() bool { return get(t, n.HTTPAddress(), "/readyz") == "503 stopping" })
 	close(g.open)
 	must(t, wait())
 	if got := stored(t, fs); !slices.Equal(got, []string{`{"n":1,"_rescued":null}`, `{"n":2,"_rescued":null}`}) {
