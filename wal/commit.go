@@ -18,6 +18,7 @@ type group struct {
 	batch   *pebble.Batch
 	outcome *outcome
 	changes []change
+	mark    mark
 	wait    func() error // nil if the group never reached Pebble
 }
 
@@ -57,6 +58,10 @@ func (l *Log) seal() {
 		l.tx.scratch = appendTopicValue(key, t.extent, l.clockMicros)
 		l.check(g.batch.Set(l.tx.scratch[:len(key)], l.tx.scratch[len(key):], nil))
 	}
+	l.groups++
+	g.mark = mark{l.groups, l.clockMicros}
+	l.tx.scratch = g.mark.append(append(l.tx.scratch[:0], markKey))
+	l.check(g.batch.Set(l.tx.scratch[:1], l.tx.scratch[1:], nil))
 	l.sealed = append(l.sealed, g)
 	l.open, l.newest = nil, g.outcome
 }
@@ -108,6 +113,11 @@ func (l *Log) write(g *group) error {
 }
 
 func (l *Log) publish(inFlight <-chan *group) {
+	marks, finished := make(chan mark, 1), make(chan struct{})
+	l.users.Go(func() { l.witness(marks, finished) })
+	defer close(finished)
+	defer close(marks)
+
 	var moved []string
 	for g := range inFlight {
 		if g.wait != nil {
@@ -117,6 +127,9 @@ func (l *Log) publish(inFlight <-chan *group) {
 		if g.outcome.err = l.Err(); g.outcome.err == nil {
 			moved = l.moveWatermarks(g, moved[:0])
 			l.notify(moved)
+			if l.options.Durable == nil {
+				offer(marks, g.mark)
+			}
 		}
 		close(g.outcome.done)
 		l.check(g.batch.Close())

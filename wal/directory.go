@@ -148,6 +148,12 @@ func (l *Log) openStore(exists bool) error {
 		l.db = db
 		err = l.loadTopics()
 	}
+	if err == nil {
+		err = l.checkWitness()
+	}
+	if err == nil {
+		l.disk.trustReplay()
+	}
 	if l.Err() != nil {
 		err = l.failure.cause
 	}

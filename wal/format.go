@@ -11,6 +11,7 @@ import (
 // The key spaces. docs/storage-format.md has the diagrams.
 const (
 	entryPrefix = 'e'
+	markKey     = 'm'
 	statePrefix = 's'
 	topicPrefix = 't'
 

@@ -5,6 +5,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -22,6 +24,20 @@ type fusedFS struct {
 	failure *failure
 	// shedLogs makes Pebble's recycling of a log file give up its old content.
 	shedLogs atomic.Bool
+
+	// Log files outlive their replay until trustReplay, in case they are damaged.
+	replayMu     sync.Mutex
+	trusted      bool
+	replayedLogs []string
+}
+
+func (f *fusedFS) trustReplay() {
+	f.replayMu.Lock()
+	defer f.replayMu.Unlock()
+	f.trusted = true
+	for _, name := range f.replayedLogs {
+		_ = f.remove(name) // An error blows the fuse.
+	}
 }
 
 // change runs an operation unless the fuse has blown, and blows it on an error.
@@ -95,6 +111,16 @@ func (f *fusedFS) Rename(from, to string) error {
 }
 
 func (f *fusedFS) Remove(name string) error {
+	f.replayMu.Lock()
+	defer f.replayMu.Unlock()
+	if !f.trusted && strings.HasSuffix(name, ".log") {
+		f.replayedLogs = append(f.replayedLogs, name)
+		return nil
+	}
+	return f.remove(name)
+}
+
+func (f *fusedFS) remove(name string) error {
 	return f.change(func() error {
 		if err := f.FS.Remove(name); !errors.Is(err, fs.ErrNotExist) {
 			return err

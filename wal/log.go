@@ -64,6 +64,7 @@ type Log struct {
 	open         *group   // nil when nothing is waiting to be sealed
 	sealed       []*group // bounded by what callers leave unacknowledged
 	newest       *outcome // of the last group that was sealed
+	groups       uint64   // sealed since the log was created
 	clockMicros  int64
 	backlogBytes int64
 	entriesAdded int64

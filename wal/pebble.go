@@ -32,8 +32,8 @@ func (l *Log) pebbleOptions() *pebble.Options {
 		FS:     l.disk,
 		Logger: pebbleLogger{l},
 		// The newest that Pebble has, named so that an upgrade of the library
-		// cannot change the stored format. Its log records how far it was
-		// synced, which tells damage from a torn tail.
+		// cannot change the stored format. Its log records say how far it
+		// was synced, which helps the witness to tell damage from a torn tail.
 		FormatMajorVersion:          pebble.FormatValueSeparation,
 		MemTableSize:                uint64(memtableBytes),
 		MemTableStopWritesThreshold: memtablesMax,

@@ -28,7 +28,8 @@ func (b *Builder) Add(timestampMillis int64, key, value []byte, headers ...Recor
 		b.firstTimestamp, b.maxTimestamp = timestampMillis, timestampMillis
 	}
 	b.maxTimestamp = max(b.maxTimestamp, timestampMillis)
-	r := append(b.record[:0], 0)
+	r := b.record[:0]
+	r = append(r, 0) // The attributes are unused.
 	r = binary.AppendVarint(r, timestampMillis-b.firstTimestamp)
 	r = binary.AppendVarint(r, int64(b.count))
 	r = appendNullable(appendNullable(r, key), value)

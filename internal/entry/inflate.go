@@ -19,6 +19,9 @@ const (
 	snappyRatioMax = 22
 	// xerialHeaderBytes is the magic and two version numbers.
 	xerialHeaderBytes = 16
+	// zstdSlackBytes is more than a block. The decoder calls a block that does
+	// not fit its buffer corrupt, so only an error this far from the end is real.
+	zstdSlackBytes = 129 << 10
 )
 
 var (
@@ -152,20 +155,20 @@ func (f *inflater) inflateZstd(data []byte, limit int) (err error) {
 			return err
 		}
 	}
-	for size := min(len(data), limit) + 1; ; size = cap(f.buffer) + 1 {
-		f.grow(size, limit)
-		out, err := f.zstd.DecodeAll(data, f.buffer[:0:min(cap(f.buffer), limit+1)])
-		if err == nil {
+	for size := min(len(data), limit) + 1; ; size = cap(f.buffer) - zstdSlackBytes + 1 {
+		f.grow(size+zstdSlackBytes, limit+zstdSlackBytes)
+		room := min(cap(f.buffer), limit+1+zstdSlackBytes)
+		out, err := f.zstd.DecodeAll(data, f.buffer[:0:room])
+		switch {
+		case err == nil:
 			if len(out) > 0 && &out[0] != &f.buffer[:1][0] {
-				f.buffer = out // The decoder moves out when it wants slack.
+				f.buffer = out // The decoder may move to a buffer of its own.
 			}
 			f.buffer = f.buffer[:len(out)]
 			return nil
-		}
-		if !errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		case !errors.Is(err, zstd.ErrDecoderSizeExceeded) && len(out) < room-zstdSlackBytes:
 			return err
-		}
-		if cap(f.buffer) > limit {
+		case room-zstdSlackBytes > limit:
 			return errOverLimit
 		}
 	}

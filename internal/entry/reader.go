@@ -57,7 +57,7 @@ func (r *Reader) CheckRecords(batch []byte, inflatedBytesMax int) (inflatedBytes
 	r.start(batch, inflatedBytesMax)
 	inflatedBytes = len(r.rest)
 	var record Record
-	for r.Next(&record) { //nolint:revive // Next does the checking.
+	for r.Next(&record) { // Next does the checking.
 	}
 	r.rest = nil
 	return inflatedBytes, r.err

@@ -16,7 +16,7 @@ func (c *connection) initProducerID(ctx context.Context, request *kmsg.InitProdu
 		response.ErrorCode = kerr.TransactionalIDAuthorizationFailed.Code
 		return response
 	}
-	ctx, cancel := context.WithTimeout(ctx, syncWaitMin)
+	ctx, cancel := context.WithTimeout(ctx, syncWaitFloor)
 	defer cancel()
 	if id, err := c.server.broker.NewProducerID(ctx); err == nil {
 		response.ProducerID, response.ProducerEpoch = id, 0

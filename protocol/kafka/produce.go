@@ -20,8 +20,8 @@ const (
 	backlogGrace = time.Second
 	throttle     = 100 * time.Millisecond
 	// A sync is awaited for the request's time-out, within these bounds.
-	syncWaitMin = 5 * time.Second
-	syncWaitMax = 30 * time.Second
+	syncWaitFloor   = 5 * time.Second
+	syncWaitCeiling = 30 * time.Second
 
 	// A request may name partitionsFree partitions, and one more for each
 	// partitionBytesMin of its size, which is less than any real batch takes.
@@ -110,7 +110,7 @@ func (c *connection) produce(ctx context.Context, start []byte, size int) error 
 		return nil
 	}
 
-	a := &produceAnswer{header: r.header, topics: r.topics, ack: ack, deadline: time.Now().Add(min(max(r.timeout, syncWaitMin), syncWaitMax))}
+	a := &produceAnswer{header: r.header, topics: r.topics, ack: ack, deadline: time.Now().Add(min(max(r.timeout, syncWaitFloor), syncWaitCeiling))}
 	overloaded := errors.Is(refusal, broker.ErrOverloaded)
 	if c.backlogDeadline = (time.Time{}); overloaded && c.moreHasArrived() {
 		c.backlogDeadline = deadline
