@@ -80,7 +80,7 @@ func TestWhatOpenFindsIsDurable(t *testing.T) {
 	equal(t, mustOpen(t, Options{FS: memory.CrashClone(vfs.CrashCloneCfg{})}).Extent("a").End, 1)
 }
 
-// The workload creates, rotates, flushes, trims, compacts and reopens.
+// The workload creates, flushes, recycles log files, trims, compacts and reopens.
 func TestAnyIOCallMayFail(t *testing.T) {
 	payload := func(offset int64) []byte { return bytes.Repeat([]byte{byte(offset)}, 3<<10) }
 	run := func(failAt int64) (calls int64) {
@@ -107,6 +107,9 @@ func TestAnyIOCallMayFail(t *testing.T) {
 				}).Wait(t.Context())
 				if err == nil {
 					acknowledged = offset + 1
+				}
+				if i < 2 && err == nil {
+					_ = l.db.Flush()
 				}
 				if i == 4 && err == nil {
 					_ = l.reclaim(t.Context(), []span{{l.topics["a"], l.Extent("a").Start}})

@@ -102,6 +102,13 @@ func (f *fusedFS) Open(name string, options ...vfs.OpenOption) (vfs.File, error)
 	return &fusedFile{fs: f, file: file}, nil
 }
 
+// List finds nothing once the fuse has blown. Given an error, Pebble's Open
+// would leak a goroutine.
+func (f *fusedFS) List(dir string) (names []string, err error) {
+	err = f.change(func() (err error) { names, err = f.FS.List(dir); return err })
+	return names, err
+}
+
 func (f *fusedFS) Link(from, to string) error {
 	return f.change(func() error { return f.FS.Link(from, to) })
 }
@@ -182,13 +189,24 @@ func (f *fusedFile) ReadAt(p []byte, offset int64) (int, error) {
 	return n, f.fs.observe(err)
 }
 
+// Stat counts as a change: Pebble calls it on a recycled log file, where it
+// panics on an error.
 func (f *fusedFile) Stat() (vfs.FileInfo, error) {
-	if f.file == nil {
-		return nil, f.fs.failure.get()
-	}
-	info, err := f.file.Stat()
-	return info, f.fs.observe(err)
+	var info vfs.FileInfo = emptyInfo{}
+	err := f.fs.change(func() error {
+		found, err := f.file.Stat()
+		if err == nil {
+			info = found
+		}
+		return err
+	})
+	return info, err
 }
+
+// emptyInfo has only a size, which is all that Pebble asks of an open file.
+type emptyInfo struct{ vfs.FileInfo }
+
+func (emptyInfo) Size() int64 { return 0 }
 
 func (f *fusedFile) Prefetch(offset, length int64) error {
 	if f.file == nil {

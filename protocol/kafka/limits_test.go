@@ -105,7 +105,7 @@ func TestStalledRequestsStarveNobody(t *testing.T) {
 	if grown := heapBytes() - before; grown > budget {
 		t.Errorf("the heap grew by %d bytes", grown)
 	}
-	c.produce(produceOf(part{values: strings.Repeat("x", 2<<20)}), stored(1))
+	c.produce(produceOf(part{values: strings.Repeat("x", 15_000_000)}), stored(1))
 	for _, c := range clients {
 		_ = c.Close()
 	}
