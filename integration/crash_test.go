@@ -61,7 +61,7 @@ func startLoad(t *testing.T, rounds int) *load {
 				}
 				n := sent
 				client.Produce(ctx, &kgo.Record{Topic: "load", Value: loadValue(p, n)}, func(r *kgo.Record, err error) {
-					if err != nil && ctx.Err() == nil {
+					if err != nil && ctx.Err() == nil && !t.Failed() {
 						t.Errorf("producer %d, record %d: %v", p, n, err)
 					}
 					offsets[n] = r.Offset
@@ -101,7 +101,10 @@ func (l *load) round(s *server, records int64) {
 	target := l.acknowledged.Load() + records
 	l.address.Store(&s.kafka)
 	l.allowed.Add(roundRecords)
-	s.await("acknowledgements", func() bool { return l.acknowledged.Load() >= target })
+	s.await("acknowledgements", func() bool { return l.acknowledged.Load() >= target || l.t.Failed() })
+	if l.t.Failed() {
+		l.t.FailNow()
+	}
 }
 
 // check lets the producers finish against a last server, and compares the tables with what they were told.

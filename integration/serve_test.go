@@ -62,6 +62,27 @@ func TestUnwritableTableNeitherBlocksOthersNorFailsTheStop(t *testing.T) {
 	s.verify(claim{"stuck", records})
 }
 
+func TestSecondSignalEndsAStopThatHangs(t *testing.T) {
+	t.Parallel()
+	s := serve(t, t.TempDir())
+	// Opening a named pipe blocks, as a hung network file system does.
+	commit := filepath.Join(s.table("t"), "_delta_log", fmt.Sprintf("%020d.json", 0))
+	must(t, os.MkdirAll(filepath.Dir(commit), 0o750))
+	must(t, syscall.Mkfifo(commit, 0o600))
+	records := numbered(3)
+	s.produce("t", records...)
+	must(t, s.cmd.Process.Signal(syscall.SIGTERM))
+	s.await("the stop to begin", func() bool { return strings.Contains(s.stderr.String(), "signal again") })
+	await(t, "a further signal to end the server", func() bool { return s.cmd.Process.Signal(syscall.SIGTERM) != nil })
+	if code := s.exitCode(); code != -1 {
+		t.Errorf("exit code %d", code)
+	}
+
+	must(t, os.Remove(commit))
+	serve(t, s.dir).stop()
+	s.verify(claim{"t", records})
+}
+
 func TestWhatIsInUseIsNamed(t *testing.T) {
 	t.Parallel()
 	first := serve(t, t.TempDir())
