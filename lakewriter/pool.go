@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 
 	"golang.org/x/sync/semaphore"
 
@@ -121,6 +122,10 @@ func (w *worker) read(log *wal.Log, topic string, from, limit int64) (weightByte
 			return false
 		}
 		weightBytes += weight
+		if len(w.input)+len(e.Data) > cap(w.input) {
+			// append's steps of a quarter would touch five times the memory.
+			w.input = slices.Grow(w.input, max(len(e.Data), min(3*len(w.input), int(w.chunkBytes)-len(w.input))))
+		}
 		w.input = append(w.input, e.Data...)
 		w.entries = append(w.entries, e) // Data keeps only its length
 		return true

@@ -60,6 +60,8 @@ func (l *Log) pebbleOptions() *pebble.Options {
 		o.TargetFileSizes[i] = max(memtableBytes/4, 1<<20)
 	}
 	o.Experimental.ReadSamplingMultiplier = -1
+	// Columnar blocks copy each value twice more, and help only many small keys.
+	o.Experimental.EnableColumnarBlocks = func() bool { return false }
 	// Counters and state change with every flush. In files of their own they
 	// don't drag entries into their compactions.
 	o.Experimental.SpanPolicyFunc = func(start []byte) (pebble.SpanPolicy, []byte, error) {

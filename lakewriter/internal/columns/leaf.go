@@ -25,12 +25,13 @@ const (
 // Leaf is one primitive column. It has one slot in Def for each value, null
 // and empty list; only slots at MaxDef have a value.
 type Leaf struct {
-	Def []uint8
-	// Rep is as long as Def if MaxRep is above 0, and empty otherwise.
-	Rep []uint8
+	// The fields that most values touch come first, to share a cache line.
+	MaxDef, MaxRep uint8
+	Storage        Storage
+	Def            []uint8
 
-	Ints   []int64
 	Floats []float64
+	Ints   []int64
 	// Value i is Data[Ends[i-1]:Ends[i]].
 	Data []byte
 	Ends []uint32
@@ -39,9 +40,10 @@ type Leaf struct {
 	// stands for Repeats[i] values in a row.
 	Repeats []int32
 
-	MaxDef, MaxRep uint8
-	Storage        Storage
-	Type           *delta.Type
+	// Rep is as long as Def if MaxRep is above 0, and empty otherwise.
+	Rep []uint8
+
+	Type *delta.Type
 	// Path is the column's path in Parquet, with "list", "element" and so on.
 	Path []string
 
