@@ -28,6 +28,8 @@ const (
 type contest struct {
 	workload      bench.Workload
 	minSpeedRatio float64
+	// rows is enough that neither side's first touch of its memory decides the result.
+	rows int
 	// pacedRowsPerSecond is well within what two cores take, so that the
 	// latencies at this rate are the server's and not those of a full queue.
 	pacedRowsPerSecond int
@@ -49,7 +51,7 @@ func BenchmarkAgainstDuckDB(b *testing.B) {
 	if out, err := build.CombinedOutput(); err != nil {
 		b.Fatalf("building lakeward: %v\n%s", err, out)
 	}
-	for _, c := range []contest{{bench.Event, 0.7, 20_000}, {bench.Wide, 1, 2_000}} {
+	for _, c := range []contest{{bench.Event, 0.7, 4_000_000, 20_000}, {bench.Wide, 1, 750_000, 2_000}} {
 		b.Run(c.workload.Name, func(b *testing.B) {
 			var rounds []round
 			for b.Loop() {
@@ -71,7 +73,7 @@ func (c contest) run(b *testing.B, binary string) (r round) {
 
 	// This comes first, while no large file is being written back to the disk.
 	r.paced = c.runLakeward(b, binary, scaled(pacedSeconds*c.pacedRowsPerSecond), "--rate", strconv.Itoa(c.pacedRowsPerSecond))
-	rows := scaled(c.workload.DefaultRows)
+	rows := scaled(c.rows)
 	r.flatOut = c.runLakeward(b, binary, rows, "--keep-lake", lake, "--write-rows", rowsFile)
 	out := readers.Run(b, "testdata/measure.py", rowsFile, filepath.Join(dir, "duckdb.parquet"), filepath.Join(lake, c.workload.Name))
 	if err := json.Unmarshal(out, &r); err != nil {
