@@ -69,7 +69,12 @@ func (f *fusedFS) openToChange(open func() (vfs.File, error)) (vfs.File, error) 
 	})
 }
 
+// Create syncs the directory before one of Pebble's marker files. A marker names
+// the new manifest, and some file systems keep a later name and lose an earlier one.
 func (f *fusedFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	if strings.HasPrefix(f.PathBase(name), "marker.") {
+		_ = f.change(func() error { return syncDirectory(f.FS, f.PathDir(name)) })
+	}
 	return f.openToChange(func() (vfs.File, error) { return f.FS.Create(name, category) })
 }
 
