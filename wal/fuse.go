@@ -75,7 +75,13 @@ func (f *fusedFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File,
 	if strings.HasPrefix(f.PathBase(name), "marker.") {
 		_ = f.change(func() error { return syncDirectory(f.FS, f.PathDir(name)) })
 	}
-	return f.openToChange(func() (vfs.File, error) { return f.FS.Create(name, category) })
+	return f.openToChange(func() (vfs.File, error) {
+		file, err := f.FS.Create(name, category)
+		if err == nil && strings.HasSuffix(name, ".sst") {
+			file = bypassCache(file)
+		}
+		return file, err
+	})
 }
 
 func (f *fusedFS) OpenReadWrite(name string, category vfs.DiskWriteCategory, options ...vfs.OpenOption) (vfs.File, error) {

@@ -39,7 +39,7 @@ func (l *Log) reclaimLoop(ctx context.Context) {
 
 		// A busy log is left alone while there is little to gain: a forced
 		// flush writes out entries that would have been trimmed in memory.
-		if err == nil && len(spans) > 0 && (idle || l.tableBytes()-backlogBytes > 2*l.memtableBytes()) {
+		if err == nil && len(spans) > 0 && (idle || l.tableBytes()-backlogBytes > l.garbageBytesMax()) {
 			err = l.reclaim(ctx, spans)
 		}
 		if err == nil && idle && logsHoldTrimmed {
@@ -55,6 +55,13 @@ func (l *Log) reclaimLoop(ctx context.Context) {
 type span struct {
 	topic *topic
 	end   int64
+}
+
+// garbageBytesMax is how much trimmed data a busy log leaves in its tables. Each
+// reclaim also rewrites the backlog beside it, so a roomy disk earns fewer of them.
+func (l *Log) garbageBytesMax() int64 {
+	space, _ := l.options.FS.GetDiskUsage(l.dir) // Unknown counts as none.
+	return min(max(int64(space.AvailBytes/8), 2*l.memtableBytes()), 16*l.memtableBytes())
 }
 
 func (l *Log) tableBytes() int64 {
