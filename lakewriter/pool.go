@@ -19,10 +19,10 @@ const (
 	defaultMemoryBytes = 256 << 20
 	// A chunk becomes a row group, and small ones compress badly. So cores beyond
 	// the second are used only if the memory gives each worker a fair chunk.
-	fairChunkBytes, maxChunkBytes = 4 << 20, 16 << 20
+	fairChunkBytes, maxChunkBytes = 8 << 20, 32 << 20
 	// workerChunks is a worker's memory in chunks: the entries, their columns with
 	// room to grow, the encoder's scratch and the Parquet.
-	workerChunks = 8
+	workerChunks = 4
 	// chunkCopies is how often a chunk's weight is in memory while it is worked on.
 	chunkCopies = 3
 )
@@ -59,8 +59,8 @@ func newPool(memoryBytes int64) *pool {
 		size:        int(size),
 		chunkBytes:  min(memoryBytes/(size*workerChunks), maxChunkBytes),
 		idle:        make(chan *worker, size),
-		memory:      semaphore.NewWeighted(memoryBytes / 2),
-		memoryBytes: memoryBytes / 2,
+		memory:      semaphore.NewWeighted(memoryBytes),
+		memoryBytes: memoryBytes,
 	}
 	for range size {
 		p.idle <- &worker{chunkBytes: p.chunkBytes}

@@ -120,7 +120,7 @@ func (w *worker) shrink(last *chunk) {
 	}
 	var heldBytes int64
 	for i, kept := range w.decoders {
-		if heldBytes += int64(kept.HeldBytes()); i == maxKeptDecoders || heldBytes > 4*w.chunkBytes {
+		if heldBytes += int64(kept.HeldBytes()); i == maxKeptDecoders || heldBytes > 2*w.chunkBytes {
 			w.decoders = slices.Delete(w.decoders, i, len(w.decoders))
 			break
 		}

@@ -25,6 +25,11 @@ func (d *Decoder) object(n *node, i int, rep uint8, depth int) int {
 	link := &n.first
 	i, more := d.scan.Open(i, depth+1)
 	for more {
+		if f := *link; f != nil && f.runs {
+			var run int
+			link, i, run = numberRun(link, b, i, visit)
+			i, filled = jsonscan.Space(b, i), filled+run
+		}
 		d.path[depth] = i
 		f := *link
 		for tries := lookahead; f != nil && !f.startsKey(b[i:]); f = f.next {

@@ -24,6 +24,7 @@ type node struct {
 	visit uint64
 	leaf  *columns.Leaf
 	kind  delta.Kind
+	runs  bool
 
 	column *columns.Node
 	// path names the column in reasons.
@@ -71,6 +72,7 @@ func (n *node) addFields() {
 		if folded := naming.Fold(key); n.byKey[folded] == nil {
 			n.byKey[key], n.byKey[folded] = child, child
 			child.expect(key)
+			child.runs = child.inRuns()
 			*link, link = child, &child.next
 		}
 	}

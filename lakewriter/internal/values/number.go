@@ -102,11 +102,17 @@ func ShortDouble(n *jsonscan.Number) (float64, bool) {
 	if n.Long || n.Mantissa > 1<<53 || uint(-n.Exponent) >= uint(len(exactPowers)) {
 		return 0, false
 	}
-	f := float64(int64(n.Mantissa)) / exactPowers[-n.Exponent]
+	var sign uint64
 	if n.Negative {
-		f = -f
+		sign = 1
 	}
-	return f, true
+	return Fraction(n.Mantissa, sign, -n.Exponent), true
+}
+
+// Fraction divides a mantissa of up to 53 bits by 10^decimals, for up to 22 of
+// them, and negates it if sign is 1.
+func Fraction(mantissa, sign uint64, decimals int) float64 {
+	return math.Float64frombits(math.Float64bits(float64(int64(mantissa))/exactPowers[decimals]) | sign<<63)
 }
 
 // Float returns the nearest float of 32 or 64 bits. It refuses an overflow, and
