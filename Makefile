@@ -11,7 +11,7 @@ PYTHON_FILES   = $(shell find . -name '*.py' -not -path './.*')
 PYTHON_PROGRAMS = $(shell find . -name '*.py' -not -path './.*' -not -path '*/testdata/*')
 INTEROP_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*_test.go' --exclude-dir='.?*' '^//go:build.*\binterop\b' .)))
 
-.PHONY: build test interop kcat lint bench fuzz
+.PHONY: build test interop kcat lint bench fuzz soak
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/lakeward ./cmd/lakeward
@@ -42,13 +42,16 @@ lint: $(GOLANGCI_LINT) $(PYTHON_LINT)/ready
 bench:
 	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./integration/peers
 
-# Go fuzzes one target at a time.
+soak:
+	go test -count=1 -timeout 2h -v -run Promises ./integration/faults -seeds 10000
+
+# Go fuzzes one target at a time. Left to itself, it spends most of that minimising.
 fuzz:
 	@set -e; for package in $$(go list ./...); do \
 		tests=$$(go test -list '^Fuzz' $$package); \
 		for target in $$(echo "$$tests" | grep '^Fuzz'); do \
 			echo "$$package $$target"; \
-			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x $$package; \
 		done; \
 	done
 

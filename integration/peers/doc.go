@@ -1,5 +1,5 @@
 // Package peers measures Lakeward beside DuckDB, on the same rows and in the
-// same minutes. It has only a benchmark, which wants a quiet machine and 5 GB
+// same minutes. It has only a benchmark, which wants a quiet machine and 8 GB
 // of temporary space:
 //
 //	go test -run '^$' -bench . -benchtime 1x -timeout 30m ./integration/peers

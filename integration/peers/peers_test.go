@@ -51,7 +51,7 @@ func BenchmarkAgainstDuckDB(b *testing.B) {
 	if out, err := build.CombinedOutput(); err != nil {
 		b.Fatalf("building lakeward: %v\n%s", err, out)
 	}
-	for _, c := range []contest{{bench.Event, 0.7, 4_000_000, 20_000}, {bench.Wide, 1, 750_000, 2_000}} {
+	for _, c := range []contest{{bench.Event, 0.7, 4_000_000, 20_000}, {bench.Wide, 1, 2_000_000, 2_000}} {
 		b.Run(c.workload.Name, func(b *testing.B) {
 			var rounds []round
 			for b.Loop() {

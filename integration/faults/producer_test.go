@@ -1,0 +1,169 @@
+package faults
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strings"
+	"time"
+
+	"lakeward/broker"
+	"lakeward/internal/entry"
+)
+
+// inFlightMax is how many requests Kafka's producers have unanswered.
+const inFlightMax = 5
+
+type record struct {
+	key, value string
+	// n is the value's field "n", unless the value is broken JSON.
+	n      int64
+	broken bool
+}
+
+type batch struct {
+	topic    string
+	records  []record
+	sequence int32
+}
+
+// send is one try at delivering a batch. Its name travels as the client id, so
+// each stored row says which send it came from.
+type send struct {
+	name     string
+	producer *producer
+	batch    *batch
+	// stream numbers the producer's connections, and place its sends.
+	stream, place int
+	ack           *broker.Ack
+	// result is what the broker answered, whether or not the producer heard it.
+	result broker.Result
+}
+
+// producer models a Kafka client: it pipelines batches, and after any failure
+// sends all that are unanswered again on a new connection. It outlives the server.
+type producer struct {
+	name       string
+	idempotent bool
+	dice       *dice
+	tally      *tally
+
+	id        int64 // -1 until the broker has issued one
+	sequences map[string]int32
+	batches   []*batch // all, in the order in which they were made
+	waiting   []*batch // those that it has no acknowledgement for
+	sends     []*send
+	streams   int
+}
+
+func (p *producer) makeBatches(topics []string, count, paddingBytes int) {
+	for range count {
+		b := &batch{topic: pick(p.dice, topics...)}
+		for i := range 1 + p.dice.below(5) {
+			r := record{key: fmt.Sprintf("%s/%d/%d", p.name, len(p.batches), i), n: int64(p.dice.below(1 << 40)), broken: p.dice.chance(10)}
+			r.value = fmt.Sprintf(`{"n":%d,"f%d":"%s"`, r.n, p.dice.below(2+len(p.batches)/4), strings.Repeat("x", p.dice.below(paddingBytes+1)))
+			if !r.broken {
+				r.value += "}"
+			}
+			b.records = append(b.records, r)
+		}
+		b.sequence = p.sequences[b.topic]
+		p.sequences[b.topic] += int32(len(b.records))
+		p.batches, p.waiting = append(p.batches, b), append(p.waiting, b)
+	}
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func (p *producer) encode(b *batch) []byte {
+	var builder entry.Builder
+	for _, r := range b.records {
+		builder.Add(-1, []byte(r.key), []byte(r.value))
+	}
+	data := builder.Batch()
+	if p.idempotent {
+		// The producer's id, epoch and sequence, then the CRC of all from the attributes on.
+		binary.BigEndian.PutUint64(data[43:], uint64(p.id))
+		binary.BigEndian.PutUint16(data[51:], 0)
+		binary.BigEndian.PutUint32(data[53:], uint32(b.sequence))
+		binary.BigEndian.PutUint32(data[17:], crc32.Checksum(data[21:], castagnoli))
+	}
+	return data
+}
+
+type connection struct {
+	number int
+	*broker.Stream
+}
+
+func (p *producer) connect(b *broker.Broker) connection {
+	p.streams++
+	return connection{p.streams, b.NewStream("")}
+}
+
+func (p *producer) send(ctx context.Context, c connection, b *batch) *send {
+	s := &send{name: fmt.Sprintf("%s#%d", p.name, len(p.sends)), producer: p, batch: b, stream: c.number, place: len(p.sends)}
+	p.sends = append(p.sends, s)
+	s.ack = c.Produce(ctx, broker.Request{
+		Client:   s.name,
+		Batches:  []broker.Batch{{Topic: b.topic, Data: p.encode(b)}},
+		Deadline: time.Now().Add(5 * time.Millisecond),
+	})
+	return s
+}
+
+func (s *send) await() {
+	if s.ack != nil {
+		s.result, s.ack = s.ack.Wait(time.Now().Add(patience))[0], nil
+	}
+}
+
+func (s *send) acknowledged() bool {
+	return s.result.Err == nil || errors.Is(s.result.Err, broker.ErrAlreadyStored)
+}
+
+// run returns when every batch is acknowledged or ctx ends.
+func (p *producer) run(ctx context.Context, b *broker.Broker, lostAcks int) {
+	first := len(p.sends)
+	defer func() {
+		for _, s := range p.sends[first:] {
+			s.await()
+		}
+	}()
+	for p.idempotent && p.id < 0 && ctx.Err() == nil {
+		p.id, _ = b.NewProducerID(ctx)
+	}
+	// A request can sit in an abandoned connection until after its retry.
+	var straggler func()
+	for len(p.waiting) > 0 && ctx.Err() == nil {
+		c := p.connect(b)
+		var inFlight []*send
+		for window := 1 + p.dice.below(inFlightMax); len(p.waiting) > 0 && ctx.Err() == nil; {
+			for len(inFlight) < min(window, len(p.waiting)) {
+				inFlight = append(inFlight, p.send(ctx, c, p.waiting[len(inFlight)]))
+			}
+			if straggler != nil && p.dice.chance(30) {
+				straggler()
+				straggler = nil
+			}
+			if p.dice.chance(lostAcks) {
+				p.tally.add("lost acknowledgement")
+				if len(inFlight) < min(inFlightMax, len(p.waiting)) {
+					queued := p.waiting[len(inFlight)]
+					straggler = func() { p.tally.add("request on an abandoned connection"); p.send(ctx, c, queued) }
+				}
+				break
+			}
+			if inFlight[0].await(); !inFlight[0].acknowledged() {
+				break
+			}
+			inFlight, p.waiting = inFlight[1:], slices.Delete(p.waiting, 0, 1)
+			if p.dice.chance(30) {
+				time.Sleep(time.Duration(p.dice.below(1000)) * time.Microsecond)
+			}
+		}
+	}
+}
