@@ -68,6 +68,9 @@ func (r *run) readTopic(topic string) ([]row, error) {
 func (r *run) check() error {
 	sends := map[string]*send{}
 	for _, p := range r.producers {
+		if p.fatal != nil {
+			return fmt.Errorf("lost: the broker forgot what %s has sent: %w", p.name, p.fatal)
+		}
 		if len(p.waiting) > 0 {
 			return fmt.Errorf("blocked: %s has %d batches that are never acknowledged; last: %w", p.name, len(p.waiting), p.sends[len(p.sends)-1].result.Err)
 		}

@@ -57,6 +57,8 @@ type producer struct {
 	waiting   []*batch // those that it has no acknowledgement for
 	sends     []*send
 	streams   int
+	// fatal is an answer that would end a real producer.
+	fatal error
 }
 
 func (p *producer) makeBatches(topics []string, count, paddingBytes int) {
@@ -127,6 +129,9 @@ func (s *send) acknowledged() bool {
 
 // run returns when every batch is acknowledged or ctx ends.
 func (p *producer) run(ctx context.Context, b *broker.Broker, lostAcks int) {
+	if p.fatal != nil {
+		return
+	}
 	first := len(p.sends)
 	defer func() {
 		for _, s := range p.sends[first:] {
@@ -157,7 +162,11 @@ func (p *producer) run(ctx context.Context, b *broker.Broker, lostAcks int) {
 				}
 				break
 			}
-			if inFlight[0].await(); !inFlight[0].acknowledged() {
+			if inFlight[0].await(); errors.Is(inFlight[0].result.Err, broker.ErrOutOfOrder) {
+				// All before it are acknowledged, so the broker has forgotten some.
+				p.fatal = inFlight[0].result.Err
+				return
+			} else if !inFlight[0].acknowledged() {
 				break
 			}
 			inFlight, p.waiting = inFlight[1:], slices.Delete(p.waiting, 0, 1)
