@@ -2,11 +2,13 @@ package lakewriter
 
 import (
 	"context"
+	"slices"
 
 	"github.com/google/uuid"
 
 	"lakeward/internal/delta"
 	"lakeward/internal/store"
+	"lakeward/lakewriter/internal/naming"
 	"lakeward/lakewriter/internal/parquet"
 )
 
@@ -55,7 +57,10 @@ func (o *output) finish(properties map[string]string) (*delta.File, error) {
 	if err := object.Finish(); err != nil {
 		return nil, err
 	}
-	stats := delta.EncodeStats(summary.Rows, summary.Columns, properties)
+	// Polars fails on a filter on a struct that has bounds for only some fields,
+	// and a key or a list of headers can have none.
+	columns := slices.DeleteFunc(summary.Columns, func(c delta.ColumnStats) bool { return c.Path[0] == naming.Meta })
+	stats := delta.EncodeStats(summary.Rows, columns, properties)
 	return &delta.File{Path: o.path, Size: summary.SizeBytes, Stats: stats}, nil
 }
 

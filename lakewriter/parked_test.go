@@ -1,12 +1,16 @@
 package lakewriter
 
 import (
+	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"lakeward/internal/delta"
+	"lakeward/wal"
 )
 
 const secondCommit = "/lake/t/_delta_log/00000000000000000001.json"
@@ -145,4 +149,23 @@ func TestEndingAPauseAcceptsNoLoss(t *testing.T) {
 	r.must(r.lake.RemoveAll("/lake/t"))
 	r.must(r.writer.Resume(t.Context(), "t"))
 	r.awaitState("t", stateParked, "was dropped")
+}
+
+func TestTroubleMetWhileDecodingIsNotClearedByReopening(t *testing.T) {
+	r := newRig(t).start()
+	r.must(r.log.Append(func(tx *wal.Tx) { tx.Add("t", 1, []byte("not an entry")) }).Wait(t.Context()))
+	r.awaitState("t", stateParked, "offsets 0 to 0 is damaged")
+	table := r.writer.tables()[0]
+	reported := func() time.Time {
+		table.mu.Lock()
+		defer table.mu.Unlock()
+		return table.health.reported
+	}
+	first := reported()
+	var reads atomic.Int64
+	r.setHook(func(_ context.Context, _, _ string, call func() error) error { reads.Add(1); return call() })
+	r.await("t", "was reopened", func(TableStatus) bool { return reads.Load() > 10 })
+	if reported() != first {
+		t.Error("the same trouble was logged again")
+	}
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -18,6 +20,14 @@ const evolveProperty = "lakeward.evolve"
 
 // createdProperties are the properties of a new table.
 var createdProperties = map[string]string{evolveProperty: "true"}
+
+// decodingProperties keeps those that decide what a range's files and statistics hold.
+func decodingProperties(all map[string]string) map[string]string {
+	maps.DeleteFunc(all, func(key, _ string) bool {
+		return key != evolveProperty && !strings.HasPrefix(strings.ToLower(key), "delta.dataskipping")
+	})
+	return all
+}
 
 // session runs a table's stages from one reading of the table until any of them
 // fails. Only the commit stage uses snapshot; the other fields never change.
@@ -38,7 +48,7 @@ func newSession(t *table, snapshot *delta.Table) *session {
 		snapshot:   snapshot,
 		source:     p.Source,
 		tableID:    cmp.Or(snapshot.ID(), uuid.NewString()),
-		properties: snapshot.Properties(),
+		properties: decodingProperties(snapshot.Properties()),
 		start:      max(snapshot.Txn(p.Source), p.Offset),
 	}
 	if snapshot.Version() < 0 {
@@ -51,9 +61,10 @@ func newSession(t *table, snapshot *delta.Table) *session {
 func (s *session) run(ctx context.Context) error {
 	s.mu.Lock()
 	s.health.version, s.health.committed = s.snapshot.Version(), s.start
-	parked := s.health.parked()
+	// Trouble that a commit met can return with the next one.
+	mended := errors.As(s.health.commitTrouble, new(openError))
 	s.mu.Unlock()
-	if parked || s.start == s.log.Extent(s.name).End {
+	if mended || s.start == s.log.Extent(s.name).End {
 		s.report(&s.health.commitTrouble, nil)
 	}
 
@@ -131,6 +142,9 @@ func (s *session) tryCommit(ctx context.Context, r *prepared) (delta.Outcome, er
 	}
 	if now := s.snapshot.Schema(); now != r.base && (now == nil || r.base == nil || !now.Equal(r.base)) {
 		return delta.Conflict, fmt.Errorf("%w: another writer set its schema", errStale)
+	}
+	if s.snapshot.Version() >= 0 && !maps.Equal(decodingProperties(s.snapshot.Properties()), s.properties) {
+		return delta.Conflict, fmt.Errorf("%w: another writer set its properties", errStale)
 	}
 	from := r.from
 	if from == s.currentProgress().Base {

@@ -39,6 +39,12 @@ type parkedError struct{ error }
 
 func parkedf(format string, args ...any) error { return parkedError{fmt.Errorf(format, args...)} }
 
+// openError is a cause for parking that shows when the table is opened, and so
+// is known to be mended as soon as it opens.
+type openError struct{ error }
+
+func (e openError) Unwrap() error { return e.error }
+
 func isParked(err error) bool {
 	return errors.As(err, new(parkedError)) || errors.Is(err, delta.ErrUnsupported)
 }

@@ -129,6 +129,8 @@ func (t *table) takeTurn(ctx context.Context) error {
 	s, err := t.open(ctx, forced)
 	if err == nil {
 		err = s.run(ctx)
+	} else if isParked(err) {
+		err = openError{err}
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()

@@ -195,6 +195,21 @@ func TestSomeoneElsesTableEvolvesOnlyIfAllowed(t *testing.T) {
 	r.expect("t", "_rescued", `null null {"/n":4.5}`)
 }
 
+func TestSchemaIsFrozenWhileRunning(t *testing.T) {
+	r := newRig(t).start()
+	r.land("t", `{"n":1}`)
+	first, err := r.store().Get(t.Context(), "t/_delta_log/00000000000000000000.json")
+	r.must(err)
+	for line := range strings.Lines(string(first)) {
+		if strings.HasPrefix(line, `{"metaData"`) {
+			frozen := strings.Replace(line, `"lakeward.evolve":"true"`, `"lakeward.evolve":"false"`, 1)
+			r.must(r.store().PutIfAbsent(t.Context(), "t/_delta_log/00000000000000000001.json", []byte(frozen)))
+		}
+	}
+	r.land("t", `{"n":2,"new":2}`)
+	r.expect("t", "_rescued", `null {"/new":2}`)
+}
+
 func TestCheckpointsAreWritten(t *testing.T) {
 	r := newRig(t).start()
 	for range 102 {

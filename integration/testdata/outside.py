@@ -20,7 +20,7 @@ def read_delta_rs(table, columns):
     return data.to_pylist()
 
 
-def read_duckdb(table, columns):
+def scan_duckdb(table):
     import duckdb
     import duckdb_extension_delta
 
@@ -28,7 +28,11 @@ def read_duckdb(table, columns):
     (extension,) = Path(duckdb_extension_delta.__file__).parent.rglob("*.duckdb_extension")
     connection.load_extension(str(extension))
     connection.execute("SET TimeZone = 'UTC'")
-    data = connection.table_function("delta_scan", [table])
+    return connection.table_function("delta_scan", [table])
+
+
+def read_duckdb(table, columns):
+    data = scan_duckdb(table)
     data = data.order("_meta.ingested_at, _meta.offset" if "_meta" in data.columns else "id")
     if columns:
         data = data.select(", ".join(columns))

@@ -13,6 +13,7 @@ import (
 	"lakeward/lakewriter/internal/infer"
 	"lakeward/lakewriter/internal/jsonscan"
 	"lakeward/lakewriter/internal/naming"
+	"lakeward/lakewriter/internal/values"
 )
 
 // RowWeightBytes is about what a row takes in columns beyond its record's bytes.
@@ -116,7 +117,7 @@ func (d *Decoder) HeldBytes() int {
 func (d *Decoder) Add(r *entry.Record, offset int64) {
 	d.slots, d.rescued, d.unknowns, d.reason = 0, d.rescued[:0], d.unknowns[:0], ""
 	d.weightBytes += RowWeightBytes + len(r.Key) + len(r.Value)
-	if !d.addValue(r.Value) {
+	if !d.canKeepTimestamp(r) || !d.addValue(r.Value) {
 		d.Rows.DropPartialRow()
 		d.addRejected(r, offset)
 		return
@@ -137,6 +138,14 @@ func (d *Decoder) Add(r *entry.Record, offset int64) {
 	d.Rows.Rows++
 }
 
+func (d *Decoder) canKeepTimestamp(r *entry.Record) bool {
+	if _, fits := values.Millis(r.TimestampMillis); fits || d.rescuedLeaf != nil || d.rowMeta.leaves == nil {
+		return true
+	}
+	d.reject("the table has no _rescued column")
+	return false
+}
+
 // EndBatch completes the rows added since its last call.
 func (d *Decoder) EndBatch(b *Batch) {
 	d.rowMeta.endBatch(b)
@@ -152,7 +161,7 @@ func (d *Decoder) addRejected(r *entry.Record, offset int64) {
 		d.reason = d.scan.Fault()
 	}
 	if !d.rejectedMeta.add(r, offset) {
-		d.reason += fmt.Sprintf("; also, its timestamp %d is out of range", r.TimestampMillis)
+		d.reason += fmt.Sprintf("; the record's timestamp %d is out of range", r.TimestampMillis)
 	}
 	leaves := d.Rejected.Root.Leaves[metaLeaves:]
 	addNullable(leaves[0], r.Value, 0)

@@ -55,6 +55,15 @@ func TestMetaHoldsWhatTheProducerSent(t *testing.T) {
 	}
 }
 
+func TestTimestampThatCannotBeKeptRejectsItsRecord(t *testing.T) {
+	d := New(structOf(metaField), Options{})
+	d.Add(&entry.Record{TimestampMillis: 1 << 60, Value: []byte("{}")}, 0)
+	d.EndBatch(&Batch{})
+	if rejected := assemble(d.Rejected); len(rejected) != 1 || !strings.Contains(rejected[0]["reason"].(string), "1152921504606846976") {
+		t.Errorf("rejected %v", rejected)
+	}
+}
+
 func TestNestingLimits(t *testing.T) {
 	nest := func(open, closer string, levels int) []byte {
 		return []byte(`{"a":` + strings.Repeat(open, levels-1) + "1" + strings.Repeat(closer, levels-1) + "}")
@@ -103,7 +112,11 @@ func TestFieldsPastTheColumnLimitAreRescued(t *testing.T) {
 	}
 }
 
-func TestLongKeyIsRescued(t *testing.T) {
+func TestLongPathIsRescued(t *testing.T) {
+	outer := strings.Repeat("k", 1020)
+	if r := evolving().commit([]byte(`{"` + outer + `":[{"four":1,"five5":2}]}`))[0]; r.rescued != `{"/`+outer+`/0/five5":2}` {
+		t.Errorf("got %v", r)
+	}
 	fits, long := strings.Repeat("k", 1024), strings.Repeat("k", 1025)
 	r := evolving().commit([]byte(`{"` + fits + `":1,"` + long + `":2}`))[0]
 	if r.row[fits] != int64(1) || r.rescued != `{"/`+long+`":2}` {

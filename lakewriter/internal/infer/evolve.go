@@ -19,11 +19,11 @@ const (
 	maxArrayDepth  = 12
 )
 
-// depth counts the containers around a value, the record included.
-type depth struct{ all, arrays int }
+// depth counts the containers around a value, the record included, and the bytes of their keys.
+type depth struct{ all, arrays, pathBytes int }
 
-func (d depth) inStruct() depth { return depth{d.all + 1, d.arrays} }
-func (d depth) inArray() depth  { return depth{d.all + 1, d.arrays + 1} }
+func (d depth) under(key string) depth { return depth{d.all + 1, d.arrays, d.pathBytes + len(key)} }
+func (d depth) inArray() depth         { return depth{d.all + 1, d.arrays + 1, d.pathBytes} }
 
 // Leaves counts a table's leaf columns, system columns aside.
 func Leaves(schema *delta.Type) int {
@@ -82,7 +82,7 @@ func WithColumn(schema *delta.Type, name string, kind delta.Kind) *delta.Type {
 
 // extend returns a struct of both lists. System columns that end a table stay at its end.
 func extend(fields, added []delta.Field, root bool) *delta.Type {
-	naming.Assign(fields, added)
+	naming.Assign(fields, added, root)
 	at := len(fields)
 	for root && at > 0 && naming.IsSystem(fields[at-1].Name) {
 		at--
@@ -106,31 +106,30 @@ func (e *evolution) grow(t *delta.Type, at depth) *delta.Type {
 			return &grown
 		}
 	case delta.Struct:
-		root := at.all == 0
 		var added []delta.Field
 		if s := e.seen[t]; s != nil {
-			added = e.fields(s, at.inStruct(), root)
+			added = e.fields(s, at)
 		}
 		fields, changed := slices.Clone(t.Fields), len(added) > 0
 		for i, f := range t.Fields {
-			fields[i].Type = e.grow(f.Type, at.inStruct())
+			fields[i].Type = e.grow(f.Type, at.under(f.Name))
 			changed = changed || fields[i].Type != f.Type
 		}
 		if changed {
-			return extend(fields, added, root)
+			return extend(fields, added, at.all == 0)
 		}
 	}
 	return t
 }
 
 // fields returns the columns for an object's keys, named by those keys.
-func (e *evolution) fields(s *shape, at depth, root bool) []delta.Field {
+func (e *evolution) fields(s *shape, at depth) []delta.Field {
 	fields := make([]delta.Field, len(s.fields))
 	// Scalars go first, so that one object keyed by ids leaves its siblings their columns.
 	for _, nested := range [...]bool{false, true} {
 		for i, f := range s.fields {
-			if nested == (f.kinds&(sawObject|sawArray) != 0) && (!root || !naming.IsSystem(f.key)) {
-				fields[i] = delta.Field{Name: f.key, Type: e.column(f, at), Nullable: true}
+			if nested == (f.kinds&(sawObject|sawArray) != 0) && (at.all > 0 || !naming.IsSystem(f.key)) {
+				fields[i] = delta.Field{Name: f.key, Type: e.column(f, at.under(f.key)), Nullable: true}
 			}
 		}
 	}
@@ -140,10 +139,10 @@ func (e *evolution) fields(s *shape, at depth, root bool) []delta.Field {
 // column returns the type for a shape, or nil if it gets no column.
 func (e *evolution) column(s *shape, at depth) *delta.Type {
 	switch {
-	case s.kinds == 0, e.room <= 0:
+	case s.kinds == 0, e.room <= 0, at.pathBytes > naming.MaxPathBytes:
 		return nil
 	case s.kinds == sawObject && at.all < maxColumnDepth:
-		if fields := e.fields(s, at.inStruct(), false); len(fields) > 0 {
+		if fields := e.fields(s, at); len(fields) > 0 {
 			return extend(nil, fields, false)
 		}
 		return nil

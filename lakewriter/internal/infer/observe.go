@@ -76,7 +76,7 @@ func (o *Observations) of(parent *delta.Type) *shape {
 func (o *Observations) member(parent *shape, visit uint64, i int) int {
 	raw, _, i := o.scan.Key(i)
 	var whole bool
-	if o.text, whole = jsonscan.Unescape(o.text[:0], raw); !whole || len(o.text) > naming.MaxKeyBytes {
+	if o.text, whole = jsonscan.Unescape(o.text[:0], raw); !whole || len(o.text) > naming.MaxPathBytes {
 		return o.scan.Skip(i, 0)
 	}
 	s := o.field(parent, o.text, o.scan.Data[i] == 'n')

@@ -20,8 +20,9 @@ const (
 	Bytes   = "_bytes"
 )
 
-// MaxKeyBytes is the longest key that gets a column.
-const MaxKeyBytes = 1024
+// MaxPathBytes bounds the keys that lead to a new column, together. Each row
+// group's footer repeats the path of every leaf.
+const MaxPathBytes = 1024
 
 // originalKey is the field metadata that holds a key which is not its column's name.
 const originalKey = "lakeward.name"
@@ -74,9 +75,11 @@ func allowed(key string) string {
 }
 
 // Assign turns the added fields' names, which are keys, into legal names that
-// differ from each other and from the existing fields'.
-func Assign(existing, added []delta.Field) {
-	taken := make(map[string]bool, len(existing)+len(added))
+// differ from each other and from the existing fields'. root says that they are
+// a table's own columns.
+func Assign(existing, added []delta.Field, root bool) {
+	// A change data feed, which can be turned on at any time, adds these three.
+	taken := map[string]bool{"_change_type": root, "_commit_version": root, "_commit_timestamp": root}
 	for _, f := range existing {
 		taken[clashForm(f.Name)] = true
 	}
