@@ -54,7 +54,7 @@ func (c *confirmer) run(ctx context.Context, commits <-chan landed) error {
 				latest = next
 			}
 		}
-		err := c.confirm(ctx, latest, false)
+		err := c.gates.logs.do(ctx, func() error { return c.confirm(ctx, latest, false) })
 		if errors.Is(err, errStale) || ctx.Err() != nil {
 			return err
 		}

@@ -110,6 +110,10 @@ func (p *pass) cut(ctx context.Context, running *sync.WaitGroup, chunks chan<- *
 		switch {
 		case p.columnChunks.Load() >= maxColumnChunks, p.next == p.end, p.end != openEnded && takenBytes >= backlogRangeBytes:
 			return nil
+		case p.end != openEnded && !p.final && takenBytes >= p.pool.chunkBytes && p.gates.ranges.full():
+			// Backlogs take short turns while other tables may be waiting for one.
+			p.pace.due = time.Now()
+			return nil
 		case p.end != openEnded:
 		case extent.End > p.next && p.pace.weigh(extent) >= p.pool.chunkBytes:
 			limit = extent.End

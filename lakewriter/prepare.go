@@ -99,10 +99,36 @@ func (p *preparer) run(ctx context.Context, ranges chan<- *prepared) error {
 	}
 }
 
+// awaitStart waits until the next range is due, or has a full chunk. A range that
+// starts early keeps its place in the gate until it is due, so only half may.
+func (p *preparer) awaitStart(ctx context.Context) error {
+	due := time.NewTimer(time.Until(p.pace.due))
+	defer due.Stop()
+	for p.pace.weigh(p.log.Extent(p.name)) < p.pool.chunkBytes || p.gates.ranges.halfFull() {
+		select {
+		case <-p.appended:
+		case <-due.C:
+			return nil
+		case <-p.draining:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
 // prepare decodes the next range with the schema that it has. If the range turns
 // out to need more columns, it is decoded again with them, so the types come from
 // all its records and the usual range is read only once.
 func (p *preparer) prepare(ctx context.Context) (*prepared, error) {
+	if err := p.awaitStart(ctx); err != nil {
+		return nil, err
+	}
+	if err := p.gates.ranges.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer p.gates.ranges.leave()
 	first := p.newPass(openEnded)
 	defer first.abort()
 	if err := first.run(ctx); err != nil {

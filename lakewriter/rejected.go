@@ -52,8 +52,12 @@ func (c *confirmer) rollForward(ctx context.Context, source string, to int64, st
 	if err := delta.SettleCommit(ctx, c.store, dir, rejected.Version()); err != nil {
 		return err
 	}
-	if rejected.CheckpointDue() {
-		c.checkpoint(ctx, dir, rejected.Version())
+	// Trimming must not wait for other tables' checkpoints. This one stays due.
+	if c.gates.checkpoints.tryEnter() {
+		if rejected.CheckpointDue() {
+			c.checkpoint(ctx, dir, rejected.Version())
+		}
+		c.gates.checkpoints.leave()
 	}
 	c.rejectedTable = rejected
 	return nil

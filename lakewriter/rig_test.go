@@ -61,6 +61,7 @@ type rig struct {
 	*testing.T
 	data, lake *vfs.MemFS
 	settings   config.Topic
+	filesMax   int
 	hook       atomic.Pointer[hook]
 	log        *wal.Log
 	writer     *Writer
@@ -92,9 +93,10 @@ func (r *rig) start() *rig {
 	}
 	settings := r.settings
 	r.writer = New(Options{
-		Store:       func(lake string) store.Store { return hookedStore{store.Local(r.lake, lake), &r.hook} },
-		Settings:    func(string) config.Topic { return settings },
-		MemoryBytes: 16 << 20,
+		Store:        func(lake string) store.Store { return hookedStore{store.Local(r.lake, lake), &r.hook} },
+		Settings:     func(string) config.Topic { return settings },
+		MemoryBytes:  16 << 20,
+		LakeFilesMax: r.filesMax,
 	})
 	r.must(r.writer.Attach(r.log, 0))
 	return r

@@ -93,7 +93,10 @@ func (s *session) run(ctx context.Context) error {
 	stages.Go(func() error { return newConfirmer(s.table).run(ctx, commits) })
 	stages.Go(func() error {
 		for version := range checkpoints {
-			s.checkpoint(ctx, s.name, version)
+			if s.gates.checkpoints.enter(ctx) == nil {
+				s.checkpoint(ctx, s.name, version)
+				s.gates.checkpoints.leave()
+			}
 		}
 		return nil
 	})
@@ -110,6 +113,11 @@ func replace[T any](c chan T, v T) {
 }
 
 func (s *session) commit(ctx context.Context, r *prepared) error {
+	if err := s.gates.logs.enter(ctx); err != nil {
+		r.discard(ctx, s.table)
+		return err
+	}
+	defer s.gates.logs.leave()
 	outcome, err := s.tryCommit(ctx, r)
 	switch outcome {
 	case delta.Landed:

@@ -30,6 +30,7 @@ type table struct {
 	store    store.Store
 	settings config.Topic
 	pool     *pool
+	gates    *gates
 	metrics  tableMetrics
 	logger   *slog.Logger
 
@@ -59,6 +60,7 @@ func newTable(a *attachment, name string, p progress) *table {
 		store:      options.Store(settings.Lake),
 		settings:   settings,
 		pool:       a.writer.pool,
+		gates:      a.writer.gatesOf(settings.Lake),
 		metrics:    a.writer.metrics.of(name),
 		logger:     options.Logger.With("table", name),
 		draining:   a.draining,
@@ -126,7 +128,8 @@ func (t *table) takeTurn(ctx context.Context) error {
 	if paused {
 		return context.Canceled
 	}
-	s, err := t.open(ctx, forced)
+	var s *session
+	err := t.gates.logs.do(ctx, func() (err error) { s, err = t.open(ctx, forced); return err })
 	if err == nil {
 		err = s.run(ctx)
 	} else if isParked(err) {

@@ -28,6 +28,8 @@ type Options struct {
 	Settings func(topic string) config.Topic
 	// MemoryBytes bounds the entries, columns and Parquet in memory, for all tables.
 	MemoryBytes int64
+	// LakeFilesMax bounds the files that are open in each lake. Zero is no bound.
+	LakeFilesMax int
 	// Logger and Registerer may be nil.
 	Logger     *slog.Logger
 	Registerer prometheus.Registerer
@@ -42,6 +44,10 @@ type Writer struct {
 
 	mu       sync.Mutex
 	attached map[*wal.Log]*attachment
+
+	lakesMu sync.Mutex
+	// lakes have gates of their own, so that one that hangs holds up no other.
+	lakes map[string]*gates
 }
 
 // attachment is one log and the goroutines of its tables.
@@ -72,7 +78,17 @@ func New(options Options) *Writer {
 		pool:     newPool(options.MemoryBytes),
 		metrics:  newMetrics(options.Registerer),
 		attached: map[*wal.Log]*attachment{},
+		lakes:    map[string]*gates{},
 	}
+}
+
+func (w *Writer) gatesOf(lake string) *gates {
+	w.lakesMu.Lock()
+	defer w.lakesMu.Unlock()
+	if w.lakes[lake] == nil {
+		w.lakes[lake] = newGates(w.options.LakeFilesMax)
+	}
+	return w.lakes[lake]
 }
 
 // Attach starts committing a log's entries, with lane as their _meta.lane. Call

@@ -28,6 +28,8 @@ type Options struct {
 	FS vfs.FS
 	// MemoryBytes bounds all memtables and the cache. It defaults to 384 MiB.
 	MemoryBytes int64
+	// FilesMax bounds the open files, if it is at least 80. It defaults to 320.
+	FilesMax int
 	// Now is the source of entry times. It may step back.
 	Now    func() time.Time
 	Logger *slog.Logger
@@ -53,9 +55,12 @@ type Log struct {
 	options Options
 	db      *pebble.DB
 	disk    *fusedFS
+	room    *patientFS // under disk
 	lock    io.Closer
 	failure *failure
 	stalled atomic.Bool
+	// diskBytes is what Usage last measured.
+	diskBytes atomic.Int64
 
 	mu           sync.Mutex
 	work         sync.Cond // signals apply: a group has content, or closed is set
@@ -96,12 +101,14 @@ func Open(dir string, o Options) (*Log, error) {
 	}
 	l.work.L = &l.mu
 	l.tx.log = l
-	l.disk = &fusedFS{FS: o.FS, failure: l.failure}
+	l.room = &patientFS{FS: o.FS, logger: o.Logger, failure: l.failure}
+	l.disk = &fusedFS{FS: l.room, failure: l.failure}
 	if err := l.openDirectory(); err != nil {
 		_ = l.release() // The first error is the one to report.
 		return nil, fmt.Errorf("data directory %q: %w", dir, err)
 	}
 
+	l.room.patient.Store(true)
 	ctx, cancel := context.WithCancel(context.Background())
 	l.stopReclaim = cancel
 	inFlight := make(chan *group, groupsInFlightMax)
@@ -143,6 +150,7 @@ func (l *Log) Err() error { return l.failure.get() }
 // directory. It returns Err if the log has failed. It may be called again.
 func (l *Log) Close() error {
 	l.closeOnce.Do(func() {
+		l.StopWaiting()
 		l.mu.Lock()
 		l.closed = true
 		l.work.Signal()
@@ -202,7 +210,11 @@ type failure struct {
 func (f *failure) set(cause error) {
 	f.once.Do(func() {
 		f.cause = cause
-		f.err = fmt.Errorf("the WAL in %q has stopped: %w; check the disk and its free space, then start again", f.dir, cause)
+		advice := "check the disk and its free space, then start again"
+		if pebble.IsCorruptionError(cause) || errors.Is(cause, errDamaged) || errors.Is(cause, errMissing) {
+			advice = damageAdvice
+		}
+		f.err = fmt.Errorf("the WAL in %q has stopped: %w; %s", f.dir, cause, advice)
 		close(f.done)
 	})
 }

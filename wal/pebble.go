@@ -2,6 +2,7 @@ package wal
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,9 @@ const (
 	// sublevelsCongested is where Usage asks for a pause. Pebble's own stall,
 	// which nothing can cancel, is set out of reach.
 	sublevelsCongested = 48
+	// filesOwn are open beside those that Pebble counts: the lock, the witness and
+	// a directory being synced.
+	filesDefault, filesOwn = 320, 6
 )
 
 func (l *Log) memtableBytes() int64 {
@@ -42,7 +46,7 @@ func (l *Log) pebbleOptions() *pebble.Options {
 		L0CompactionThreshold: 16,
 		L0StopWritesThreshold: 1 << 20,
 		LBaseMaxBytes:         8 * memtableBytes,
-		MaxOpenFiles:          256,
+		MaxOpenFiles:          cmp.Or(l.options.FilesMax, filesDefault) - filesOwn,
 		EventListener: &pebble.EventListener{
 			WriteStallBegin: func(pebble.WriteStallBeginInfo) { l.stalled.Store(true) },
 			WriteStallEnd:   func() { l.stalled.Store(false) },
@@ -98,7 +102,8 @@ type Usage struct {
 	// HeadroomBytes is the free space that flushes and compactions may need
 	// even if nothing more is appended.
 	HeadroomBytes int64
-	// Congested says that flushes or compactions are behind the appends.
+	// Congested says that flushes or compactions are behind the appends, or that a
+	// write is waiting for room.
 	Congested bool
 }
 
@@ -108,17 +113,22 @@ func (l *Log) Usage() (Usage, error) {
 		return Usage{}, err
 	}
 	defer l.users.Done()
+	var u Usage
+	if space, err := l.options.FS.GetDiskUsage(l.dir); err == nil {
+		u.FreeBytes, u.CapacityBytes = int64(space.AvailBytes), int64(space.TotalBytes)
+	}
+	if l.room.waiting.Load() > 0 {
+		// Pebble's metrics need locks that the waiting write may hold.
+		u.DiskBytes, u.Congested = l.diskBytes.Load(), true
+		return u, nil
+	}
 	m := l.db.Metrics()
 	// A flush writes out the memtables' live entries, and a compaction
 	// copies live entries before it frees its input.
 	_, backlogBytes := l.Backlog("")
-	u := Usage{
-		DiskBytes:     int64(m.DiskSpaceUsage()),
-		HeadroomBytes: min(backlogBytes, memtablesMax*l.memtableBytes()) + min(backlogBytes, m.Levels[0].TablesSize+memtablesMax*l.memtableBytes()),
-		Congested:     l.stalled.Load() || m.Levels[0].Sublevels >= sublevelsCongested,
-	}
-	if space, err := l.options.FS.GetDiskUsage(l.dir); err == nil {
-		u.FreeBytes, u.CapacityBytes = int64(space.AvailBytes), int64(space.TotalBytes)
-	}
+	u.DiskBytes = int64(m.DiskSpaceUsage())
+	u.HeadroomBytes = min(backlogBytes, memtablesMax*l.memtableBytes()) + min(backlogBytes, m.Levels[0].TablesSize+memtablesMax*l.memtableBytes())
+	u.Congested = l.stalled.Load() || m.Levels[0].Sublevels >= sublevelsCongested
+	l.diskBytes.Store(u.DiskBytes)
 	return u, nil
 }

@@ -79,6 +79,10 @@ func Start(c *config.Config, o Options) (_ *Node, err error) {
 			n.closePorts()
 		}
 	}()
+	files, err := splitFiles(openFilesLimit(), c.MemoryBytes)
+	if err != nil {
+		return nil, err
+	}
 	// Ports come first, so that a refused start creates no directory.
 	if n.kafkaListeners, err = listen("kafka", c.Kafka); err != nil {
 		return nil, err
@@ -91,15 +95,16 @@ func Start(c *config.Config, o Options) (_ *Node, err error) {
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	memory, stores := split(c.MemoryBytes), once(o.Store)
 	n.writer = lakewriter.New(lakewriter.Options{
-		Store: stores, Settings: c.Topic, MemoryBytes: memory.writerBytes, Logger: o.Logger, Registerer: registry,
+		Store: stores, Settings: c.Topic, MemoryBytes: memory.writerBytes, LakeFilesMax: files.lakes / len(c.Lakes()),
+		Logger: o.Logger, Registerer: registry,
 	})
 	// Health is served during recovery, so that a supervisor does not cut a long one short.
 	n.serveHTTP(status.Source{
 		Healthy: n.healthy, Ready: n.ready, Tables: n.Tables, Metrics: registry,
 		Pause: tableAction(n.writer.Pause), Resume: tableAction(n.writer.Resume),
-	}, o.Logger)
+	}, files.http, o.Logger)
 
-	n.log, err = wal.Open(c.Data, wal.Options{FS: o.FS, MemoryBytes: memory.walBytes, Now: o.Now, Logger: o.Logger})
+	n.log, err = wal.Open(c.Data, wal.Options{FS: o.FS, MemoryBytes: memory.walBytes, FilesMax: files.wal, Now: o.Now, Logger: o.Logger})
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +121,7 @@ func Start(c *config.Config, o Options) (_ *Node, err error) {
 		_ = n.writer.Detach(abandoned, n.log)
 		return nil, errors.Join(err, n.log.Close())
 	}
-	n.kafka = kafka.NewServer(n.broker, kafka.Options{Advertise: c.Advertise, Logger: o.Logger, Registerer: registry})
+	n.kafka = kafka.NewServer(n.broker, kafka.Options{Advertise: c.Advertise, ConnectionsMax: files.kafka, Logger: o.Logger, Registerer: registry})
 	n.started.Store(true)
 	return n, nil
 }
@@ -150,11 +155,12 @@ func once(open func(lake string) store.Store) func(lake string) store.Store {
 	}
 }
 
-func (n *Node) serveHTTP(source status.Source, logger *slog.Logger) {
+func (n *Node) serveHTTP(source status.Source, connectionsMax int, logger *slog.Logger) {
 	n.http = status.NewServer(source, logger)
+	places := make(chan struct{}, connectionsMax)
 	for _, l := range n.httpListeners {
 		n.httpGroup.Go(func() error {
-			if err := n.http.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+			if err := n.http.Serve(boundedListener{l, places}); !errors.Is(err, http.ErrServerClosed) {
 				select {
 				case n.httpFailed <- fmt.Errorf("serving HTTP on %s: %w", l.Addr(), err):
 				default:
@@ -181,6 +187,7 @@ func (n *Node) Run(ctx context.Context) error {
 		case err = <-n.httpFailed:
 		}
 		n.stopping.Store(true)
+		n.log.StopWaiting()
 		return err
 	})
 	failure := group.Wait()

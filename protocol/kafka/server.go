@@ -111,7 +111,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 				s.serveConnection(ctx, conn)
 			})
 		case err == nil:
-			s.metrics.dropped(conn, &dropError{"connection_limit", fmt.Sprintf("%d connections are open, which is the limit", s.options.ConnectionsMax)})
+			s.metrics.dropped(conn, &dropError{"connection_limit", fmt.Sprintf("%d connections are open, which is the limit; it is at most 4,096, and follows --memory and `ulimit -n`", s.options.ConnectionsMax)})
 			_ = conn.Close() // Nothing was written.
 		case ctx.Err() != nil:
 			return nil

@@ -1,0 +1,63 @@
+package node
+
+import (
+	"fmt"
+	"net"
+	"sync"
+)
+
+const (
+	filesMin = 256
+	// filesSpare covers the standard streams, the poller, the listeners, the topic
+	// definitions and a connection that is accepted only to be closed.
+	filesSpare = 32
+	// connectionBytes is the part of the memory that earns one Kafka connection. A
+	// connection's stacks and buffers take about a quarter of that, out of the headroom.
+	connectionBytes     = 128 << 10
+	kafkaConnectionsMax = 4096
+)
+
+// files is the split of the process's open-file limit. Each part keeps to its
+// share, so that no crowd of clients or tables can take the WAL's.
+type files struct{ wal, lakes, http, kafka int }
+
+func splitFiles(limit int, memoryBytes int64) (files, error) {
+	if limit < filesMin {
+		return files{}, fmt.Errorf("the process may open %d files and needs at least %d; raise the limit with `ulimit -n` or systemd's LimitNOFILE", limit, filesMin)
+	}
+	f := files{wal: min(limit/3, 320), lakes: min(limit/8, 1024), http: min(limit/16, 256)}
+	f.kafka = min(limit-filesSpare-f.wal-f.lakes-f.http, kafkaConnectionsMax, int(memoryBytes/connectionBytes))
+	return f, nil
+}
+
+// boundedListener closes the connections for which it has no place. Leaving them
+// in the kernel's queue would make a health check hang rather than fail.
+type boundedListener struct {
+	net.Listener
+	places chan struct{}
+}
+
+func (l boundedListener) Accept() (net.Conn, error) {
+	for {
+		conn, err := l.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		select {
+		case l.places <- struct{}{}:
+			return &boundedConn{conn, sync.OnceFunc(func() { <-l.places })}, nil
+		default:
+			_ = conn.Close() // Nothing was written.
+		}
+	}
+}
+
+type boundedConn struct {
+	net.Conn
+	leave func()
+}
+
+func (c *boundedConn) Close() error {
+	defer c.leave()
+	return c.Conn.Close()
+}
