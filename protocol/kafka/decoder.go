@@ -24,6 +24,8 @@ var errTruncated = malformed("a request's fields do not match its length")
 type decoder struct {
 	data     []byte
 	skimming *bufio.Reader // read instead of data if set
+	// discard, if set, drops bytes from under skimming once that has none buffered.
+	discard  func(size int) error
 	left     int
 	kept     int
 	flexible bool
@@ -51,12 +53,17 @@ func (d *decoder) take(size int, keep bool) (field []byte) {
 		return field
 	}
 	var err error
-	if !keep {
+	switch {
+	case !keep && d.discard != nil && size > d.skimming.Size():
+		buffered, _ := d.skimming.Discard(d.skimming.Buffered())
+		err = d.discard(size - buffered)
+	case !keep:
 		field, _ = d.skimming.Peek(min(size, 8)) // Discard fails if this does.
 		_, err = d.skimming.Discard(size)
-	} else if d.kept += size; d.kept > skimmedBytesMax {
+	case d.kept+size > skimmedBytesMax:
 		err = &dropError{"overloaded", "a refused request has too many partitions to be answered"}
-	} else {
+	default:
+		d.kept += size
 		field = make([]byte, size)
 		_, err = io.ReadFull(d.skimming, field)
 	}

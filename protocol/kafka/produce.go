@@ -159,7 +159,7 @@ func (c *connection) readProduce(ctx context.Context, deadline time.Time, size i
 		lease, refusal = c.server.broker.Reserve(ctx, deadline, size)
 	}
 	c.socket.continueRequest(lease)
-	d := decoder{skimming: c.input, left: size}
+	d := decoder{skimming: c.input, discard: c.socket.discard, left: size}
 	if refusal == nil {
 		frame, err := lease.Fill(c.input, size)
 		if err != nil {

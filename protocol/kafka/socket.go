@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync"
 	"time"
 
 	"lakeward/broker"
@@ -53,6 +54,31 @@ func (s *socket) continueRequest(lease *broker.Lease) {
 }
 
 func (s *socket) Read(p []byte) (int, error) {
+	return s.receive(func() (int, error) { return s.conn.Read(p) })
+}
+
+// discard must cost far less than serving the bytes would. Otherwise a crowd's
+// refused requests take the time in which the others could have been served.
+func (s *socket) discard(size int) error {
+	for size > 0 {
+		n, err := s.receive(func() (int, error) { return discardSome(s.conn, size) })
+		if err != nil {
+			return err
+		}
+		size -= n
+	}
+	return nil
+}
+
+var scraps = sync.Pool{New: func() any { return new([16 << 10]byte) }}
+
+func readAway(conn net.Conn, size int) (int, error) {
+	scrap := scraps.Get().(*[16 << 10]byte)
+	defer scraps.Put(scrap)
+	return conn.Read(scrap[:min(size, len(scrap))])
+}
+
+func (s *socket) receive(read func() (int, error)) (int, error) {
 	for {
 		if err := s.conn.SetReadDeadline(s.deadline); err != nil {
 			return 0, err
@@ -61,7 +87,7 @@ func (s *socket) Read(p []byte) (int, error) {
 		if err := s.ctx.Err(); err != nil {
 			return 0, err
 		}
-		n, err := s.conn.Read(p)
+		n, err := read()
 		s.periodBytes += n
 		switch {
 		case n > 0:
