@@ -12,7 +12,7 @@ const (
 	// nameLengthMax leaves room in a file name for the rejected table's suffix.
 	nameLengthMax = 240
 	// PartitionsMax bounds a topic's partition labels.
-	PartitionsMax = 10_000
+	PartitionsMax = 1024
 )
 
 // The reasons why a topic is not created. Returned errors wrap one of them.

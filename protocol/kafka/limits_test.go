@@ -156,7 +156,7 @@ func TestTimeouts(t *testing.T) {
 	start(t, &node{door: Options{IdleTimeout: 20 * time.Millisecond}}).dial().expectClosed()
 
 	n := start(t, &node{door: Options{StallTimeout: 50 * time.Millisecond}, broker: broker.Options{
-		Settings: func(string) config.Topic { return config.Topic{Partitions: 10_000} },
+		Settings: func(string) config.Topic { return config.Topic{Partitions: 1024} },
 	}})
 	whole := frame(produceOf(part{values: strings.Repeat("x", 10_000)}), 1)
 	for _, size := range []int{2, 20, 5000} {
@@ -166,7 +166,7 @@ func TestTimeouts(t *testing.T) {
 		c.expectClosed()
 	}
 	deaf := n.dial()
-	_, err := deaf.Write(bytes.Repeat(frame(metadataOf(12, "a"), 1), 200))
+	_, err := deaf.Write(bytes.Repeat(frame(metadataOf(12, "a"), 1), 2000))
 	must(t, err)
 	n.await("the client that does not read is dropped", func() bool {
 		return n.metric("lakeward_kafka_connections_dropped_total", "stalled") == 4
