@@ -32,7 +32,7 @@ type keptDecoder struct {
 }
 
 func damaged(e wal.Entry, err error) error {
-	return parkedf("the WAL entry with offsets %d to %d is damaged: %w", e.Offset, e.Offset+int64(e.Count)-1, err)
+	return parkedf("the WAL entry with offsets %d to %d is damaged: %w; stop the server and run 'lakeward check'", e.Offset, e.Offset+int64(e.Count)-1, err)
 }
 
 func (w *worker) decoder(p *plan) *decode.Decoder {

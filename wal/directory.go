@@ -25,8 +25,10 @@ const (
 	storeName = "wal"
 
 	identityBytesMax = 4096
-	damageAdvice     = "nothing was discarded; restore the directory from a backup, or move it away to start without the records that are not yet in their tables"
+	damageAdvice     = "nothing was discarded; run 'lakeward check' to see which records are affected and how to keep the rest"
 )
+
+var errIdentity = errors.New("its " + identityName + " file is damaged or missing; " + damageAdvice)
 
 type identity struct {
 	Version int    `json:"version"`
@@ -83,6 +85,12 @@ func inspect(disk vfs.FS, dir string) (exists bool, err error) {
 	if slices.Contains(names, identityName) {
 		return true, nil
 	}
+	if slices.Contains(names, salvageName) {
+		return false, errors.New("it holds a salvage that did not finish; remove it, and run 'lakeward check --salvage' on the original again")
+	}
+	if slices.Contains(names, storeName) && slices.Contains(names, witnessName) {
+		return false, errIdentity
+	}
 	slices.Sort(names)
 	for _, name := range names {
 		switch {
@@ -111,7 +119,7 @@ func (l *Log) readIdentity() error {
 		return fmt.Errorf("it has format version %d and this build reads up to %d; run a newer Lakeward", found.Version, formatVersion)
 	}
 	if err != nil || found.Version < 1 || uuid.Validate(found.ID) != nil {
-		return fmt.Errorf("its %s file is damaged; %s", identityName, damageAdvice)
+		return errIdentity
 	}
 	l.id = found.ID
 	return nil
@@ -123,11 +131,16 @@ func (l *Log) draftIdentity() error {
 		return err
 	}
 	l.id = uuid.NewString()
+	return l.writeIdentity(draftName)
+}
+
+func (l *Log) writeIdentity(name string) error {
+	disk := l.options.FS
 	data, err := json.Marshal(identity{Version: formatVersion, ID: l.id})
 	if err != nil {
 		return err
 	}
-	file, err := disk.Create(disk.PathJoin(l.dir, draftName), vfs.WriteCategoryUnspecified)
+	file, err := disk.Create(disk.PathJoin(l.dir, name), vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err
 	}
@@ -159,6 +172,10 @@ func (l *Log) openStore(exists bool) error {
 	}
 	if pebble.IsCorruptionError(err) || errors.Is(err, pebble.ErrDBDoesNotExist) || errors.Is(err, errDamaged) {
 		return fmt.Errorf("the WAL is damaged: %w; %s", err, damageAdvice)
+	}
+	if err != nil && exists && l.db == nil && l.Err() == nil {
+		// Pebble does not mark all damage as such: a missing table, for one.
+		return fmt.Errorf("the WAL does not open: %w; %s", err, damageAdvice)
 	}
 	return err
 }

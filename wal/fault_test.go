@@ -189,7 +189,7 @@ func TestOpenRefusesWhatItCannotTrust(t *testing.T) {
 	}{
 		"newer format":     {func(t *testing.T, d vfs.FS) { writeFile(t, d, identityPath, []byte(`{"version":2}`)) }, "run a newer Lakeward"},
 		"damaged identity": {func(t *testing.T, d vfs.FS) { writeFile(t, d, identityPath, []byte(`{"ver`)) }, "FORMAT file is damaged"},
-		"no identity":      {func(t *testing.T, d vfs.FS) { must(t, d.Remove(identityPath)) }, "not a Lakeward data directory"},
+		"no identity":      {func(t *testing.T, d vfs.FS) { must(t, d.Remove(identityPath)) }, "FORMAT file is damaged or missing"},
 		"no store":         {func(t *testing.T, d vfs.FS) { must(t, d.RemoveAll(testDir+"/"+storeName)) }, "the WAL is damaged"},
 		"log cut short": {func(t *testing.T, d vfs.FS) {
 			damageLargest(t, d, ".log", func(data []byte) []byte { return data[:100] })
@@ -213,7 +213,7 @@ func TestShortenedLogIsKeptUntilTheOperatorDecides(t *testing.T) {
 	must(t, l.Close())
 	damageLargest(t, disk, ".log", flipMiddle)
 	_, err := Open(testDir, Options{FS: disk})
-	wantError(t, err, "delete its SYNCED file")
+	wantError(t, err, "run 'lakeward check'")
 	damageLargest(t, disk, ".log", func(data []byte) []byte {
 		equal(t, len(data) > 200<<10, true)
 		return data

@@ -42,10 +42,23 @@ func entryAt(iter *pebble.Iterator) (Entry, error) {
 	if err != nil {
 		return Entry{}, err
 	}
+	return decodeEntry(iter.Key(), value)
+}
+
+// parseEntry reports false for any key and value that are not an entry's.
+func parseEntry(key, value []byte) (topic string, e Entry, ok bool) {
+	length, n := binary.Uvarint(key[1:])
+	if key[0] != entryPrefix || n <= 0 || len(key) < 1+n+8 || length != uint64(len(key)-1-n-8) {
+		return "", e, false
+	}
+	e, err := decodeEntry(key, value)
+	return string(key[1+n : len(key)-8]), e, err == nil
+}
+
+func decodeEntry(key, value []byte) (Entry, error) {
 	if len(value) < entryHeaderBytes || binary.BigEndian.Uint32(value) == 0 {
 		return Entry{}, errDamaged
 	}
-	key := iter.Key()
 	count := int(binary.BigEndian.Uint32(value))
 	return Entry{
 		Offset:     int64(binary.BigEndian.Uint64(key[len(key)-8:])) - int64(count) + 1,
@@ -63,18 +76,22 @@ func appendTopicValue(dst []byte, e Extent, clockMicros int64) []byte {
 	return dst
 }
 
+func parseTopicValue(value []byte) (e Extent, clockMicros int64) {
+	field := func(i int) int64 { return int64(binary.BigEndian.Uint64(value[8*i:])) }
+	return Extent{Start: field(0), End: field(1), StartPosition: field(2), EndPosition: field(3)}, field(4)
+}
+
 func (l *Log) loadTopics() error {
 	return l.scan([]byte{topicPrefix}, nil, func(key, value []byte) error {
 		name := string(key)
 		if len(value) != topicValueBytes {
 			return fmt.Errorf("counters of topic %q: %w", name, errDamaged)
 		}
-		field := func(i int) int64 { return int64(binary.BigEndian.Uint64(value[8*i:])) }
-		extent := Extent{Start: field(0), End: field(1), StartPosition: field(2), EndPosition: field(3)}
+		extent, clockMicros := parseTopicValue(value)
 		l.topics[name] = &topic{name: name, extent: extent}
 		l.published[name] = extent
 		l.backlogBytes += extent.EndPosition - extent.StartPosition
-		l.clockMicros = max(l.clockMicros, field(4))
+		l.clockMicros = max(l.clockMicros, clockMicros)
 		return nil
 	})
 }

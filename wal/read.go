@@ -68,7 +68,8 @@ func (l *Log) Read(topic string, from, to int64, visit func(Entry) bool) error {
 func (l *Log) read(topic string, from, to int64, visit func(Entry) bool) error {
 	next := from
 	unreadable := func(end int64, cause error) error {
-		return fmt.Errorf("topic %q: offsets %d to %d cannot be read from the WAL in %q: %w", topic, next, end-1, l.dir, cause)
+		return fmt.Errorf("topic %q: offsets %d to %d cannot be read from the WAL in %q: %w; stop the server and run 'lakeward check'",
+			topic, next, end-1, l.dir, cause)
 	}
 	iter, err := l.db.NewIter(&pebble.IterOptions{
 		LowerBound: appendEntryKey(nil, topic, from),

@@ -45,26 +45,31 @@ func parseMark(data []byte) mark {
 
 func (m mark) time() string { return time.UnixMicro(m.clockMicros).UTC().Format(time.RFC3339Nano) }
 
+func readMark(db *pebble.DB) (stored mark, err error) {
+	value, closer, err := db.Get([]byte{markKey})
+	if errors.Is(err, pebble.ErrNotFound) {
+		return stored, nil
+	} else if err != nil {
+		return stored, err
+	}
+	if len(value) == markBytes {
+		stored = parseMark(value)
+	}
+	return stored, closer.Close()
+}
+
 // checkWitness fails if the store has less than was once synced.
 func (l *Log) checkWitness() error {
-	var stored mark
-	value, closer, err := l.db.Get([]byte{markKey})
-	if err == nil {
-		if len(value) == markBytes {
-			stored = parseMark(value)
-		}
-		err = closer.Close()
-	}
-	if err != nil && !errors.Is(err, pebble.ErrNotFound) {
+	stored, err := readMark(l.db)
+	if err != nil {
 		return err
 	}
 	l.groups = stored.groups
 
 	witnessed, err := l.readWitness()
 	if err == nil && witnessed.groups > stored.groups {
-		return fmt.Errorf("the WAL is damaged: it has %d of at least %d synced writes, and lacks the records acknowledged from %s to %s; "+
-			"restore the directory from a backup, or delete its %s file to go on without those that are not yet in their tables",
-			stored.groups, witnessed.groups, stored.time(), witnessed.time(), witnessName)
+		return fmt.Errorf("the WAL is damaged: it has %d of at least %d synced writes, and lacks the records acknowledged from %s to %s; %s",
+			stored.groups, witnessed.groups, stored.time(), witnessed.time(), damageAdvice)
 	}
 	return err
 }

@@ -68,7 +68,7 @@ func TestCheckpointKeepsOthersFields(t *testing.T) {
 
 	files, err := l.open().Files(t.Context())
 	must(t, err)
-	equal(t, "file", files[0], LiveFile{"a+b", 1, -1, true, stringMap{"p": nil, "q": new("")}})
+	equal(t, "file", files[0], LiveFile{"a+b", 1, -1, true, stringMap{"p": nil, "q": new("")}, files[0].Stats})
 }
 
 func TestFilesMatchAModel(t *testing.T) {

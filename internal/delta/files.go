@@ -13,6 +13,8 @@ type LiveFile struct {
 	Size, Rows        int64
 	HasDeletionVector bool
 	PartitionValues   map[string]*string
+	// Stats is the add action's JSON, or empty.
+	Stats string
 }
 
 // Files returns the files of the table's Version, in commit order as far as the
@@ -38,7 +40,7 @@ func (t *Table) Files(ctx context.Context) ([]LiveFile, error) {
 		return t.log.mergeFiles(ctx, base, addColumns, changes, func(a action) error {
 			if a.Add != nil {
 				files = append(files, LiveFile{
-					decodePath(a.Add.Path), a.Add.Size, a.Add.rows(), a.Add.DeletionVector != nil, a.Add.PartitionValues,
+					decodePath(a.Add.Path), a.Add.Size, a.Add.rows(), a.Add.DeletionVector != nil, a.Add.PartitionValues, valueOf(a.Add.Stats),
 				})
 			}
 			return nil

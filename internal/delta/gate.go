@@ -1,6 +1,8 @@
 package delta
 
 import (
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -62,7 +64,7 @@ var columnRules = []struct{ keyPrefix, name string }{
 var changeFeedColumns = []string{"_change_type", "_commit_version", "_commit_timestamp"}
 
 func unsupported(format string, args ...any) error {
-	return errorOf(ErrUnsupported, format+" or send to another table", args...)
+	return errorOf(ErrUnsupported, format, args...)
 }
 
 func (p *protocol) checkLogReadable() error {
@@ -92,6 +94,14 @@ func (p *protocol) checkWriter(need support) error {
 
 // checkWritable is the gate: it passes only if a plain append breaks no rule.
 func (s *snapshot) checkWritable() error {
+	err := s.checkAppendRules()
+	if errors.Is(err, ErrUnsupported) {
+		return fmt.Errorf("%w or send to another table", err)
+	}
+	return err
+}
+
+func (s *snapshot) checkAppendRules() error {
 	if err := s.derive(); err != nil || s.version < 0 {
 		return err
 	}

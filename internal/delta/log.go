@@ -19,7 +19,7 @@ const (
 	// before it starts from version 0.
 	maxBadCheckpoints = 4
 
-	restoreAdvice = "restore the log from a backup or send to another table"
+	restoreAdvice = "restore the log from a backup"
 	changedAdvice = "it was dropped, replaced or rolled back; restore it or start again with the table as it is"
 )
 

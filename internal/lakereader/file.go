@@ -27,6 +27,7 @@ var nowhere = position{math.MinInt64, math.MinInt64}
 type file struct {
 	assembler
 	source store.Reader
+	footer *parquet.File
 	rows   int64
 	// ingestedAt and offset are nil if the file has no such columns.
 	ingestedAt, offset *column
@@ -59,7 +60,7 @@ func (t *Table) openFile(ctx context.Context, live delta.LiveFile, o Options) (_
 	if f.row, err = f.object("", &delta.Type{Kind: delta.Struct, Fields: fields}, p.Root(), fixed); err != nil {
 		return nil, err
 	}
-	f.rows = p.NumRows()
+	f.footer, f.rows = p, p.NumRows()
 	if meta := p.Root().Column(metaColumn); meta != nil {
 		if at, offset := meta.Column("ingested_at"), meta.Column("offset"); isScalar(at) && isScalar(offset) {
 			if f.clock = clock(at.Type()); f.clock != nil && offset.Type().Kind() == parquet.Int64 {

@@ -39,6 +39,7 @@ func TestTablesThatOthersWrote(t *testing.T) {
 	t.Run("order", func(t *testing.T) { testOrder(t, lake) })
 	t.Run("refusals", func(t *testing.T) { testRefusals(t, lake) })
 	t.Run("list", func(t *testing.T) { testList(t, lake) })
+	t.Run("verify", func(t *testing.T) { testVerify(t, lake) })
 	t.Run("damage", func(t *testing.T) { testDamage(t, lake) })
 }
 

@@ -1,0 +1,149 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"lakeward/internal/check"
+	"lakeward/internal/config"
+)
+
+func newCheckCommand() *cobra.Command {
+	var sample, salvage string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "check [TABLE...]",
+		Short: "Verify the settings, the lake, the WAL or tables; try sample records",
+		Long: `Without a table, validate serve's settings, probe each lake, and read every
+pending entry of the WAL without changing it. With tables, verify each against
+its log and its files' footers. With --sample, show where each value of some
+records would go, and write nothing.
+
+It needs no server, and exits 1 if it finds a problem.`,
+		Example: `  lakeward check --config lakeward.yaml
+  lakeward check users orders
+  lakeward check users --sample users.jsonl
+  lakeward check --data /var/lib/lakeward --salvage /var/lib/lakeward-salvaged`,
+		RunE: func(cmd *cobra.Command, tables []string) error {
+			for i, name := range tables {
+				tables[i] = strings.TrimSuffix(name, "/")
+			}
+			switch sampling := cmd.Flags().Changed("sample"); {
+			case cmd.Flags().Changed("salvage") && (salvage == "" || len(tables) > 0 || sampling):
+				return errors.New("--salvage takes a new directory and no table, like 'lakeward check --salvage NEWDIR'")
+			case sampling && len(tables) != 1:
+				return errors.New("name the sample's topic, like 'lakeward check users --sample users.jsonl'")
+			case sampling:
+				return checkSample(cmd, tables[0], sample, asJSON)
+			}
+			return runChecks(cmd, tables, salvage, asJSON)
+		},
+	}
+	cmd.Flags().StringVar(&sample, "sample", "", "show where the records in this `FILE` would go; - is standard input; up to 4 MiB and 10,000 records")
+	cmd.Flags().StringVar(&salvage, "salvage", "", "copy all that is readable of the WAL into this new data `DIR`")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	config.AddFlags(cmd.Flags(), config.NodeSettings()...)
+	return cmd
+}
+
+func runChecks(cmd *cobra.Command, tables []string, salvage string, asJSON bool) error {
+	problems := 0
+	var printErr error
+	report := func(f check.Finding) {
+		if f.Status == check.Problem {
+			problems++
+		}
+		if printErr != nil {
+			return
+		}
+		if asJSON {
+			printErr = printJSONLines(cmd, []check.Finding{f})
+		} else {
+			printErr = printRow(cmd.OutOrStdout(), fmt.Appendf(nil, "%-8s %s: %s", f.Status, strings.TrimSpace(f.Subject+" "+f.Name), f.Message))
+		}
+	}
+	ctx := cmd.Context()
+	switch c, err := loadConfig(cmd); {
+	case err != nil:
+		report(check.Finding{Status: check.Problem, Subject: "config", Message: err.Error()})
+	case len(tables) > 0:
+		for _, name := range tables {
+			check.Table(ctx, c, name, report)
+		}
+	default:
+		report(check.Finding{Status: check.OK, Subject: "config", Message: "the settings are valid"})
+		check.Lakes(ctx, c, report)
+		// The damage is what a salvage was asked to get past.
+		if before := problems; check.WAL(ctx, c, salvage, report) {
+			problems = before
+		}
+	}
+	if printErr == nil && problems > 0 {
+		return fmt.Errorf("problems found: %d; the report says how to go on", problems)
+	}
+	return printErr
+}
+
+func checkSample(cmd *cobra.Command, topic, name string, asJSON bool) error {
+	c, err := loadConfig(cmd)
+	if err != nil {
+		return err
+	}
+	sample := cmd.InOrStdin()
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return fmt.Errorf("%w; give --sample a file of records, or - for standard input", err)
+		}
+		defer func() { _ = file.Close() }()
+		sample = file
+	}
+	p, err := check.Sample(cmd.Context(), c, topic, sample)
+	if err != nil {
+		return err
+	}
+	if asJSON {
+		err = printJSONLines(cmd, []*check.Preview{p})
+	} else {
+		err = printColumns(cmd.OutOrStdout(), previewRows(p))
+	}
+	if err == nil && slices.ContainsFunc(p.Records, func(o check.Outcome) bool { return o.Rejected != "" }) {
+		return fmt.Errorf("some records would go to %s%s; change them, the table or the topic's format", topic, rejectedSuffix)
+	}
+	return err
+}
+
+func previewRows(p *check.Preview) (rows [][]string) {
+	for i, o := range p.Records {
+		heading := fmt.Sprintf("Record %d, line %d", i+1, o.Line)
+		if o.Rejected != "" {
+			heading += ": rejected: " + o.Rejected
+		} else if len(o.Values)+len(o.Rescued) == 0 {
+			heading += ": a row of nulls"
+		}
+		rows = append(rows, []string{heading})
+		for _, v := range o.Values {
+			rows = append(rows, []string{"", v.Name, v.Type, string(v.Stored)})
+		}
+		for _, path := range slices.Sorted(maps.Keys(o.Rescued)) {
+			rows = append(rows, []string{"", path, "rescued", string(o.Rescued[path])})
+		}
+	}
+	heading := "Table %s would be created with:"
+	if p.Exists && len(p.Added) == 0 {
+		heading = "Table %s would gain no columns."
+	} else if p.Exists {
+		heading = "Table %s would gain:"
+	}
+	rows = append(rows, nil, []string{fmt.Sprintf(heading, p.Table)})
+	for _, column := range p.Added {
+		rows = append(rows, []string{"", column.Name, column.Type})
+	}
+	return rows
+}

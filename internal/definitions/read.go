@@ -1,0 +1,14 @@
+package definitions
+
+import (
+	"context"
+
+	"lakeward/internal/store"
+)
+
+// Count reads all of a lake's definitions, and returns the number of topics.
+func Count(ctx context.Context, lake store.Store) (int, error) {
+	log := lakeLog{store: lake}
+	err := log.catchUp(ctx)
+	return len(log.topics), err
+}

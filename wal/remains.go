@@ -1,0 +1,95 @@
+package wal
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+)
+
+// Remains is what an inspection found of one topic.
+type Remains struct {
+	Name string
+	// Start and End bound the offsets that the log should hold.
+	Start, End int64
+	// Lost lists, in order, the offsets among them that it does not.
+	Lost []Loss
+
+	runs []run // sorted and disjoint
+}
+
+// Loss is the offsets from From up to, but not including, To.
+type Loss struct {
+	From, To int64
+	// They were appended between these times. AfterMicros is 0 if no earlier entry is left.
+	AfterMicros, BeforeMicros int64
+}
+
+// run is consecutive sound entries. It ends at position, and holds sizeBytes.
+type run struct {
+	from, to                int64
+	firstMicros, lastMicros int64
+	position, sizeBytes     int64
+}
+
+// ReadableBytes returns the size of the sound entries.
+func (t *Remains) ReadableBytes() (sizeBytes int64) {
+	for _, r := range t.runs {
+		sizeBytes += r.sizeBytes
+	}
+	return sizeBytes
+}
+
+// Forgo declares that the offsets below a bound are safe elsewhere. They are no
+// longer lost, and will not be given out again.
+func (t *Remains) Forgo(below int64) {
+	if below > t.End {
+		t.Lost = append(t.Lost, Loss{From: t.End, To: below})
+		t.End = below
+	}
+	for len(t.Lost) > 0 && t.Lost[0].From < below {
+		t.Start = min(t.Lost[0].To, below)
+		if t.Lost[0].From = t.Start; t.Start == t.Lost[0].To {
+			t.Lost = t.Lost[1:]
+		}
+	}
+	t.runs = t.runs[t.find(t.Start):]
+}
+
+// find returns the index of the first run that ends beyond an offset.
+func (t *Remains) find(offset int64) int {
+	return sort.Search(len(t.runs), func(i int) bool { return t.runs[i].to > offset })
+}
+
+// add reports false if any of the entry's offsets is taken.
+func (t *Remains) add(e Entry) bool {
+	r := run{e.Offset, e.Offset + int64(e.Count), e.TimeMicros, e.TimeMicros, e.Position, int64(len(e.Data))}
+	first := t.find(r.from)
+	end := first
+	if end < len(t.runs) {
+		switch next := t.runs[end]; {
+		case next.from < r.to:
+			return false
+		case next.from == r.to:
+			r, end = r.join(next), end+1
+		}
+	}
+	if first > 0 && t.runs[first-1].to == r.from {
+		r, first = t.runs[first-1].join(r), first-1
+	}
+	t.runs = slices.Replace(t.runs, first, end, r)
+	return true
+}
+
+func (r run) join(next run) run {
+	return run{r.from, next.to, r.firstMicros, next.lastMicros, next.position, r.sizeBytes + next.sizeBytes}
+}
+
+func (t *Remains) findLosses(clockMicros int64) {
+	last := run{to: t.Start}
+	for _, r := range append(slices.Clone(t.runs), run{from: t.End}) {
+		if r.from > last.to {
+			t.Lost = append(t.Lost, Loss{last.to, r.from, last.lastMicros, cmp.Or(r.firstMicros, clockMicros)})
+		}
+		last = r
+	}
+}
