@@ -53,8 +53,9 @@ func TestSalvageOfADamagedWAL(t *testing.T) {
 	s.shell(`"$LAKEWARD" check events`)
 
 	type row struct {
-		N    int
-		Meta struct {
+		Reason string
+		N      int
+		Meta   struct {
 			Offset int
 			Client string
 		} `json:"_meta"`
@@ -71,7 +72,8 @@ func TestSalvageOfADamagedWAL(t *testing.T) {
 			t.Errorf("got %+v, want record and offset %d", r, n)
 		}
 	}
-	if lost := tables[1]; len(lost) != 1 || lost[0].Meta.Offset != victim || lost[0].Meta.Client != "lakeward-salvage" {
+	if lost := tables[1]; len(lost) != 1 || lost[0].Meta.Offset != victim || lost[0].Meta.Client != "lakeward-salvage" ||
+		!strings.Contains(lost[0].Reason, "lost with a damaged WAL; it was acknowledged") {
 		t.Errorf("the rejected rows are %+v", lost)
 	}
 }

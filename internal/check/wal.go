@@ -17,11 +17,8 @@ import (
 	"lakeward/wal"
 )
 
-// How the rejected rows that stand for lost records are known.
-const (
-	salvageClient = "lakeward-salvage"
-	lostHeader    = "lakeward.lost"
-)
+// salvageClient is the sender of the records that stand for lost ones.
+const salvageClient = "lakeward-salvage"
 
 // Lost is offsets that are neither readable in the WAL nor in their table.
 type Lost struct {
@@ -160,7 +157,7 @@ func (l *Lost) span() string {
 
 // filler makes records with an empty value, which every format rejects.
 func filler(loss wal.Loss) []byte {
-	header := entry.RecordHeader{Key: lostHeader, Value: []byte(describe(loss).span())}
+	header := entry.RecordHeader{Key: entry.LostHeader, Value: []byte(describe(loss).span())}
 	var b entry.Builder
 	for range loss.To - loss.From {
 		b.Add(-1, nil, []byte{}, header)

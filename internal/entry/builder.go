@@ -6,6 +6,10 @@ import (
 	"math"
 )
 
+// LostHeader marks a record with an empty value as standing for one that a
+// damaged WAL lost. Its value says when that one was acknowledged.
+const LostHeader = "lakeward.lost"
+
 // RecordHeader is one of a record's headers. A nil Value is null.
 type RecordHeader struct {
 	Key   string

@@ -160,6 +160,11 @@ func (d *Decoder) addRejected(r *entry.Record, offset int64) {
 	if d.reason == "" {
 		d.reason = d.scan.Fault()
 	}
+	for key, span := range r.Headers() {
+		if string(key) == entry.LostHeader && len(r.Value) == 0 {
+			d.reject("the record was lost with a damaged WAL; it was %.100s", span)
+		}
+	}
 	if !d.rejectedMeta.add(r, offset) {
 		d.reason += fmt.Sprintf("; the record's timestamp %d is out of range", r.TimestampMillis)
 	}
