@@ -3,6 +3,7 @@ GOLANGCI_LINT_VERSION := v2.15.0
 RUFF_VERSION          := 0.17.8
 MYPY_VERSION          := 2.5.0
 FUZZTIME              ?= 30s
+LOAD                  ?= Memory|Scaling|Outage
 
 GOLANGCI_LINT := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 PYTHON_LINT   := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
@@ -11,7 +12,7 @@ PYTHON_FILES   = $(shell find . -name '*.py' -not -path './.*')
 PYTHON_PROGRAMS = $(shell find . -name '*.py' -not -path './.*' -not -path '*/testdata/*')
 INTEROP_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*_test.go' --exclude-dir='.?*' '^//go:build.*\binterop\b' .)))
 
-.PHONY: build test interop kcat lint bench fuzz soak
+.PHONY: build test interop kcat lint bench fuzz soak load
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/lakeward ./cmd/lakeward
@@ -41,6 +42,10 @@ lint: $(GOLANGCI_LINT) $(PYTHON_LINT)/ready
 
 bench:
 	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./integration/peers
+
+# Memory, scaling and a five-minute outage, on Linux. LOAD selects benchmarks as -bench does.
+load:
+	go test -tags interop -run '^$$' -bench '$(LOAD)' -benchtime 1x -timeout 1h ./integration
 
 soak:
 	go test -count=1 -timeout 2h -v -run Promises ./integration/faults -seeds 10000

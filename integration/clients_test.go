@@ -98,7 +98,7 @@ func checkSamples[Settings any](s *server, variants map[string]variant[Settings]
 	}
 }
 
-func asJSON(t *testing.T, value any) string {
+func asJSON(t testing.TB, value any) string {
 	t.Helper()
 	text, err := json.Marshal(value)
 	must(t, err)

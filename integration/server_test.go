@@ -33,7 +33,15 @@ func racing() bool {
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
+// builtVariable hands the binary to a test that runs in a process of its own.
+const builtVariable = "INTEGRATION_BINARY"
+
 func TestMain(m *testing.M) {
+	defer printFigures()
+	if binary = os.Getenv(builtVariable); binary != "" {
+		m.Run()
+		return
+	}
 	dir, err := os.MkdirTemp("", "lakeward-integration-")
 	if err != nil {
 		panic(err)
@@ -51,7 +59,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func await(t *testing.T, what string, condition func() bool) {
+func await(t testing.TB, what string, condition func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); !condition(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -60,13 +68,13 @@ func await(t *testing.T, what string, condition func() bool) {
 	}
 }
 
-func patient(t *testing.T) context.Context {
+func patient(t testing.TB) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	return ctx
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -104,7 +112,7 @@ func (s *transcript) String() string {
 
 // server is one `lakeward serve` process, with ./lake and ./lakeward-data in dir.
 type server struct {
-	t              *testing.T
+	t              testing.TB
 	dir            string
 	kafka, http    string
 	cmd            *exec.Cmd
@@ -113,12 +121,12 @@ type server struct {
 }
 
 // serve starts a server and waits until it is ready.
-func serve(t *testing.T, dir string, flags ...string) *server {
+func serve(t testing.TB, dir string, flags ...string) *server {
 	t.Helper()
 	return launch(t, dir, binary, append([]string{"serve"}, flags...)...).ready()
 }
 
-func launch(t *testing.T, dir, name string, args ...string) *server {
+func launch(t testing.TB, dir, name string, args ...string) *server {
 	t.Helper()
 	s := &server{t: t, dir: dir, cmd: command(t.Context(), dir, name, args...), exited: make(chan struct{})}
 	s.cmd.Stdout, s.cmd.Stderr = &s.stdout, &s.stderr

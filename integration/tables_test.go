@@ -43,7 +43,7 @@ func (s *server) awaitRows(table string, want int) {
 	})
 }
 
-func decodeAll[T any](t *testing.T, stream []byte) []T {
+func decodeAll[T any](t testing.TB, stream []byte) []T {
 	t.Helper()
 	var values []T
 	for decoder := json.NewDecoder(bytes.NewReader(stream)); decoder.More(); {
@@ -54,7 +54,7 @@ func decodeAll[T any](t *testing.T, stream []byte) []T {
 	return values
 }
 
-func writeFile(t *testing.T, name, content string) string {
+func writeFile(t testing.TB, name, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
 	must(t, os.WriteFile(path, []byte(content), 0o600))
