@@ -76,7 +76,7 @@ func (c *confirmer) commitRejected(ctx context.Context, rejected *delta.Table, s
 			Files: []delta.File{file},
 		})
 	}
-	if outcome == delta.Conflict {
+	if outcome == delta.Conflict || outcome == delta.Failed {
 		_ = c.store.Delete(ctx, dir+"/"+file.Path) // a file left behind only takes space
 	}
 	return err

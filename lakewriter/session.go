@@ -121,7 +121,7 @@ func (s *session) commit(ctx context.Context, r *prepared) error {
 	outcome, err := s.tryCommit(ctx, r)
 	switch outcome {
 	case delta.Landed:
-	case delta.Conflict:
+	case delta.Conflict, delta.Failed:
 		r.discard(ctx, s.table)
 		return err
 	case delta.Unknown: // it may yet land, so its files stay
@@ -146,7 +146,7 @@ func (s *session) tryCommit(ctx context.Context, r *prepared) (delta.Outcome, er
 	if err := s.snapshot.Refresh(ctx); errors.Is(err, delta.ErrChanged) {
 		return delta.Conflict, fmt.Errorf("%w: %w", errStale, err)
 	} else if err != nil {
-		return delta.Conflict, err
+		return delta.Failed, err
 	}
 	if now := s.snapshot.Schema(); now != r.base && (now == nil || r.base == nil || !now.Equal(r.base)) {
 		return delta.Conflict, fmt.Errorf("%w: another writer set its schema", errStale)

@@ -10,7 +10,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+
 	"lakeward/internal/delta"
+	"lakeward/internal/store"
 )
 
 func TestQuietTableCommitsAtOnceAndBusyOneWaitsForItsInterval(t *testing.T) {
@@ -124,6 +127,28 @@ func TestCommitOfUnknownOutcomeLandsOnce(t *testing.T) {
 			r.expect("t", "n", "1 2 3")
 			r.expect("t~rejected", "value", "{bad")
 		})
+	}
+}
+
+func TestUnwritableLogGathersNoDataFiles(t *testing.T) {
+	r := newRig(t).start()
+	r.land("t", `{"n":1}`)
+	var puts atomic.Int64
+	readOnly := store.Local(errorfs.Wrap(r.lake, errorfs.ErrInjected.If(errorfs.Writes)), r.settings.Lake)
+	r.setHook(func(ctx context.Context, op, name string, call func() error) error {
+		if op != "put" {
+			return call()
+		}
+		puts.Add(1)
+		return readOnly.PutIfAbsent(ctx, name, nil)
+	})
+	r.send("t", `{"n":2}`)
+	r.await("t", "was retried", func(s TableStatus) bool { return puts.Load() > 10 && s.State == stateRetrying })
+	r.hook.Store(nil)
+	r.land("t")
+	r.expect("t", "n", "1 2")
+	if names, _ := r.store().List(t.Context(), "t", ""); len(names) != 3 {
+		t.Errorf("want the log and two files, have %v", names)
 	}
 }
 

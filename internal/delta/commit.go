@@ -21,9 +21,12 @@ const (
 	// Unknown means that the ranges may be in the table, now or later. Keep the
 	// files, wait, and Open the table again; its txn tells.
 	Unknown
+	// Failed is as certain as Conflict, but the ranges are not at fault: the store
+	// failed before anything reached it, or other writers won every race.
+	Failed
 )
 
-func (o Outcome) String() string { return [...]string{"landed", "conflict", "unknown"}[o] }
+func (o Outcome) String() string { return [...]string{"landed", "conflict", "unknown", "failed"}[o] }
 
 const (
 	maxLostRaces    = 32
@@ -44,7 +47,7 @@ func (t *Table) commit(ctx context.Context, ranges []Range) (Outcome, error) {
 		if err := t.refresh(ctx); lasting(err) {
 			return Conflict, err
 		} else if err != nil {
-			return Unknown, err
+			return Failed, err
 		}
 		if err := t.now.checkWritable(); err != nil {
 			return Conflict, err
@@ -63,17 +66,19 @@ func (t *Table) commit(ctx context.Context, ranges []Range) (Outcome, error) {
 		}
 
 		if err := t.settleHead(ctx); err != nil {
-			return Unknown, err
+			return Failed, err
 		}
 		won, err := t.put(ctx, data, c.digest)
-		if err != nil {
+		if errors.Is(err, store.ErrNotSent) {
+			return Failed, err
+		} else if err != nil {
 			return Unknown, fmt.Errorf("version %d may or may not have been written: %w", t.now.version+1, err)
 		}
 		if won {
 			return t.land(ctx, c, ranges)
 		}
 	}
-	return Unknown, fmt.Errorf("other writers took the next version %d times in a row; try again later", maxLostRaces)
+	return Failed, fmt.Errorf("other writers took the next version %d times in a row; try again later", maxLostRaces)
 }
 
 // settleHead keeps a power loss from taking the commit that ours will follow.
@@ -90,13 +95,20 @@ func (t *Table) settleHead(ctx context.Context) error {
 
 // put reports whether the next version became ours or another writer's. No
 // error of the store is believed: even "exists" can answer a silent retry of our
-// own request. The digest decides, as it covers the commit's unique txnId.
+// own request. The digest decides, as it covers the commit's unique txnId. The
+// error matches store.ErrNotSent only if no attempt can still land.
 func (t *Table) put(ctx context.Context, data []byte, ours digest) (won bool, err error) {
 	version := t.now.version + 1
 	for attempt := 1; ; attempt++ {
 		putErr := t.log.store.PutIfAbsent(ctx, t.log.path(commitName(version)), data)
 		if putErr == nil {
 			return true, nil
+		}
+		if errors.Is(putErr, store.ErrNotSent) {
+			if attempt == 1 {
+				return false, putErr
+			}
+			putErr = errors.New(putErr.Error()) // An earlier attempt was sent.
 		}
 		found, readErr := t.readBack(ctx, version, ours)
 		if readErr == nil && found != (digest{}) {

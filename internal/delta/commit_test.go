@@ -9,6 +9,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"lakeward/internal/store"
 )
 
 func TestCreateAndAppend(t *testing.T) {
@@ -167,7 +169,7 @@ func TestEndlessRacesEnd(t *testing.T) {
 		l.write(commitName(table.Version()+1), addLine("theirs"))
 		return put()
 	}
-	wantError(t, l.fail(table, Unknown, next(table, "f")), nil, "times in a row")
+	wantError(t, l.fail(table, Failed, next(table, "f")), nil, "times in a row")
 }
 
 func TestRacingWriters(t *testing.T) {
@@ -251,6 +253,18 @@ func TestFailedPuts(t *testing.T) {
 		l.beforeNextPut(func() { must(t, late()) })
 		wantError(t, l.fail(l.open(), Conflict, r), nil, "txn is 19")
 	})
+	run("is certain to have failed only if no attempt was sent", func(t *testing.T, l *lake, table *Table, r Range) {
+		answer := store.ErrNotSent
+		l.onPut = func(string, func() error) (err error) {
+			err, answer = answer, store.ErrNotSent
+			return err
+		}
+		wantError(t, l.fail(table, Failed, r), store.ErrNotSent, testDir)
+		answer = errStore
+		wantError(t, l.fail(table, Unknown, r), nil, "may or may not")
+		l.onPut = nil
+		l.land(table, r)
+	})
 	run("cannot be read back", func(t *testing.T, l *lake, table *Table, r Range) {
 		l.onPut = func(_ string, put func() error) error {
 			_ = put()
@@ -258,7 +272,7 @@ func TestFailedPuts(t *testing.T) {
 			return fs.ErrExist
 		}
 		wantError(t, l.fail(table, Unknown, r), errStore, "version 1")
-		wantError(t, l.fail(table, Unknown, r), errStore, testDir)
+		wantError(t, l.fail(table, Failed, r), errStore, testDir)
 	})
 }
 

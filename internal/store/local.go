@@ -99,15 +99,16 @@ func (l *local) Put(ctx context.Context, name string, data []byte) error {
 }
 
 func (l *local) put(ctx context.Context, name string, data []byte, publish func(*localWriter) error) error {
+	sent := false
 	w, err := l.stage(ctx, name)
-	if err != nil {
-		return err
+	if err == nil {
+		_, _ = w.Write(data) // finish reports a failure
+		err = w.finish(func(w *localWriter) error { sent = true; return publish(w) })
 	}
-	if _, err := w.Write(data); err != nil {
-		w.Abort()
-		return err
+	if err != nil && !sent {
+		return fmt.Errorf("%w; %w", err, ErrNotSent)
 	}
-	return w.finish(publish)
+	return err
 }
 
 func (l *local) Settle(ctx context.Context, name string) error {

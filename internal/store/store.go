@@ -2,11 +2,15 @@ package store
 
 import (
 	"context"
+	"errors"
 	"io"
 )
 
 // MaxGetBytes is the largest object that Get returns. Open has no limit.
 const MaxGetBytes = 256 << 20
+
+// ErrNotSent is matched by the error of a put that failed before it could take effect.
+var ErrNotSent = errors.New("nothing was written")
 
 // Store holds objects under slash-separated relative names. It is safe for
 // concurrent use. A missing object is an error that matches fs.ErrNotExist.
@@ -19,7 +23,8 @@ type Store interface {
 	// other of that name, and must not be referred to until that returns nil.
 	Create(ctx context.Context, name string) (Writer, error)
 	// PutIfAbsent makes a whole object appear at once, or fails with an error
-	// that matches fs.ErrExist. After any other error the outcome is unknown.
+	// that matches fs.ErrExist or ErrNotSent. After any other error the outcome
+	// is unknown.
 	PutIfAbsent(ctx context.Context, name string, data []byte) error
 	// Put replaces an object at once.
 	Put(ctx context.Context, name string, data []byte) error
