@@ -13,6 +13,8 @@ import (
 	"testing"
 	"text/tabwriter"
 
+	"golang.org/x/sys/unix"
+
 	"lakeward/internal/bench"
 	"lakeward/internal/readers"
 )
@@ -71,7 +73,8 @@ func (c contest) run(b *testing.B, binary string) (r round) {
 	lake, rowsFile := filepath.Join(dir, "lake"), filepath.Join(dir, "rows.jsonl")
 	scaled := func(rows int) int { return max(1, int(*scale*float64(rows))) }
 
-	// This comes first, while no large file is being written back to the disk.
+	// This comes first, once the disk has finished with the last round's gigabytes.
+	unix.Sync()
 	r.paced = c.runLakeward(b, binary, scaled(pacedSeconds*c.pacedRowsPerSecond), "--rate", strconv.Itoa(c.pacedRowsPerSecond))
 	rows := scaled(c.rows)
 	r.flatOut = c.runLakeward(b, binary, rows, "--keep-lake", lake, "--write-rows", rowsFile)
