@@ -104,15 +104,15 @@ func (t *Table) put(ctx context.Context, data []byte, ours digest) (won bool, er
 		if putErr == nil {
 			return true, nil
 		}
-		if errors.Is(putErr, store.ErrNotSent) {
-			if attempt == 1 {
-				return false, putErr
-			}
-			putErr = errors.New(putErr.Error()) // An earlier attempt was sent.
-		}
 		found, readErr := t.readBack(ctx, version, ours)
 		if readErr == nil && found != (digest{}) {
 			return found == ours, nil
+		}
+		if errors.Is(putErr, store.ErrNotSent) {
+			if attempt == 1 && readErr == nil {
+				return false, putErr
+			}
+			putErr = errors.New(putErr.Error()) // It speaks only of its own attempt.
 		}
 		// The request may still be in flight, so only the same bytes may follow it.
 		if attempt == maxPutAttempts {

@@ -265,6 +265,13 @@ func TestFailedPuts(t *testing.T) {
 		l.onPut = nil
 		l.land(table, r)
 	})
+	run("was stored, and a silent retry was not sent", func(t *testing.T, l *lake, table *Table, r Range) {
+		l.onPut = func(_ string, put func() error) error {
+			must(t, put())
+			return store.ErrNotSent
+		}
+		l.land(table, r)
+	})
 	run("cannot be read back", func(t *testing.T, l *lake, table *Table, r Range) {
 		l.onPut = func(_ string, put func() error) error {
 			_ = put()
