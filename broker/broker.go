@@ -152,14 +152,3 @@ func (b *Broker) NewProducerID(ctx context.Context) (int64, error) {
 	}
 	return id, nil
 }
-
-// Lease is the memory of one request. A door reads the request with its Fill
-// method, drops a client that stalls while Wanted is true, and then either
-// passes it to Produce or calls Release.
-type Lease = admission.Lease
-
-// Reserve waits for the memory to read a request of the given size. At the
-// deadline it fails with ErrOverloaded.
-func (b *Broker) Reserve(ctx context.Context, deadline time.Time, size int) (*Lease, error) {
-	return b.memory.Reserve(ctx, deadline, size)
-}

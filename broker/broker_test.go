@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"go.uber.org/goleak"
 
+	"lakeward/internal/auth"
 	"lakeward/internal/config"
 	"lakeward/internal/entry"
 	"lakeward/internal/store"
@@ -46,7 +47,7 @@ func later() time.Time { return time.Now().Add(20 * time.Second) }
 
 func TestEntriesNameTheirStream(t *testing.T) {
 	b := start(t, wal.Options{}, Options{})
-	first, second := b.NewStream("ada"), b.NewStream("")
+	first, second := b.NewStream(auth.Anonymous), b.NewStream(auth.Anonymous)
 	for i, s := range []*Stream{first, second, first} {
 		ack := s.Produce(t.Context(), Request{Client: "c", Batches: []Batch{{Topic: "a", Data: batchOf(1)}}, Deadline: later()})
 		if got := ack.Wait(later())[0]; got != (Result{Offset: int64(i)}) {
@@ -59,7 +60,7 @@ func TestEntriesNameTheirStream(t *testing.T) {
 		h = append(h, e.Header)
 		return true
 	})
-	if err != nil || h[0] != h[2] || h[0].Stream == h[1].Stream || h[0].Principal != "ada" || h[1].Client != "c" {
+	if err != nil || h[0] != h[2] || h[0].Stream == h[1].Stream || h[0].Principal != "" || h[1].Client != "c" {
 		t.Errorf("got %+v, %v", h, err)
 	}
 }
@@ -69,7 +70,7 @@ func TestOutcomeIsUnknownWhileTheSyncHangs(t *testing.T) {
 	syncs <- nil // The topic's definition.
 	defer close(syncs)
 	b := start(t, wal.Options{Durable: func([]byte) func() error { return func() error { return <-syncs } }}, Options{})
-	ack := b.NewStream("").Produce(t.Context(), Request{Batches: []Batch{{Topic: "a", Data: batchOf(1)}}, Deadline: later()})
+	ack := b.NewStream(auth.Anonymous).Produce(t.Context(), Request{Batches: []Batch{{Topic: "a", Data: batchOf(1)}}, Deadline: later()})
 	unknown := Result{Offset: -1, Err: ErrOutcomeUnknown}
 	if got := ack.Wait(time.Now())[0]; got != unknown {
 		t.Errorf("at the deadline: %+v", got)
@@ -91,7 +92,7 @@ func TestOneRequestCannotInflateWithoutBound(t *testing.T) {
 		for partition := range count {
 			r.Batches = append(r.Batches, Batch{Topic: "a", Partition: partition, Data: data})
 		}
-		results := b.NewStream("").Produce(t.Context(), r).Wait(later())
+		results := b.NewStream(auth.Anonymous).Produce(t.Context(), r).Wait(later())
 		if !slices.ContainsFunc(results, func(r Result) bool { return errors.Is(r.Err, want) }) {
 			t.Errorf("%d batches: got %+v, want %v", count, results[len(results)-1], want)
 		}

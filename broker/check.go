@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"lakeward/internal/entry"
 )
@@ -12,41 +11,6 @@ import (
 // requestInflationFactor times the limit for a batch bounds the inflating that
 // one request can ask for.
 const requestInflationFactor = 16
-
-// resolveTopics finds or creates each batch's topic and checks its partition.
-func (s *Stream) resolveTopics(ctx context.Context, r *Request, items []item) {
-	var missing []int
-	var names []string
-	for i, batch := range r.Batches {
-		if topic, ok := s.broker.topics.Topic(batch.Topic); ok {
-			items[i].place(topic, batch.Partition)
-		} else if items[i].Err == nil {
-			missing, names = append(missing, i), append(names, batch.Topic)
-		}
-	}
-	if len(missing) == 0 {
-		return
-	}
-	deadline := r.Deadline
-	if !r.Lease.Park() {
-		deadline = time.Now() // Ask for the topics, but hold no one's memory meanwhile.
-	}
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	topics, errs := s.broker.ensureTopics(ctx, names)
-	for j, i := range missing {
-		if items[i].Err = errs[j]; errs[j] == nil {
-			items[i].place(topics[j], r.Batches[i].Partition)
-		}
-	}
-}
-
-func (it *item) place(topic Topic, partition int32) {
-	it.topic = topic.Name
-	if it.Err == nil && (partition < 0 || partition >= topic.Partitions) {
-		it.Err = fmt.Errorf("topic %q: %w: got %d and it has %d; let the client choose the partition", topic.Name, ErrUnknownPartition, partition, topic.Partitions)
-	}
-}
 
 // checkBatches makes sure that the table path can read whatever is stored.
 func (s *Stream) checkBatches(ctx context.Context, r *Request, items []item) {

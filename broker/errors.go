@@ -5,6 +5,7 @@ import (
 
 	"lakeward/broker/internal/admission"
 	"lakeward/broker/internal/producers"
+	"lakeward/internal/auth"
 	"lakeward/internal/definitions"
 	"lakeward/internal/entry"
 )
@@ -27,6 +28,7 @@ var (
 	ErrTooLarge      = entry.ErrTooLarge
 	ErrUnsupported   = entry.ErrUnsupported
 	ErrStaleEpoch    = producers.ErrStaleEpoch
+	ErrForbidden     = auth.ErrForbidden
 
 	// ErrAlreadyStored is a success: a repeat whose offset is no longer known.
 	ErrAlreadyStored = producers.ErrAlreadyStored
@@ -49,6 +51,7 @@ var reasons = []struct {
 	{ErrTooLarge, "too_large"},
 	{ErrUnsupported, "unsupported"},
 	{ErrStaleEpoch, "stale_epoch"},
+	{ErrForbidden, "forbidden"},
 }
 
 func reasonOf(err error) string {

@@ -1,15 +1,12 @@
 package broker
 
 import (
-	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/time/rate"
-)
 
-// warnInterval is the least time between two log lines for the same reason.
-const warnInterval = 30 * time.Second
+	"lakeward/internal/warn"
+)
 
 // metrics labels only topics that exist, so the topic limit bounds its size.
 type metrics struct {
@@ -21,11 +18,11 @@ type metrics struct {
 	backlogBytes, backlogRecords      *prometheus.Desc
 	all                               []prometheus.Collector
 
-	warnings sync.Map // reason to *rate.Sometimes
+	warn.Limiter
 }
 
 func newMetrics(b *Broker) *metrics {
-	m := &metrics{broker: b}
+	m := &metrics{broker: b, Limiter: warn.Limiter{Logger: b.options.Logger}}
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		c := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 		m.all = append(m.all, c)
@@ -88,11 +85,6 @@ func (m *metrics) refused(it *item, client string) {
 	reason := reasonOf(it.Err)
 	m.refusals.WithLabelValues(it.topic, reason).Inc()
 	if reason != "withheld" {
-		m.warn(reason, "refused a batch", "table", it.topic, "client", client, "error", it.Err)
+		m.Warn(reason, "refused a batch", "table", it.topic, "client", client, "error", it.Err)
 	}
-}
-
-func (m *metrics) warn(reason, message string, attributes ...any) {
-	limiter, _ := m.warnings.LoadOrStore(reason, &rate.Sometimes{Interval: warnInterval})
-	limiter.(*rate.Sometimes).Do(func() { m.broker.options.Logger.Warn(message, attributes...) })
 }

@@ -11,14 +11,16 @@ import (
 
 	"lakeward/broker/internal/admission"
 	"lakeward/broker/internal/producers"
+	"lakeward/internal/auth"
 	"lakeward/internal/entry"
 	"lakeward/wal"
 )
 
 // Stream is one connection's ordered run of requests. One goroutine uses it.
 type Stream struct {
-	broker *Broker
-	header entry.Header
+	broker    *Broker
+	principal *Principal
+	header    entry.Header
 
 	// Reused from request to request.
 	reader  entry.Reader // never inflates, so it stays small
@@ -26,11 +28,20 @@ type Stream struct {
 	demands []admission.Demand
 }
 
-// NewStream starts a stream with an id of its own. The principal is who the
-// door has authenticated, or empty.
-func (b *Broker) NewStream(principal string) *Stream {
-	return &Stream{broker: b, header: entry.Header{Stream: uuid.New(), Principal: principal}}
+// Principal is a client's name and rights.
+type Principal = auth.Principal
+
+// NewStream starts a stream with an id of its own, for whom the door has authenticated.
+func (b *Broker) NewStream(principal *Principal) *Stream {
+	return &Stream{broker: b, principal: principal, header: entry.Header{Stream: uuid.New(), Principal: principal.Name()}}
 }
+
+// Renew gives the stream the rights of its client's fresh credentials. The door
+// makes sure that the name is the same.
+func (s *Stream) Renew(principal *Principal) { s.principal = principal }
+
+// Principal returns whose stream it is.
+func (s *Stream) Principal() *Principal { return s.principal }
 
 // Batch is one record batch for one partition.
 type Batch struct {
@@ -42,6 +53,8 @@ type Batch struct {
 	// Data may then be just the batch's start. The broker needs to hear of it
 	// to keep the producer's later batches from overtaking it.
 	Refused error
+	// Cursor, if set, stores the batch only if its source stands where it says.
+	Cursor *Cursor
 }
 
 // Request is batches that are stored together: if one is refused, so are all.
@@ -83,6 +96,10 @@ func (s *Stream) Produce(ctx context.Context, r Request) *Ack {
 	for i, batch := range r.Batches {
 		it := &items[i]
 		it.Offset, it.Err, it.size = -1, batch.Refused, len(batch.Data)
+		if err := s.principal.Check(auth.Write, batch.Topic); err != nil {
+			it.Err = err
+			continue // It must leave no trace, not even of its producer.
+		}
 		described, ok := entry.Describe(batch.Data)
 		it.batch, it.idempotent = described, ok && described.ProducerID >= 0 && described.ProducerEpoch >= 0
 	}
@@ -96,6 +113,7 @@ func (s *Stream) Produce(ctx context.Context, r Request) *Ack {
 	ack.receipt = b.log.Append(func(tx *wal.Tx) {
 		sequenced = true
 		s.checkSequences(tx, &r, items)
+		s.checkCursors(&r, items)
 		if !admitted || !r.Partial && anyRefused(items) {
 			refuseRest(items, ErrWithheld)
 		}
@@ -191,6 +209,9 @@ func (s *Stream) add(tx *wal.Tx, r *Request, items []item) {
 		it.Offset = tx.Add(it.topic, it.batch.Count, s.encoded, r.Batches[i].Data)
 		if it.state != nil {
 			s.broker.producers.Record(tx, it.state, it.sequence(), it.Offset)
+		}
+		if cursor := r.Batches[i].Cursor; cursor != nil {
+			s.advanceCursor(tx, it, cursor)
 		}
 	}
 }

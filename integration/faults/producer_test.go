@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"lakeward/broker"
+	"lakeward/internal/auth"
 	"lakeward/internal/entry"
 )
 
@@ -103,7 +104,7 @@ type connection struct {
 
 func (p *producer) connect(b *broker.Broker) connection {
 	p.streams++
-	return connection{p.streams, b.NewStream("")}
+	return connection{p.streams, b.NewStream(auth.Anonymous)}
 }
 
 func (p *producer) send(ctx context.Context, c connection, b *batch) *send {

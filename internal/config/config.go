@@ -26,6 +26,7 @@ type Config struct {
 	Server string
 	// Defaults holds for topics that match no pattern. Its Lake is the node's own.
 	Defaults Topic
+	Security Security
 
 	rules []rule
 }
@@ -64,5 +65,5 @@ func (c *Config) check() error {
 	if slices.Contains(c.Lakes(), c.Data) {
 		return fmt.Errorf("%s is both the data directory and a lake; give each a directory of its own", c.Data)
 	}
-	return nil
+	return c.checkSecurity()
 }

@@ -222,7 +222,11 @@ func TestUnknownVariablesWarnUnlessKubernetesSetThem(t *testing.T) {
 }
 
 func TestDocsListEverySetting(t *testing.T) {
-	page, err := os.ReadFile("../../docs/configuration.md")
+	listsSettings(t, "configuration.md", generalSettings)
+}
+
+func listsSettings(t *testing.T, name string, settings []setting) {
+	page, err := os.ReadFile("../../docs/" + name)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"log/slog"
+	"slices"
 	"strings"
 )
 
@@ -37,7 +38,9 @@ func (s setting) apply(c *Config, text string) error {
 	return s.node(c, text)
 }
 
-var settings = []setting{
+var settings = slices.Concat(generalSettings, securitySettings)
+
+var generalSettings = []setting{
 	{
 		name: "data", fallback: "./lakeward-data", usage: "the `DIR` that holds the write-ahead log",
 		node: func(c *Config, v string) (err error) { c.Data, err = parseDirectory(v); return err },

@@ -64,6 +64,7 @@ type Batch struct {
 	ProducerID    int64
 	ProducerEpoch int16
 	FirstSequence int32
+	Transactional bool
 }
 
 // Describe reads a batch's header and verifies nothing. It reports false if
@@ -78,6 +79,7 @@ func Describe(batch []byte) (Batch, bool) {
 		ProducerID:    int64(binary.BigEndian.Uint64(batch[atProducerID:])),
 		ProducerEpoch: int16(binary.BigEndian.Uint16(batch[atProducerEpoch:])),
 		FirstSequence: int32At(batch, atFirstSequence),
+		Transactional: batch[atAttributes+1]&transactionalBit != 0,
 	}, true
 }
 

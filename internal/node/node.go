@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -93,33 +92,15 @@ func Start(c *config.Config, o Options) (_ *Node, err error) {
 
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	memory, stores := split(c.MemoryBytes), once(o.Store)
-	n.writer = lakewriter.New(lakewriter.Options{
-		Store: stores, Settings: c.Topic, MemoryBytes: memory.writerBytes, LakeFilesMax: files.lakes / len(c.Lakes()),
-		Logger: o.Logger, Registerer: registry,
-	})
+	storage := n.newStorage(c, o, files, registry)
 	// Health is served during recovery, so that a supervisor does not cut a long one short.
 	n.serveHTTP(status.Source{
 		Healthy: n.healthy, Ready: n.ready, Tables: n.Tables, Metrics: registry,
-		Pause: tableAction(n.writer.Pause), Resume: tableAction(n.writer.Resume),
+		Pause: tableAction(n.writer.Pause), Resume: tableAction(n.writer.Resume), Routes: n.importRoutes,
 	}, files.http, o.Logger)
 
-	n.log, err = wal.Open(c.Data, wal.Options{FS: o.FS, MemoryBytes: memory.walBytes, FilesMax: files.wal, Now: o.Now, Logger: o.Logger})
-	if err != nil {
+	if err := n.openStorage(storage); err != nil {
 		return nil, err
-	}
-	if err := n.writer.Attach(n.log, lane); err != nil {
-		return nil, errors.Join(err, n.log.Close())
-	}
-	n.broker, err = broker.New(n.log, broker.Options{
-		Lake: stores(c.Defaults.Lake), Settings: c.Topic, MemoryBytes: memory.brokerBytes, DiskBytes: c.DiskBytes,
-		Now: o.Now, Logger: o.Logger, Registerer: registry,
-	})
-	if err != nil {
-		abandoned, abandon := context.WithCancel(context.Background())
-		abandon()
-		_ = n.writer.Detach(abandoned, n.log)
-		return nil, errors.Join(err, n.log.Close())
 	}
 	n.kafka = kafka.NewServer(n.broker, kafka.Options{Advertise: c.Advertise, ConnectionsMax: files.kafka, Logger: o.Logger, Registerer: registry})
 	n.started.Store(true)
@@ -138,20 +119,6 @@ func (o *Options) fillDefaults() {
 	}
 	if o.Logger == nil {
 		o.Logger = slog.Default()
-	}
-}
-
-// once makes all parts share one store for each lake.
-func once(open func(lake string) store.Store) func(lake string) store.Store {
-	var mu sync.Mutex
-	stores := map[string]store.Store{}
-	return func(lake string) store.Store {
-		mu.Lock()
-		defer mu.Unlock()
-		if stores[lake] == nil {
-			stores[lake] = open(lake)
-		}
-		return stores[lake]
 	}
 }
 

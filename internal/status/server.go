@@ -6,11 +6,14 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"lakeward/internal/auth"
 )
 
 const tablesPath = "/v1/tables"
@@ -47,6 +50,8 @@ type Source struct {
 	Tables         func() []Table
 	Pause, Resume  func(ctx context.Context, table string) error
 	Metrics        prometheus.Gatherer
+	// Routes, if set, adds other packages' routes. They check rights with auth.FromContext.
+	Routes func(*http.ServeMux)
 }
 
 // NewServer returns a server for the routes, on which no client can hold a
@@ -68,7 +73,11 @@ func NewServer(source Source, logger *slog.Logger) *http.Server {
 	})
 	mux.Handle("POST "+tablesPath+"/{table}/pause", action(source.Ready, source.Pause))
 	mux.Handle("POST "+tablesPath+"/{table}/resume", action(source.Ready, source.Resume))
+	if source.Routes != nil {
+		source.Routes(mux)
+	}
 	return &http.Server{
+		BaseContext: func(net.Listener) context.Context { return auth.NewContext(context.Background(), auth.Anonymous) },
 		// Any web page can make its visitor's browser post to a loopback port.
 		Handler:           http.NewCrossOriginProtection().Handler(mux),
 		ErrorLog:          errorLog,

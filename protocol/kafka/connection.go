@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"lakeward/broker"
+	"lakeward/internal/auth"
 )
 
 const (
@@ -72,7 +73,7 @@ func (s *Server) serveConnection(ctx context.Context, conn net.Conn) {
 	defer cancel()
 	c := &connection{
 		server:  s,
-		stream:  s.broker.NewStream(""),
+		stream:  s.broker.NewStream(auth.Anonymous),
 		socket:  socket{ctx: ctx, conn: conn, stallTimeout: s.options.StallTimeout},
 		pending: make(chan answer, pendingWeightMax/answerWeightMin),
 		room:    semaphore.NewWeighted(pendingWeightMax),

@@ -1,6 +1,8 @@
 package kafka
 
 import (
+	"context"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -8,7 +10,7 @@ import (
 // fetch refuses each partition with an error that consumers report and don't
 // retry. Fetch is advertised because librdkafka otherwise produces the legacy
 // message format.
-func fetch(request *kmsg.FetchRequest) kmsg.Response {
+func (c *connection) fetch(_ context.Context, request *kmsg.FetchRequest) (kmsg.Response, error) {
 	response := request.ResponseKind().(*kmsg.FetchResponse)
 	for _, asked := range request.Topics {
 		topic := kmsg.NewFetchResponseTopic()
@@ -21,5 +23,5 @@ func fetch(request *kmsg.FetchRequest) kmsg.Response {
 		}
 		response.Topics = append(response.Topics, topic)
 	}
-	return response
+	return response, nil
 }

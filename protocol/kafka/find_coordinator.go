@@ -1,6 +1,8 @@
 package kafka
 
 import (
+	"context"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -10,7 +12,7 @@ const transactionCoordinator = 1
 // findCoordinator refuses with the errors that clients treat as final. It is
 // advertised because librdkafka otherwise turns lz4 off. From version 4, a
 // request has a list of keys.
-func findCoordinator(request *kmsg.FindCoordinatorRequest) kmsg.Response {
+func (c *connection) findCoordinator(_ context.Context, request *kmsg.FindCoordinatorRequest) (kmsg.Response, error) {
 	code, message := kerr.GroupAuthorizationFailed.Code, "Lakeward has no consumer groups; read the topic's Delta table"
 	if request.CoordinatorType == transactionCoordinator {
 		code, message = kerr.TransactionalIDAuthorizationFailed.Code, "Lakeward has no transactions; remove transactional.id and keep idempotence on"
@@ -22,5 +24,5 @@ func findCoordinator(request *kmsg.FindCoordinatorRequest) kmsg.Response {
 		c.Key, c.ErrorCode, c.ErrorMessage, c.NodeID, c.Port = key, code, &message, -1, -1
 		response.Coordinators = append(response.Coordinators, c)
 	}
-	return response
+	return response, nil
 }

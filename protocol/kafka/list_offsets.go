@@ -1,12 +1,14 @@
 package kafka
 
 import (
+	"context"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // listOffsets refuses as fetch does. Most consumers ask this first.
-func listOffsets(request *kmsg.ListOffsetsRequest) kmsg.Response {
+func (c *connection) listOffsets(_ context.Context, request *kmsg.ListOffsetsRequest) (kmsg.Response, error) {
 	response := request.ResponseKind().(*kmsg.ListOffsetsResponse)
 	for _, asked := range request.Topics {
 		topic := kmsg.NewListOffsetsResponseTopic()
@@ -18,5 +20,5 @@ func listOffsets(request *kmsg.ListOffsetsRequest) kmsg.Response {
 		}
 		response.Topics = append(response.Topics, topic)
 	}
-	return response
+	return response, nil
 }

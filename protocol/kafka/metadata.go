@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -25,12 +24,9 @@ var replicas = []int32{nodeID}
 // versions below 4 have none.
 func (c *connection) metadata(ctx context.Context, request *kmsg.MetadataRequest) (kmsg.Response, error) {
 	b := c.server.broker
-	self := c.server.advertised
-	if self.host == "" {
-		var err error
-		if self, err = parseAddress(c.socket.conn.LocalAddr().String()); err != nil {
-			return nil, &dropError{"advertise", fmt.Sprintf("its address %q cannot be advertised: %v; set --advertise", c.socket.conn.LocalAddr(), err)}
-		}
+	self, err := c.advertised()
+	if err != nil {
+		return nil, err
 	}
 	node := kmsg.NewMetadataResponseBroker()
 	node.NodeID, node.Host, node.Port = nodeID, self.host, self.port

@@ -5,15 +5,11 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"sync"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/time/rate"
-)
 
-// warnInterval is the least time between two log lines for the same reason.
-const warnInterval = 30 * time.Second
+	"lakeward/internal/warn"
+)
 
 // dropError is why the server closes a connection.
 type dropError struct {
@@ -32,8 +28,7 @@ func malformed(format string, args ...any) error {
 type metrics struct {
 	connections     prometheus.Gauge
 	requests, drops *prometheus.CounterVec
-	logger          *slog.Logger
-	warnings        sync.Map // reason to *rate.Sometimes
+	warn.Limiter
 }
 
 func newMetrics(registerer prometheus.Registerer, logger *slog.Logger) (*metrics, error) {
@@ -41,7 +36,7 @@ func newMetrics(registerer prometheus.Registerer, logger *slog.Logger) (*metrics
 		connections: prometheus.NewGauge(prometheus.GaugeOpts{Name: "lakeward_kafka_connections", Help: "Open Kafka connections."}),
 		requests:    prometheus.NewCounterVec(prometheus.CounterOpts{Name: "lakeward_kafka_requests_total", Help: "Kafka requests read."}, []string{"api"}),
 		drops:       prometheus.NewCounterVec(prometheus.CounterOpts{Name: "lakeward_kafka_connections_dropped_total", Help: "Kafka connections that the server closed."}, []string{"reason"}),
-		logger:      logger,
+		Limiter:     warn.Limiter{Logger: logger},
 	}
 	if registerer != nil {
 		if err := errors.Join(registerer.Register(m.connections), registerer.Register(m.requests), registerer.Register(m.drops)); err != nil {
@@ -59,11 +54,6 @@ func (m *metrics) dropped(conn net.Conn, err error) {
 	}
 	m.drops.WithLabelValues(drop.reason).Inc()
 	if drop != errIdle {
-		m.warn(drop.reason, "closed a Kafka connection", "from", conn.RemoteAddr().String(), "error", err)
+		m.Warn(drop.reason, "closed a Kafka connection", "from", conn.RemoteAddr().String(), "error", err)
 	}
-}
-
-func (m *metrics) warn(reason, message string, attributes ...any) {
-	limiter, _ := m.warnings.LoadOrStore(reason, &rate.Sometimes{Interval: warnInterval})
-	limiter.(*rate.Sometimes).Do(func() { m.logger.Warn(message, attributes...) })
 }

@@ -156,7 +156,7 @@ func (c *connection) readProduce(ctx context.Context, deadline time.Time, size i
 	if limit := c.server.options.RequestBytesMax; size > limit {
 		refusal = fmt.Errorf("%w: its request has %d bytes and the limit is %d; send smaller requests", broker.ErrTooLarge, size, limit)
 	} else {
-		lease, refusal = c.server.broker.Reserve(ctx, deadline, size)
+		lease, refusal = c.stream.Reserve(ctx, deadline, size)
 	}
 	c.socket.continueRequest(lease)
 	d := decoder{skimming: c.input, discard: c.socket.discard, left: size}

@@ -119,7 +119,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 			return fmt.Errorf("accepting Kafka connections on %s: %w", listener.Addr(), err)
 		default:
 			// Running out of file descriptors passes as connections end.
-			s.metrics.warn("accept", "cannot accept Kafka connections", "error", err)
+			s.metrics.Warn("accept", "cannot accept Kafka connections", "error", err)
 			pause(ctx, acceptRetryInterval)
 		}
 	}
@@ -130,4 +130,16 @@ func pause(ctx context.Context, d time.Duration) {
 	case <-ctx.Done():
 	case <-time.After(d):
 	}
+}
+
+// advertised returns the address at which this connection's client finds the server.
+func (c *connection) advertised() (address, error) {
+	if c.server.advertised.host != "" {
+		return c.server.advertised, nil
+	}
+	self, err := parseAddress(c.socket.conn.LocalAddr().String())
+	if err != nil {
+		return self, &dropError{"advertise", fmt.Sprintf("its address %q cannot be advertised: %v; set --advertise", c.socket.conn.LocalAddr(), err)}
+	}
+	return self, nil
 }

@@ -1,0 +1,70 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"lakeward/broker"
+	"lakeward/internal/config"
+	"lakeward/internal/store"
+	"lakeward/lakewriter"
+	"lakeward/wal"
+)
+
+// storage is the options of the parts that need the data directory.
+type storage struct {
+	dir    string
+	wal    wal.Options
+	broker broker.Options
+}
+
+// newStorage makes the writer, and does no I/O.
+func (n *Node) newStorage(c *config.Config, o Options, files files, registry prometheus.Registerer) storage {
+	memory, stores := split(c.MemoryBytes), once(o.Store)
+	n.writer = lakewriter.New(lakewriter.Options{
+		Store: stores, Settings: c.Topic, MemoryBytes: memory.writerBytes, LakeFilesMax: files.lakes / len(c.Lakes()),
+		Logger: o.Logger, Registerer: registry,
+	})
+	return storage{
+		dir: c.Data,
+		wal: wal.Options{FS: o.FS, MemoryBytes: memory.walBytes, FilesMax: files.wal, Now: o.Now, Logger: o.Logger},
+		broker: broker.Options{
+			Lake: stores(c.Defaults.Lake), Settings: c.Topic, MemoryBytes: memory.brokerBytes, DiskBytes: c.DiskBytes,
+			Now: o.Now, Logger: o.Logger, Registerer: registry,
+		},
+	}
+}
+
+// openStorage recovers the WAL, and puts the writer and the broker on it.
+func (n *Node) openStorage(s storage) (err error) {
+	if n.log, err = wal.Open(s.dir, s.wal); err != nil {
+		return err
+	}
+	if err := n.writer.Attach(n.log, lane); err != nil {
+		return errors.Join(err, n.log.Close())
+	}
+	if n.broker, err = broker.New(n.log, s.broker); err != nil {
+		abandoned, abandon := context.WithCancel(context.Background())
+		abandon()
+		_ = n.writer.Detach(abandoned, n.log)
+		return errors.Join(err, n.log.Close())
+	}
+	return nil
+}
+
+// once makes all parts share one store for each lake.
+func once(open func(lake string) store.Store) func(lake string) store.Store {
+	var mu sync.Mutex
+	stores := map[string]store.Store{}
+	return func(lake string) store.Store {
+		mu.Lock()
+		defer mu.Unlock()
+		if stores[lake] == nil {
+			stores[lake] = open(lake)
+		}
+		return stores[lake]
+	}
+}

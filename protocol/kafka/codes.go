@@ -1,0 +1,51 @@
+package kafka
+
+import (
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"lakeward/broker"
+)
+
+var (
+	errAcks        = errors.New("acks must be 0, 1 or all")
+	errZstdVersion = errors.New("zstd needs Produce version 7; raise the client's protocol version or use another codec")
+)
+
+var codes = []struct {
+	err  error
+	code *kerr.Error
+}{
+	// NOT_ENOUGH_REPLICAS is the one "not stored, try again" that every client
+	// retries. Several drop a batch on the throttling and storage codes.
+	{broker.ErrOverloaded, kerr.NotEnoughReplicas},
+	{broker.ErrWithheld, kerr.NotEnoughReplicas},
+	{broker.ErrOutcomeUnknown, kerr.RequestTimedOut},
+	{broker.ErrTopicUnavailable, kerr.LeaderNotAvailable},
+	{broker.ErrUnknownPartition, kerr.UnknownTopicOrPartition},
+	{broker.ErrTopicName, kerr.InvalidTopicException},
+	{broker.ErrTooManyTopics, kerr.PolicyViolation},
+	{broker.ErrCorrupt, kerr.CorruptMessage},
+	{broker.ErrInvalid, kerr.InvalidRecord},
+	{broker.ErrTooLarge, kerr.MessageTooLarge},
+	{errAcks, kerr.InvalidRequiredAcks},
+	{errZstdVersion, kerr.UnsupportedCompressionType},
+	{broker.ErrUnsupported, kerr.UnsupportedForMessageFormat},
+	{broker.ErrOutOfOrder, kerr.OutOfOrderSequenceNumber},
+	{broker.ErrAlreadyStored, kerr.DuplicateSequenceNumber},
+	{broker.ErrStaleEpoch, kerr.InvalidProducerEpoch},
+	{broker.ErrForbidden, kerr.TopicAuthorizationFailed},
+}
+
+func codeOf(err error) int16 {
+	if err == nil {
+		return 0
+	}
+	for _, c := range codes {
+		if errors.Is(err, c.err) {
+			return c.code.Code
+		}
+	}
+	return kerr.UnknownServerError.Code
+}

@@ -1,0 +1,64 @@
+package kafka
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"lakeward/broker"
+)
+
+// controlAmplification is how many times its size a request other than
+// Produce is charged, for its decoded form and its answer.
+const controlAmplification = 32
+
+// control handles every request but Produce. A small one needs no memory from
+// the budget, so clients keep their metadata however loaded the server is.
+func (c *connection) control(ctx context.Context, api api, start []byte, size int) error {
+	frame := start
+	var lease *broker.Lease
+	var err error
+	if size == len(start) {
+		_, err = c.input.Discard(size)
+	} else {
+		deadline := time.Now().Add(c.server.options.StallTimeout)
+		if lease, err = c.server.broker.Reserve(ctx, deadline, size*controlAmplification); err != nil {
+			return &dropError{"overloaded", err.Error()}
+		}
+		defer lease.Release()
+		c.socket.continueRequest(lease)
+		frame, err = lease.Fill(c.input, size)
+	}
+	if err != nil {
+		return err
+	}
+
+	d := decodeBytes(frame)
+	h, _ := d.header()
+	if d.err != nil {
+		return d.err
+	}
+	response, err := c.respond(ctx, api, h, d)
+	if err != nil {
+		return err
+	}
+	encoded := appendResponse(nil, h, response)
+	lease.Release()
+	return c.enqueue(ctx, answer{encoded: encoded, weight: int64(len(encoded) / weightBytes)})
+}
+
+func (c *connection) respond(ctx context.Context, api api, h header, body decoder) (kmsg.Response, error) {
+	if h.key == kmsg.ApiVersions {
+		return apiVersions(api, h.version), nil
+	}
+	if count := body; h.key == kmsg.Metadata && count.length() > metadataTopicsMax {
+		return nil, malformed("it asked for the metadata of more than %d topics by name", metadataTopicsMax)
+	}
+	request := h.key.Request()
+	request.SetVersion(h.version)
+	if err := request.ReadFrom(body.data); err != nil {
+		return nil, malformed("its %s request, version %d, cannot be decoded: %v", h.key.Name(), h.version, err)
+	}
+	return api.handle(c, ctx, request)
+}
