@@ -120,8 +120,8 @@ func CheckHeader(data []byte) (Batch, error) {
 		return b, fmt.Errorf("%w: it has %d records and a last offset delta of %d", ErrInvalid, b.Count, int32At(data, atLastOffsetDelta))
 	case attributes&controlBit != 0:
 		return b, fmt.Errorf("%w: producers cannot send control batches", ErrInvalid)
-	case attributes&transactionalBit != 0:
-		return b, fmt.Errorf("%w: transactions are not supported; remove transactional.id and keep idempotence on", ErrUnsupported)
+	case b.Transactional && b.ProducerID < 0:
+		return b, fmt.Errorf("%w: it is transactional and has no producer id", ErrInvalid)
 	case b.Codec > Zstd:
 		return b, fmt.Errorf("%w: compression codec %d is unknown", ErrInvalid, b.Codec)
 	case b.ProducerID >= 0 && b.ProducerEpoch < 0:
