@@ -47,7 +47,7 @@ func later() time.Time { return time.Now().Add(20 * time.Second) }
 
 func TestEntriesNameTheirStream(t *testing.T) {
 	b := start(t, wal.Options{}, Options{})
-	first, second := b.NewStream(auth.Anonymous), b.NewStream(auth.Anonymous)
+	first, second := b.NewStream(auth.NewPrincipal("ada", auth.Grants{Write: []string{"a"}})), b.NewStream(auth.Anonymous)
 	for i, s := range []*Stream{first, second, first} {
 		ack := s.Produce(t.Context(), Request{Client: "c", Batches: []Batch{{Topic: "a", Data: batchOf(1)}}, Deadline: later()})
 		if got := ack.Wait(later())[0]; got != (Result{Offset: int64(i)}) {
@@ -60,7 +60,7 @@ func TestEntriesNameTheirStream(t *testing.T) {
 		h = append(h, e.Header)
 		return true
 	})
-	if err != nil || h[0] != h[2] || h[0].Stream == h[1].Stream || h[0].Principal != "" || h[1].Client != "c" {
+	if err != nil || h[0] != h[2] || h[0].Stream == h[1].Stream || h[0].Principal != "ada" || h[1].Principal != "" || h[1].Client != "c" {
 		t.Errorf("got %+v, %v", h, err)
 	}
 }

@@ -3,17 +3,9 @@ package auth
 import (
 	"context"
 	"errors"
+	"fmt"
+	"sync/atomic"
 	"time"
-)
-
-// Right is something that a principal may do with a topic.
-type Right uint8
-
-// The rights. Admin includes the other two.
-const (
-	Read Right = 1 << iota
-	Write
-	Admin
 )
 
 var (
@@ -23,32 +15,78 @@ var (
 	ErrRateLimited = errors.New("over the rate limit")
 )
 
-// Principal is an authenticated client. It is safe for concurrent use.
-type Principal struct{ name string }
+// account is what all sessions of one name share. It outlives reloads of the
+// users file, which is how a change reaches connections that are open.
+type account struct {
+	grants atomic.Pointer[Grants] // never nil, and never changed in place
+	pace   pace
+}
 
-// Anonymous is every client of a server without authentication. It has all rights.
-var Anonymous = &Principal{}
+func newAccount(grants Grants) *account {
+	a := &account{}
+	a.grants.Store(&grants)
+	return a
+}
+
+// Principal is an authenticated client. It is safe for concurrent use.
+type Principal struct {
+	name    string
+	account *account
+}
+
+var (
+	// Anonymous is every client of a server without authentication. It has all rights.
+	Anonymous = NewPrincipal("", Grants{Admin: []string{everyTopic}})
+	// Nobody is a client that has yet to authenticate. It has no rights.
+	Nobody = NewPrincipal("", Grants{})
+)
+
+// NewPrincipal returns a principal that belongs to no users file.
+func NewPrincipal(name string, grants Grants) *Principal {
+	return &Principal{name: name, account: newAccount(grants)}
+}
 
 // Name is empty for Anonymous.
 func (p *Principal) Name() string { return p.name }
 
-// Check returns nil, or an ErrForbidden whose text is fit for the client.
-func (p *Principal) Check(Right, string) error { return p.CheckAny(Admin) }
+// Check returns nil, or an ErrForbidden whose text is fit for the client. When
+// it allows, it neither allocates nor locks.
+func (p *Principal) Check(right Right, topic string) error {
+	if p.account.grants.Load().allows(right, topic) {
+		return nil
+	}
+	return p.forbidden(right, fmt.Sprintf("topic %.249q", topic))
+}
 
 // CheckAny is Check for at least one topic.
-func (p *Principal) CheckAny(Right) error { return p.CheckAll(Admin) }
+func (p *Principal) CheckAny(right Right) error {
+	if p.account.grants.Load().allowsAny(right) {
+		return nil
+	}
+	return p.forbidden(right, "any topic")
+}
 
 // CheckAll is Check for every topic that could exist.
-func (p *Principal) CheckAll(Right) error {
-	if p != Anonymous {
-		return ErrForbidden
+func (p *Principal) CheckAll(right Right) error {
+	if p.account.grants.Load().allowsAll(right) {
+		return nil
 	}
-	return nil
+	return p.forbidden(right, `all topics ("*")`)
+}
+
+func (p *Principal) forbidden(right Right, what string) error {
+	return fmt.Errorf("%w: user %q has no %s right on %s; 'lakeward user grant' gives it", ErrForbidden, p.name, right, what)
 }
 
 // Throttle waits until the principal's rate allows a request of that size. If
 // that is after the deadline, it charges nothing and fails with ErrRateLimited.
-func (p *Principal) Throttle(context.Context, time.Time, int) error { return nil }
+func (p *Principal) Throttle(ctx context.Context, deadline time.Time, size int) error {
+	rate := p.account.grants.Load().BytesPerSecond
+	if rate == 0 || p.account.pace.wait(ctx, deadline, size, rate) {
+		return nil
+	}
+	return fmt.Errorf("%w: user %q may send %d bytes a second; send it again", ErrRateLimited, p.name, rate)
+}
 
 type principalKey struct{}
 
@@ -57,10 +95,10 @@ func NewContext(ctx context.Context, p *Principal) context.Context {
 	return context.WithValue(ctx, principalKey{}, p)
 }
 
-// FromContext returns the principal that ctx carries, or one without rights.
+// FromContext returns the principal that ctx carries, or Nobody.
 func FromContext(ctx context.Context) *Principal {
 	if p, ok := ctx.Value(principalKey{}).(*Principal); ok {
 		return p
 	}
-	return &Principal{}
+	return Nobody
 }
