@@ -22,7 +22,14 @@ func (s *Stream) checkBatches(ctx context.Context, r *Request, items []item) {
 	inflatedBytesMax := int64(s.broker.options.InflatedBytesMax)
 	allowanceBytes := requestInflationFactor * inflatedBytesMax
 	for i, batch := range r.Batches {
+		if size, limit := len(batch.Data), s.broker.options.BatchBytesMax; size > limit && items[i].Err == nil {
+			items[i].Err = fmt.Errorf("%w: it has %d bytes and the limit is %d; send smaller batches", ErrTooLarge, size, limit)
+		}
+	}
+	legacySets := s.checkLegacySets(ctx, r, items)
+	for i, batch := range r.Batches {
 		it := &items[i]
+		set, legacy := legacySets[i]
 		switch {
 		case it.Err != nil:
 		case seen[label{batch.Topic, batch.Partition}]:
@@ -33,6 +40,9 @@ func (s *Stream) checkBatches(ctx context.Context, r *Request, items []item) {
 			it.Err = ErrWithheld
 		case allowanceBytes <= 0:
 			it.Err = fmt.Errorf("%w: its request inflates to more than %d bytes; send smaller requests", ErrTooLarge, requestInflationFactor*inflatedBytesMax)
+		case legacy:
+			seen[label{batch.Topic, batch.Partition}] = true
+			allowanceBytes -= int64(s.convert(ctx, r, set, &r.Batches[i], it))
 		default:
 			seen[label{batch.Topic, batch.Partition}] = true
 			it.inflatedBytes, it.Err = s.checkBatch(ctx, r, batch.Data)
@@ -46,9 +56,6 @@ func (s *Stream) checkBatches(ctx context.Context, r *Request, items []item) {
 
 func (s *Stream) checkBatch(ctx context.Context, r *Request, data []byte) (inflatedBytes int, err error) {
 	o := &s.broker.options
-	if len(data) > o.BatchBytesMax {
-		return 0, fmt.Errorf("%w: it has %d bytes and the limit is %d; send smaller batches", ErrTooLarge, len(data), o.BatchBytesMax)
-	}
 	batch, err := entry.CheckHeader(data)
 	switch {
 	case err != nil:

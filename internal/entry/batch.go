@@ -89,9 +89,6 @@ func Describe(batch []byte) (Batch, bool) {
 // It ignores the leader epoch and the largest timestamp, which sarama leaves
 // unset. Whether a negative sequence is valid depends on the producer's state.
 func CheckHeader(data []byte) (Batch, error) {
-	if len(data) > atMagic && data[atMagic] < batchMagic {
-		return Batch{}, fmt.Errorf("%w: message format v%d is from before Kafka 0.11; set the client's protocol version to 0.11 or later", ErrUnsupported, data[atMagic])
-	}
 	b, ok := Describe(data)
 	switch {
 	case len(data) == 0:

@@ -47,11 +47,13 @@ func (b *Builder) Add(timestampMillis int64, key, value []byte, headers ...Recor
 	b.count++
 }
 
-func appendNullable(dst, field []byte) []byte {
+func appendNullable(dst, field []byte) []byte { return append(appendLength(dst, field), field...) }
+
+func appendLength(dst, field []byte) []byte {
 	if field == nil {
 		return binary.AppendVarint(dst, -1)
 	}
-	return append(binary.AppendVarint(dst, int64(len(field))), field...)
+	return binary.AppendVarint(dst, int64(len(field)))
 }
 
 // Count returns the number of records added.
@@ -66,18 +68,24 @@ func (b *Builder) Batch() []byte {
 	if b.count == 0 {
 		return nil
 	}
-	data, order := b.batch, binary.BigEndian
+	seal(b.batch, Uncompressed, b.count, b.firstTimestamp, b.maxTimestamp)
+	return b.batch
+}
+
+// seal fills in the header of a batch without a producer id.
+func seal(data []byte, codec Codec, count int, firstTimestamp, maxTimestamp int64) {
+	order := binary.BigEndian
 	order.PutUint32(data[atLength:], uint32(len(data)-atLeaderEpoch))
 	data[atMagic] = batchMagic
-	order.PutUint32(data[atLastOffsetDelta:], uint32(b.count-1))
-	order.PutUint64(data[atFirstTimestamp:], uint64(b.firstTimestamp))
-	order.PutUint64(data[atMaxTimestamp:], uint64(b.maxTimestamp))
+	order.PutUint16(data[atAttributes:], uint16(codec))
+	order.PutUint32(data[atLastOffsetDelta:], uint32(count-1))
+	order.PutUint64(data[atFirstTimestamp:], uint64(firstTimestamp))
+	order.PutUint64(data[atMaxTimestamp:], uint64(maxTimestamp))
 	order.PutUint64(data[atProducerID:], math.MaxUint64)
 	order.PutUint16(data[atProducerEpoch:], math.MaxUint16)
 	order.PutUint32(data[atFirstSequence:], math.MaxUint32)
-	order.PutUint32(data[atCount:], uint32(b.count))
+	order.PutUint32(data[atCount:], uint32(count))
 	order.PutUint32(data[atCRC:], crc32.Checksum(data[atAttributes:], castagnoli))
-	return data
 }
 
 // Entry returns a new WAL entry of the records, of which there must be at

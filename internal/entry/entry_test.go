@@ -221,7 +221,6 @@ func TestRefusals(t *testing.T) {
 		"trailing byte":        {append(slices.Clone(good), 0), ErrCorrupt},
 		"flipped byte":         {append(slices.Clone(good[:len(good)-1]), 9), ErrCorrupt},
 		"two batches":          {slices.Concat(good, good), ErrInvalid},
-		"legacy":               {with(func(b *kmsg.RecordBatch) { b.Magic = 1 }), ErrUnsupported},
 		"transactional, no id": {with(func(b *kmsg.RecordBatch) { b.Attributes, b.ProducerID = transactionalBit, -1 }), ErrInvalid},
 		"control":              {with(func(b *kmsg.RecordBatch) { b.Attributes = controlBit }), ErrInvalid},
 		"unknown codec":        {with(func(b *kmsg.RecordBatch) { b.Attributes = 5 }), ErrInvalid},

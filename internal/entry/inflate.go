@@ -51,11 +51,7 @@ func (f *inflater) inflate(codec Codec, data []byte, limit int) ([]byte, error) 
 	case Snappy:
 		err = f.inflateSnappy(data, limit)
 	case LZ4:
-		if f.lz4 == nil {
-			f.lz4 = lz4.NewReader(nil)
-		}
-		f.lz4.Reset(&f.source)
-		err = f.drain(f.lz4, limit)
+		err = f.inflateLZ4(&f.source, limit)
 	case Zstd:
 		err = f.inflateZstd(data, limit)
 	default:
@@ -64,6 +60,23 @@ func (f *inflater) inflate(codec Codec, data []byte, limit int) ([]byte, error) 
 	if codec != Uncompressed {
 		data = f.buffer
 	}
+	return judgeInflated(data, limit, err)
+}
+
+// unwrap inflates the set in a compressed message.
+func (f *inflater) unwrap(m message, magic byte, limit int) ([]byte, error) {
+	if m.codec != LZ4 || magic != 0 {
+		return f.inflate(m.codec, m.value, limit)
+	}
+	header, rest := mendLZ4(m.value)
+	f.buffer = f.buffer[:0]
+	f.source.Reset(rest)
+	defer f.source.Reset(nil)
+	err := f.inflateLZ4(io.MultiReader(bytes.NewReader(header), &f.source), limit)
+	return judgeInflated(f.buffer, limit, err)
+}
+
+func judgeInflated(data []byte, limit int, err error) ([]byte, error) {
 	if errors.Is(err, errOverLimit) || len(data) > limit {
 		return nil, fmt.Errorf("%w: its records inflate to more than %d bytes; send smaller batches", ErrTooLarge, limit)
 	}
@@ -104,6 +117,14 @@ func (f *inflater) inflateGzip(limit int) error {
 		return err
 	}
 	return f.drain(f.gzip, limit)
+}
+
+func (f *inflater) inflateLZ4(frame io.Reader, limit int) error {
+	if f.lz4 == nil {
+		f.lz4 = lz4.NewReader(nil)
+	}
+	f.lz4.Reset(frame)
+	return f.drain(f.lz4, limit)
 }
 
 // inflateSnappy takes one raw block (librdkafka, franz-go) or xerial's framing

@@ -35,6 +35,7 @@ func (r *Record) Headers() iter.Seq2[[]byte, []byte] {
 // and a buffer as large as the largest batch that it has inflated.
 type Reader struct {
 	inflater       inflater
+	deflater       deflater
 	rest           []byte
 	count, read    int
 	firstTimestamp int64
@@ -149,6 +150,10 @@ func (c *cursor) bytes() []byte {
 	if size < 0 {
 		return nil
 	}
+	return c.take(size)
+}
+
+func (c *cursor) take(size int64) []byte {
 	if size > int64(len(c.rest)) {
 		c.rest, c.failed = nil, true
 		return nil

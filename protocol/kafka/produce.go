@@ -24,9 +24,9 @@ const (
 	syncWaitCeiling = 30 * time.Second
 
 	// A request may name partitionsFree partitions, and one more for each
-	// partitionBytesMin of its size, which is less than any real batch takes.
+	// partitionBytesMin of its size, which is less than any real message set takes.
 	partitionsFree    = 64
-	partitionBytesMin = 64
+	partitionBytesMin = 32
 	partitionsMax     = 1 << 16
 
 	zstdVersionMin = 7

@@ -149,7 +149,6 @@ func TestRefusalsAreAllOrNothing(t *testing.T) {
 		"bytes":         {with(func(b *kmsg.RecordBatch) { b.Attributes, b.Records = 1, make([]byte, 1000) }), 10},
 		"inflated":      {part{values: strings.Repeat("x", 600)}, 10},
 		"records":       {part{values: "1 2 3 4"}, 10},
-		"legacy":        {with(func(b *kmsg.RecordBatch) { b.Magic = 1 }), 43},
 		"transactional": {with(func(b *kmsg.RecordBatch) { b.Attributes, b.ProducerID = 0x10, -1 }), 87},
 		"not gzip":      {with(func(b *kmsg.RecordBatch) { b.Attributes = 1 }), 87},
 		"framing":       {with(func(b *kmsg.RecordBatch) { b.Records = b.Records[1:] }), 87},

@@ -40,7 +40,18 @@ func (f *Inflation) Bytes() int64 { return int64(f.bytesMax) + int64(cap(f.small
 
 // Check checks a compressed batch's records and returns their inflated size.
 func (f *Inflation) Check(ctx context.Context, deadline time.Time, lease *Lease, batch []byte) (int, error) {
-	size, err := f.checkSmall(batch)
+	return f.run(ctx, deadline, lease, func(r *entry.Reader, limit int) (int, error) { return r.CheckRecords(batch, limit) })
+}
+
+// Convert converts a compressed message set and returns its inflated size.
+func (f *Inflation) Convert(ctx context.Context, deadline time.Time, lease *Lease, c *entry.Conversion) (int, error) {
+	return f.run(ctx, deadline, lease, func(r *entry.Reader, limit int) (int, error) { return r.Convert(c, limit) })
+}
+
+type inflating func(r *entry.Reader, inflatedBytesMax int) (inflatedBytes int, err error)
+
+func (f *Inflation) run(ctx context.Context, deadline time.Time, lease *Lease, inflate inflating) (int, error) {
+	size, err := f.runSmall(inflate)
 	if !errors.Is(err, entry.ErrTooLarge) || f.bytesMax <= scratchBytes {
 		return size, err
 	}
@@ -56,12 +67,12 @@ func (f *Inflation) Check(ctx context.Context, deadline time.Time, lease *Lease,
 		reader = new(entry.Reader)
 	}
 	defer func() { f.large <- weak.Make(reader) }()
-	return reader.CheckRecords(batch, f.bytesMax)
+	return inflate(reader, f.bytesMax)
 }
 
-// checkSmall needs no deadline: it waits only for a core's worth of work.
-func (f *Inflation) checkSmall(batch []byte) (int, error) {
+// runSmall needs no deadline: it waits only for a core's worth of work.
+func (f *Inflation) runSmall(inflate inflating) (int, error) {
 	reader := <-f.small
 	defer func() { f.small <- reader }()
-	return reader.CheckRecords(batch, min(scratchBytes, f.bytesMax))
+	return inflate(reader, min(scratchBytes, f.bytesMax))
 }
