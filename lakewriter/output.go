@@ -23,8 +23,9 @@ type output struct {
 	path   string
 	schema *delta.Type
 
-	object store.Writer
-	file   *parquet.File
+	object       store.Writer
+	file         *parquet.File
+	columnChunks int
 }
 
 func (o *output) append(ctx context.Context, groups []*parquet.RowGroup) error {
@@ -39,6 +40,7 @@ func (o *output) append(ctx context.Context, groups []*parquet.RowGroup) error {
 		if err := o.file.Append(group); err != nil {
 			return err
 		}
+		o.columnChunks += group.Columns()
 	}
 	return nil
 }

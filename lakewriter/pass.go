@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"lakeward/internal/delta"
 	"lakeward/lakewriter/internal/decode"
 	"lakeward/lakewriter/internal/infer"
 	"lakeward/wal"
@@ -19,6 +20,7 @@ const (
 	// backlog is committed, and trimmed, as it is worked off.
 	backlogRangeBytes = 256 << 20
 	// maxColumnChunks bounds a file's footer, which stays in memory until its end.
+	// A range ends there, or within a transaction goes on in another file.
 	maxColumnChunks = 1 << 14
 )
 
@@ -41,18 +43,22 @@ func (p *pace) weigh(extent wal.Extent) int64 {
 // another collects the workers' row groups in order.
 type pass struct {
 	*table
-	plan *plan
+	plan       *plan
+	properties map[string]string
 	// final says that the schema is settled, so new fields are only rescued.
 	final bool
 
 	// These belong to the cutting goroutine.
-	next, end int64
-	oldest    time.Time
+	next   wal.Cursor
+	end    int64
+	oldest time.Time
 
 	// These belong to the collecting goroutine.
 	rows, rejected output
-	seen           infer.Observations
-	counts         counts
+	// full is the finished files of rows, which the pass owns until it hands them over.
+	full   []delta.File
+	seen   infer.Observations
+	counts counts
 
 	// outgrown says that the range needs more columns, so encoding it is futile.
 	outgrown     atomic.Bool
@@ -61,18 +67,22 @@ type pass struct {
 
 func (p *preparer) newPass(end int64) *pass {
 	return &pass{
-		table: p.table, plan: p.plan, final: end != openEnded, next: p.next, end: end,
-		rows:     output{table: p.table, path: dataFileName(), schema: p.plan.schema},
-		rejected: output{table: p.table, path: stagedFileName(), schema: decode.RejectedSchema},
+		table: p.table, plan: p.plan, final: end != openEnded, next: wal.Cursor{Offset: p.next}, end: end,
+		rows:       output{table: p.table, path: dataFileName(), schema: p.plan.schema},
+		properties: p.properties,
+		rejected:   output{table: p.table, path: stagedFileName(), schema: decode.RejectedSchema},
 	}
 }
 
-func (p *pass) abort() {
+func (p *pass) abort(ctx context.Context) {
+	(&prepared{files: p.full}).discard(ctx, p.table)
+	p.full = nil
 	p.rows.abort()
 	p.rejected.abort()
 }
 
-// run takes at least one entry. Afterwards next is where it stopped.
+// run takes at least one entry. Afterwards next is where it stopped, which is
+// never within a transaction.
 func (p *pass) run(ctx context.Context) error {
 	chunks := make(chan *chunk, p.pool.size)
 	ctx, cancel := context.WithCancel(ctx)
@@ -107,15 +117,13 @@ func (p *pass) cut(ctx context.Context, running *sync.WaitGroup, chunks chan<- *
 			p.end, p.pace.due = extent.End, time.Now().Add(p.settings.CommitInterval)
 		}
 		limit := p.end
-		switch {
-		case p.columnChunks.Load() >= maxColumnChunks, p.next == p.end, p.end != openEnded && takenBytes >= backlogRangeBytes:
+		switch done := p.done(takenBytes); {
+		case done && p.next.Held == 0:
 			return nil
-		case p.end != openEnded && !p.final && takenBytes >= p.pool.chunkBytes && p.gates.ranges.full():
-			// Backlogs take short turns while other tables may be waiting for one.
-			p.pace.due = time.Now()
-			return nil
+		case done:
+			limit = p.next.Offset + 1
 		case p.end != openEnded:
-		case extent.End > p.next && p.pace.weigh(extent) >= p.pool.chunkBytes:
+		case extent.End > p.next.Offset && p.pace.weigh(extent) >= p.pool.chunkBytes:
 			limit = extent.End
 		default:
 			select {
@@ -136,11 +144,24 @@ func (p *pass) cut(ctx context.Context, running *sync.WaitGroup, chunks chan<- *
 			p.oldest = time.UnixMicro(w.entries[0].TimeMicros)
 		}
 		last := w.entries[len(w.entries)-1]
-		p.next, takenBytes = last.Offset+int64(last.Count), takenBytes+c.weightBytes
+		p.next, takenBytes = w.behind, takenBytes+c.weightBytes
 		p.pace.position, p.pace.weightPerByte = last.Position, float64(c.weightBytes)/float64(len(w.input))
 		running.Go(func() { p.pool.work(w, p, c) })
 		chunks <- c
 	}
+}
+
+// done reports whether the range should end as soon as it can.
+func (p *pass) done(takenBytes int64) bool {
+	switch {
+	case p.columnChunks.Load() >= maxColumnChunks, p.next.Offset == p.end, p.end != openEnded && takenBytes >= backlogRangeBytes:
+		return true
+	case p.end != openEnded && !p.final && takenBytes >= p.pool.chunkBytes && p.gates.ranges.full():
+		// Backlogs take short turns while other tables may be waiting for one.
+		p.pace.due = time.Now()
+		return true
+	}
+	return false
 }
 
 func (p *pass) collect(ctx context.Context, c *chunk) error {
@@ -157,5 +178,19 @@ func (p *pass) collect(ctx context.Context, c *chunk) error {
 	if err := p.rows.append(ctx, c.rows); err != nil {
 		return err
 	}
+	if p.rows.columnChunks >= 2*maxColumnChunks {
+		if err := p.finishRows(); err != nil {
+			return err
+		}
+	}
 	return p.rejected.append(ctx, c.rejected)
+}
+
+func (p *pass) finishRows() error {
+	file, err := p.rows.finish(p.properties)
+	if file != nil {
+		p.full = append(p.full, *file)
+	}
+	p.rows = output{table: p.table, path: dataFileName(), schema: p.plan.schema}
+	return err
 }

@@ -108,10 +108,10 @@ func (p *pool) work(w *worker, pass *pass, c *chunk) {
 }
 
 // read copies entries out of the WAL until they weigh a chunk, and returns their weight.
-func (w *worker) read(log *wal.Log, topic string, from, limit int64) (weightBytes int64, err error) {
+func (w *worker) read(log *wal.Log, topic string, from wal.Cursor, limit int64) (weightBytes int64, err error) {
 	w.input, w.entries = w.input[:0], w.entries[:0]
 	var parseErr error
-	err = log.Read(topic, from, limit, func(e wal.Entry) bool {
+	err = log.ReadAt(topic, from, limit, func(e wal.Entry, behind wal.Cursor) bool {
 		var parsed entry.Entry
 		if parsed, parseErr = entry.Parse(e.Data); parseErr != nil {
 			parseErr = damaged(e, parseErr)
@@ -128,6 +128,7 @@ func (w *worker) read(log *wal.Log, topic string, from, limit int64) (weightByte
 		}
 		w.input = append(w.input, e.Data...)
 		w.entries = append(w.entries, e) // Data keeps only its length
+		w.behind = behind
 		return true
 	})
 	switch {
@@ -136,7 +137,7 @@ func (w *worker) read(log *wal.Log, topic string, from, limit int64) (weightByte
 	case len(w.entries) == 0 && parseErr != nil:
 		return 0, parseErr
 	case len(w.entries) == 0:
-		return 0, fmt.Errorf("the WAL has no entry at offset %d", from)
+		return 0, fmt.Errorf("the WAL has no entry at offset %d", from.Offset)
 	}
 	rest := w.input
 	for i := range w.entries {

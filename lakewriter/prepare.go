@@ -130,16 +130,16 @@ func (p *preparer) prepare(ctx context.Context) (*prepared, error) {
 	}
 	defer p.gates.ranges.leave()
 	first := p.newPass(openEnded)
-	defer first.abort()
+	defer first.abort(ctx)
 	if err := first.run(ctx); err != nil {
 		return nil, err
 	}
 	last := first
 	if schema := first.seen.Evolve(p.plan.schema); schema != p.plan.schema || first.outgrown.Load() {
-		first.abort()
+		first.abort(ctx)
 		p.plan = &plan{schema, p.options}
-		last = p.newPass(first.next)
-		defer last.abort()
+		last = p.newPass(first.next.Offset)
+		defer last.abort(ctx)
 		if err := last.run(ctx); err != nil {
 			return nil, err
 		}
@@ -149,21 +149,21 @@ func (p *preparer) prepare(ctx context.Context) (*prepared, error) {
 		p.logger.Warn("the table has as many columns as inference adds, so new fields go to _rescued; "+
 			"if an object is keyed by ids, create the table with a map column for it", "columns", infer.MaxLeaves)
 	}
-	return p.finish(ctx, last)
+	return p.finish(last)
 }
 
-func (p *preparer) finish(ctx context.Context, last *pass) (*prepared, error) {
-	r := &prepared{from: p.next, to: last.next, base: p.base, schema: p.plan.schema, counts: last.counts, oldest: last.oldest}
-	file, err := last.rows.finish(p.properties)
+func (p *preparer) finish(last *pass) (*prepared, error) {
+	if err := last.finishRows(); err != nil {
+		return nil, err
+	}
+	rejected, err := last.rejected.finish(nil)
 	if err != nil {
 		return nil, err
 	}
-	if file != nil {
-		r.files = []delta.File{*file}
+	r := &prepared{
+		from: p.next, to: last.next.Offset, base: p.base, schema: p.plan.schema,
+		files: last.full, rejected: rejected, counts: last.counts, oldest: last.oldest,
 	}
-	if r.rejected, err = last.rejected.finish(nil); err != nil {
-		r.discard(ctx, p.table)
-		return nil, err
-	}
+	last.full = nil
 	return r, nil
 }

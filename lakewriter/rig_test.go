@@ -62,6 +62,7 @@ type rig struct {
 	data, lake *vfs.MemFS
 	settings   config.Topic
 	filesMax   int
+	chunkBytes int64
 	hook       atomic.Pointer[hook]
 	log        *wal.Log
 	writer     *Writer
@@ -98,6 +99,13 @@ func (r *rig) start() *rig {
 		MemoryBytes:  16 << 20,
 		LakeFilesMax: r.filesMax,
 	})
+	if p := r.writer.pool; r.chunkBytes > 0 {
+		for range p.size {
+			w := <-p.idle
+			w.chunkBytes = r.chunkBytes
+			p.idle <- w
+		}
+	}
 	r.must(r.writer.Attach(r.log, 0))
 	return r
 }

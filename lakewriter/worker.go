@@ -20,6 +20,7 @@ type worker struct {
 	chunkBytes int64
 	input      []byte
 	entries    []wal.Entry
+	behind     wal.Cursor // of the last entry
 	reader     entry.Reader
 	encoder    parquet.Encoder
 	// decoders starts with the most recently used.
@@ -102,7 +103,7 @@ func (w *worker) flush(d *decode.Decoder, p *pass, c *chunk) error {
 		group, err := w.encoder.Encode(b)
 		if err == nil {
 			*groups = append(*groups, group)
-			p.columnChunks.Add(int64(len(b.Root.Leaves)))
+			p.columnChunks.Add(int64(group.Columns()))
 		}
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 )
 
 // eagerDeleteBytes is how much of a topic must be trimmed to earn a range
@@ -16,10 +15,19 @@ const eagerDeleteBytes = 256 << 10
 type topic struct {
 	name   string
 	extent Extent
-	dirty  bool // listed in the open group
+	// next is the next offset to give out.
+	next  int64
+	dirty bool // listed in the open group
 	// Entries below deleted are covered by a range delete, and those below
 	// reclaimed have left the disk. Both start at 0 in each process.
 	deleted, deletedPosition, reclaimed int64
+
+	holds     map[int64]hold // by owner
+	heldBytes int64
+	// No release lies at or beyond releasedEnd, and the holds of those below swept are deleted.
+	releasedEnd, swept int64
+	// These differ while deleted holds may still be on the disk.
+	holdsDeleted, holdsReclaimed int64
 }
 
 // Tx collects the changes of one append. It is valid only inside build.
@@ -104,39 +112,62 @@ func (l *Log) Append(build func(*Tx)) Receipt {
 }
 
 // Add appends one entry that takes count offsets, at least one, and returns
-// the first. The entry's data is a copy of the parts, concatenated.
+// the first. The entry's data is a copy of the parts, concatenated. A topic's
+// name has no zero byte.
 func (tx *Tx) Add(topicName string, count int, parts ...[]byte) (offset int64) {
-	if count < 1 || count > math.MaxInt32 {
+	l := tx.log
+	t := l.topic(topicName)
+	tx.skipHeld(t)
+	offset = t.take(count)
+	size := sizeOf(parts)
+	t.extent.End = t.next
+	t.extent.EndPosition += size
+	l.backlogBytes += size
+	l.touch(t)
+	tx.scratch = appendEntryKey(tx.scratch[:0], topicName, t.extent.End-1)
+	tx.put(uint32(count), t.extent.EndPosition, nil, parts)
+	return offset
+}
+
+// topic requires mu.
+func (l *Log) topic(name string) *topic {
+	t := l.topics[name]
+	if t == nil {
+		t = &topic{name: name}
+		l.topics[name] = t
+	}
+	return t
+}
+
+func (t *topic) take(count int) (offset int64) {
+	if count < 1 || count > countMax {
 		panic(fmt.Sprintf("wal: an entry cannot take %d offsets", count))
 	}
-	l := tx.log
-	t := l.topics[topicName]
-	if t == nil {
-		t = &topic{name: topicName}
-		l.topics[topicName] = t
-	}
-	size := 0
+	t.next += int64(count)
+	return t.next - int64(count)
+}
+
+func sizeOf(parts [][]byte) (sizeBytes int64) {
 	for _, part := range parts {
-		size += len(part)
+		sizeBytes += int64(len(part))
 	}
-	offset = t.extent.End
-	t.extent.End += int64(count)
-	t.extent.EndPosition += int64(size)
-	l.backlogBytes += int64(size)
+	return sizeBytes
+}
+
+// put stores an entry under the key in scratch. Its data is head and then the parts.
+func (tx *Tx) put(count uint32, position int64, head []byte, parts [][]byte) {
+	l := tx.log
 	l.entriesAdded++
 	l.clockMicros = tx.timeMicros
-	l.touch(t)
-
-	tx.scratch = appendEntryKey(tx.scratch[:0], topicName, t.extent.End-1)
-	op := l.group().batch.SetDeferred(len(tx.scratch), entryHeaderBytes+size)
+	op := l.group().batch.SetDeferred(len(tx.scratch), entryHeaderBytes+len(head)+int(sizeOf(parts)))
 	copy(op.Key, tx.scratch)
-	putEntryHeader(op.Value, count, t.extent.EndPosition, tx.timeMicros)
+	putEntryHeader(op.Value, count, position, tx.timeMicros)
 	rest := op.Value[entryHeaderBytes:]
+	rest = rest[copy(rest, head):]
 	for _, part := range parts {
 		rest = rest[copy(rest, part):]
 	}
 	l.check(op.Finish())
-	return offset
 }
 
 // Set stores a copy of value under key in the state.
@@ -155,7 +186,8 @@ func (tx *Tx) stateKey(key []byte) []byte {
 }
 
 // Trim drops the durable entries that lie wholly below the given offset.
-// Offsets and positions go on from where they were.
+// Offsets and positions go on from where they were. Holds stay until their
+// release is trimmed.
 func (tx *Tx) Trim(topicName string, before int64) {
 	l := tx.log
 	t := l.topics[topicName]
@@ -165,12 +197,12 @@ func (tx *Tx) Trim(topicName string, before int64) {
 	}
 	start, position := durable.End, durable.EndPosition
 	if before < durable.End {
-		err := l.read(topicName, before, before+1, func(kept Entry) bool {
-			start, position = kept.Offset, kept.Position-int64(len(kept.Data))
+		err := l.read(topicName, before, before+1, durable.End, func(kept *stored) bool {
+			start, position = kept.Offset, kept.Position-kept.sizeBytes()
 			return false
 		})
 		if err != nil {
-			l.failure.set(err)
+			l.failure.set(fmt.Errorf("topic %q: %w", topicName, err))
 			l.group() // The receipt must report the failure.
 			return
 		}
@@ -180,6 +212,10 @@ func (tx *Tx) Trim(topicName string, before int64) {
 	l.touch(t)
 	if position-t.deletedPosition >= eagerDeleteBytes {
 		l.deleteTrimmed(t)
+	}
+	if t.swept < t.releasedEnd {
+		l.unswept[t] = struct{}{}
+		offer(l.sweeps, struct{}{})
 	}
 }
 
@@ -193,12 +229,12 @@ func (l *Log) deleteTrimmed(t *topic) {
 }
 
 // Backlog returns the untrimmed bytes of one topic and of all topics. Unlike
-// Extent, it counts appends that are not yet durable.
+// Extent, it counts holds, and appends that are not yet durable.
 func (l *Log) Backlog(topicName string) (topicBytes, totalBytes int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if t := l.topics[topicName]; t != nil {
-		topicBytes = t.extent.EndPosition - t.extent.StartPosition
+		topicBytes = t.extent.EndPosition - t.extent.StartPosition + t.heldBytes
 	}
 	return topicBytes, l.backlogBytes
 }

@@ -55,7 +55,7 @@ func (l *Log) seal() {
 		t.dirty = false
 		g.changes[i].extent = t.extent
 		key := append(append(l.tx.scratch[:0], topicPrefix), t.name...)
-		l.tx.scratch = appendTopicValue(key, t.extent, l.clockMicros)
+		l.tx.scratch = counters{t.extent, l.clockMicros, t.next}.append(key)
 		l.check(g.batch.Set(l.tx.scratch[:len(key)], l.tx.scratch[len(key):], nil))
 	}
 	l.groups++

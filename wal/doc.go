@@ -6,5 +6,8 @@
 // durable watermark. After an I/O error nothing more is acknowledged, and the
 // directory is left as a crash at that moment would have left it.
 //
+// An entry can be held back: it takes its offsets at once, and is read only if
+// and when its hold is released. Other entries neither wait for it nor stay for it.
+//
 // The package knows bytes and offsets, and nothing of Kafka or Delta.
 package wal

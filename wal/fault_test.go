@@ -112,7 +112,7 @@ func TestAnyIOCallMayFail(t *testing.T) {
 					_ = l.db.Flush()
 				}
 				if i == 4 && err == nil {
-					_ = l.reclaim(t.Context(), []span{{l.topics["a"], l.Extent("a").Start}})
+					_ = l.reclaim(t.Context(), []span{{topic: l.topics["a"], end: l.Extent("a").Start}})
 				}
 			}
 			_ = l.Close()

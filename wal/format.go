@@ -4,96 +4,194 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/cockroachdb/pebble/v2"
 )
 
 // The key spaces. docs/storage-format.md has the diagrams.
 const (
-	entryPrefix = 'e'
-	markKey     = 'm'
-	statePrefix = 's'
-	topicPrefix = 't'
+	entryPrefix   = 'e'
+	markKey       = 'm'
+	openPrefix    = 'o'
+	releasePrefix = 'r'
+	statePrefix   = 's'
+	topicPrefix   = 't'
 
 	entryHeaderBytes = 4 + 8 + 8
+	heldHeaderBytes  = 8 + 4
+	holdBytes        = 3 * 8
 	topicValueBytes  = 5 * 8
+
+	countMax = math.MaxInt32
+	// ownEntryBit in a count marks an entry that the log made for itself.
+	ownEntryBit = 1 << 31
 )
 
 var errDamaged = errors.New("a stored value is malformed")
 
+// stored is an entry as its key and value have it.
+type stored struct {
+	Entry
+	// own says that it only skips offsets, or releases a hold.
+	own      bool
+	released hold
+}
+
+// sizeBytes is how far the entry moves the position.
+func (e *stored) sizeBytes() int64 {
+	if e.own {
+		return e.released.sizeBytes
+	}
+	return int64(len(e.Data))
+}
+
+// unwrap returns the entry that a hold stores in e.
+func (e *stored) unwrap() (Entry, bool) {
+	if e.own || len(e.Data) < heldHeaderBytes {
+		return Entry{}, false
+	}
+	held := e.Entry
+	held.Offset, held.Count = int64(binary.BigEndian.Uint64(e.Data)), int(binary.BigEndian.Uint32(e.Data[8:]))
+	held.Data = e.Data[heldHeaderBytes:]
+	return held, true
+}
+
 // appendEntryKey keys an entry by its last offset. A seek to any offset then
 // finds the entry that holds it, and a range delete never splits an entry.
 func appendEntryKey(dst []byte, topic string, lastOffset int64) []byte {
-	dst = append(dst, entryPrefix)
-	dst = binary.AppendUvarint(dst, uint64(len(topic)))
-	dst = append(dst, topic...)
-	return binary.BigEndian.AppendUint64(dst, uint64(lastOffset))
+	return appendKey(dst, entryPrefix, topic, lastOffset)
 }
 
-func putEntryHeader(dst []byte, count int, position, timeMicros int64) {
-	binary.BigEndian.PutUint32(dst, uint32(count))
+func appendKey(dst []byte, prefix byte, topic string, offset int64) []byte {
+	dst = append(dst, prefix)
+	dst = binary.AppendUvarint(dst, uint64(len(topic)))
+	dst = append(dst, topic...)
+	return binary.BigEndian.AppendUint64(dst, uint64(offset))
+}
+
+// holdName stands for the topic in the keys of a hold's entries.
+func holdName(topic string, id int64) string {
+	return string(binary.BigEndian.AppendUint64(append([]byte(topic), 0), uint64(id)))
+}
+
+func isHoldName(name string) bool { return len(name) > 8 && name[len(name)-9] == 0 }
+
+func putEntryHeader(dst []byte, count uint32, position, timeMicros int64) {
+	binary.BigEndian.PutUint32(dst, count)
 	binary.BigEndian.PutUint64(dst[4:], uint64(position))
 	binary.BigEndian.PutUint64(dst[12:], uint64(timeMicros))
 }
 
-// entryAt decodes the entry under an iterator that is bounded to one topic.
-func entryAt(iter *pebble.Iterator) (Entry, error) {
+func putHeldHeader(dst []byte, offset int64, count int) {
+	binary.BigEndian.PutUint64(dst, uint64(offset))
+	binary.BigEndian.PutUint32(dst[8:], uint32(count))
+}
+
+// storedAt decodes the entry under an iterator that is bounded to one topic.
+func storedAt(iter *pebble.Iterator) (stored, error) {
 	value, err := iter.ValueAndErr()
 	if err != nil {
-		return Entry{}, err
+		return stored{}, err
 	}
 	return decodeEntry(iter.Key(), value)
 }
 
-// parseEntry reports false for any key and value that are not an entry's.
-func parseEntry(key, value []byte) (topic string, e Entry, ok bool) {
+// parseEntry reports false for any key and value that are not an entry's, or the
+// second copy of a release.
+func parseEntry(key, value []byte) (topic string, e stored, ok bool) {
 	length, n := binary.Uvarint(key[1:])
-	if key[0] != entryPrefix || n <= 0 || len(key) < 1+n+8 || length != uint64(len(key)-1-n-8) {
+	if key[0] != entryPrefix && key[0] != releasePrefix || n <= 0 || len(key) < 1+n+8 || length != uint64(len(key)-1-n-8) {
 		return "", e, false
 	}
 	e, err := decodeEntry(key, value)
 	return string(key[1+n : len(key)-8]), e, err == nil
 }
 
-func decodeEntry(key, value []byte) (Entry, error) {
-	if len(value) < entryHeaderBytes || binary.BigEndian.Uint32(value) == 0 {
-		return Entry{}, errDamaged
+func decodeEntry(key, value []byte) (stored, error) {
+	if len(value) < entryHeaderBytes || binary.BigEndian.Uint32(value)&countMax == 0 {
+		return stored{}, errDamaged
 	}
-	count := int(binary.BigEndian.Uint32(value))
-	return Entry{
-		Offset:     int64(binary.BigEndian.Uint64(key[len(key)-8:])) - int64(count) + 1,
-		Count:      count,
+	count := binary.BigEndian.Uint32(value)
+	e := stored{own: count&ownEntryBit != 0, Entry: Entry{
+		Offset:     int64(binary.BigEndian.Uint64(key[len(key)-8:])) - int64(count&countMax) + 1,
+		Count:      int(count & countMax),
 		Position:   int64(binary.BigEndian.Uint64(value[4:])),
 		TimeMicros: int64(binary.BigEndian.Uint64(value[12:])),
 		Data:       value[entryHeaderBytes:len(value):len(value)],
-	}, nil
+	}}
+	if e.own && len(e.Data) > 0 {
+		var ok bool
+		if e.released, ok = parseHold(e.Data); !ok {
+			return stored{}, errDamaged
+		}
+	}
+	return e, nil
 }
 
-func appendTopicValue(dst []byte, e Extent, clockMicros int64) []byte {
-	for _, n := range [...]int64{e.Start, e.End, e.StartPosition, e.EndPosition, clockMicros} {
+func appendIntegers(dst []byte, integers ...int64) []byte {
+	for _, n := range integers {
 		dst = binary.BigEndian.AppendUint64(dst, uint64(n))
 	}
 	return dst
 }
 
-func parseTopicValue(value []byte) (e Extent, clockMicros int64) {
-	field := func(i int) int64 { return int64(binary.BigEndian.Uint64(value[8*i:])) }
-	return Extent{Start: field(0), End: field(1), StartPosition: field(2), EndPosition: field(3)}, field(4)
+func integerAt(value []byte, i int) int64 { return int64(binary.BigEndian.Uint64(value[8*i:])) }
+
+func (h hold) append(dst []byte) []byte { return appendIntegers(dst, h.id, h.entries, h.sizeBytes) }
+
+func parseHold(value []byte) (h hold, ok bool) {
+	if len(value) == holdBytes {
+		h = hold{integerAt(value, 0), integerAt(value, 1), integerAt(value, 2)}
+	}
+	return h, h.entries > 0
+}
+
+// counters is what is stored of a topic besides its entries.
+type counters struct {
+	Extent
+	clockMicros int64
+	// next is beyond the extent's end if holds have taken offsets since.
+	next int64
+}
+
+func (c counters) append(dst []byte) []byte {
+	dst = appendIntegers(dst, c.Start, c.End, c.StartPosition, c.EndPosition, c.clockMicros)
+	if c.next > c.End {
+		dst = appendIntegers(dst, c.next)
+	}
+	return dst
+}
+
+func parseCounters(value []byte) (c counters, ok bool) {
+	if len(value) != topicValueBytes && len(value) != topicValueBytes+8 {
+		return c, false
+	}
+	c.Extent = Extent{Start: integerAt(value, 0), End: integerAt(value, 1), StartPosition: integerAt(value, 2), EndPosition: integerAt(value, 3)}
+	if c.clockMicros, c.next = integerAt(value, 4), c.End; len(value) > topicValueBytes {
+		c.next = integerAt(value, 5)
+	}
+	return c, true
 }
 
 func (l *Log) loadTopics() error {
-	return l.scan([]byte{topicPrefix}, nil, func(key, value []byte) error {
+	err := l.scan([]byte{topicPrefix}, nil, func(key, value []byte) error {
 		name := string(key)
-		if len(value) != topicValueBytes {
+		c, ok := parseCounters(value)
+		if !ok {
 			return fmt.Errorf("counters of topic %q: %w", name, errDamaged)
 		}
-		extent, clockMicros := parseTopicValue(value)
-		l.topics[name] = &topic{name: name, extent: extent}
-		l.published[name] = extent
-		l.backlogBytes += extent.EndPosition - extent.StartPosition
-		l.clockMicros = max(l.clockMicros, clockMicros)
+		// Any of the entries may be a release, and any hold may have left files behind.
+		l.topics[name] = &topic{name: name, extent: c.Extent, next: c.next, releasedEnd: c.End, holdsDeleted: 1}
+		l.published[name], l.unswept[l.topics[name]] = c.Extent, struct{}{}
+		l.backlogBytes += c.EndPosition - c.StartPosition
+		l.clockMicros = max(l.clockMicros, c.clockMicros)
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	return l.loadHolds()
 }
 
 // prefixEnd returns the least key above all that start with prefix, whose

@@ -121,7 +121,7 @@ func (in *Inspection) read(ctx context.Context, files fileSet, witnessed mark) (
 	if err := files.walk(ctx, false, s.add, func(string) {}); err != nil {
 		return nil, err
 	}
-	in.files, in.State, in.newest, in.TornWrites = files, s.state(), s.newest, 0
+	in.files, in.State, in.newest, in.TornWrites = files, s.values(statePrefix), s.newest, 0
 	in.newest.clockMicros = max(in.newest.clockMicros, witnessed.clockMicros)
 
 	reader, topics := in.collect(s.topics, nil)
@@ -136,22 +136,23 @@ func (in *Inspection) read(ctx context.Context, files fileSet, witnessed mark) (
 	}
 	damage = append(damage, s.lostWrites(witnessed)...)
 	in.Topics = nil
+	attachHolds(topics, s.values(openPrefix))
 	for _, name := range slices.Sorted(maps.Keys(topics)) {
 		t := topics[name]
 		in.Topics = append(in.Topics, t)
-		if t.findLosses(in.newest.clockMicros); len(t.Lost) > 0 {
+		if t.findLosses(in.newest.clockMicros); len(t.Lost) > 0 || t.LostHeld(t.Start) > 0 {
 			damage = append(damage, fmt.Sprintf("entries of topic %q cannot be read from the store", name))
 		}
 	}
 	return damage, nil
 }
 
-// collect returns a visitor that gathers each topic's sound entries. It passes
-// each to keep, if given, once: several files may hold the same entry.
-func (in *Inspection) collect(extents map[string]Extent, keep func(string, Entry) error) (func(item) error, map[string]*Remains) {
+// collect returns a visitor that gathers the sound entries of each topic and hold.
+// It passes each to keep, if given, once: several files may hold the same entry.
+func (in *Inspection) collect(known map[string]counters, keep func(string, *stored) error) (func(item) error, map[string]*Remains) {
 	topics := map[string]*Remains{}
-	for name, extent := range extents {
-		topics[name] = &Remains{Name: name, Start: extent.Start, End: extent.End}
+	for name, c := range known {
+		topics[name] = &Remains{Name: name, Start: c.Start, End: c.End, next: c.next}
 	}
 	return func(it item) error {
 		name, e, ok := parseEntry(it.key, it.value)
@@ -165,9 +166,17 @@ func (in *Inspection) collect(extents map[string]Extent, keep func(string, Entry
 		}
 		t.End = max(t.End, e.Offset+int64(e.Count))
 		in.newest.clockMicros = max(in.newest.clockMicros, e.TimeMicros)
-		if e.Offset >= t.Start && in.verify(e) == nil && t.add(e) && keep != nil {
-			return keep(name, e)
+		if e.Offset >= t.Start && in.sound(name, &e) && t.add(&e) && keep != nil {
+			return keep(name, &e)
 		}
 		return nil
 	}, topics
+}
+
+func (in *Inspection) sound(name string, e *stored) bool {
+	if !isHoldName(name) {
+		return e.own || in.verify(e.Entry) == nil
+	}
+	held, ok := e.unwrap()
+	return ok && in.verify(held) == nil
 }

@@ -229,7 +229,7 @@ func TestOldLogFileDoesNotOverruleCompactedState(t *testing.T) {
 	} {
 		must(t, s.add(it))
 	}
-	equal(t, s.state(), map[string][]byte{"a": []byte("compacted"), "b": []byte("newer")})
+	equal(t, s.values(statePrefix), map[string][]byte{"a": []byte("compacted"), "b": []byte("newer")})
 }
 
 // FuzzScanGroups overwrites a stretch of a log file that Pebble wrote.

@@ -66,10 +66,11 @@ type Log struct {
 	work         sync.Cond // signals apply: a group has content, or closed is set
 	tx           Tx
 	topics       map[string]*topic
-	open         *group   // nil when nothing is waiting to be sealed
-	sealed       []*group // bounded by what callers leave unacknowledged
-	newest       *outcome // of the last group that was sealed
-	groups       uint64   // sealed since the log was created
+	unswept      map[*topic]struct{} // those whose trimmed releases may have left holds behind
+	open         *group              // nil when nothing is waiting to be sealed
+	sealed       []*group            // bounded by what callers leave unacknowledged
+	newest       *outcome            // of the last group that was sealed
+	groups       uint64              // sealed since the log was created
 	clockMicros  int64
 	backlogBytes int64
 	entriesAdded int64
@@ -82,6 +83,7 @@ type Log struct {
 	watchers   map[*func(string)]struct{}
 
 	users       sync.WaitGroup // everything that may touch db
+	sweeps      chan struct{}  // signals that releases may have been trimmed
 	stopReclaim context.CancelFunc
 	closeOnce   sync.Once
 	closeErr    error
@@ -97,6 +99,8 @@ func Open(dir string, o Options) (*Log, error) {
 		failure:   &failure{dir: dir, done: make(chan struct{})},
 		topics:    map[string]*topic{},
 		published: map[string]Extent{},
+		unswept:   map[*topic]struct{}{},
+		sweeps:    make(chan struct{}, 1),
 		watchers:  map[*func(string)]struct{}{},
 	}
 	l.work.L = &l.mu

@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,7 @@ type Extent struct {
 type Entry struct {
 	Offset int64
 	Count  int
-	// Position counts the bytes of the topic's entries, this one included.
+	// Position counts the bytes of the topic's entries in their order, this one included.
 	Position int64
 	// TimeMicros is when the entry was appended. It never runs backwards.
 	TimeMicros int64
@@ -32,7 +33,7 @@ type Entry struct {
 	Data []byte
 }
 
-// Topics returns the sorted names of all topics that ever had a durable entry.
+// Topics returns the sorted names of all topics that ever had a durable entry or hold.
 func (l *Log) Topics() []string {
 	l.publishedMu.RLock()
 	defer l.publishedMu.RUnlock()
@@ -46,42 +47,95 @@ func (l *Log) Extent(topic string) Extent {
 	return l.published[topic]
 }
 
-// Read visits, in order, the durable entries that hold any offset in
-// [from, to), until visit returns false. Offsets that are trimmed, missing or
-// damaged are an error. A read pins Pebble's memtables, so visit must not wait
-// for long.
+// Cursor is a place in a topic's order. That is the order of the offsets, except
+// that a hold's entries stand together at the offset of their release.
+type Cursor struct {
+	Offset int64
+	// Held is how many entries of the release at Offset lie before the cursor.
+	Held int64
+}
+
+// Read is ReadAt for a reader that starts and stops at whole offsets.
 func (l *Log) Read(topic string, from, to int64, visit func(Entry) bool) error {
+	return l.ReadAt(topic, Cursor{Offset: from}, to, func(e Entry, _ Cursor) bool { return visit(e) })
+}
+
+// ReadAt visits, in order, the durable entries that stand at any offset from a
+// cursor up to to, until visit returns false. Each comes with the cursor behind
+// it. Offsets that are trimmed, missing or damaged are an error. A read pins
+// Pebble's memtables, so visit must not wait for long.
+func (l *Log) ReadAt(topic string, from Cursor, to int64, visit func(Entry, Cursor) bool) error {
 	if err := l.enter(); err != nil {
 		return err
 	}
 	defer l.users.Done()
 	extent := l.Extent(topic)
-	if to = min(to, extent.End); from >= to {
+	if to = min(to, extent.End); from.Offset >= to {
 		return nil
 	}
-	if from < extent.Start {
-		return fmt.Errorf("topic %q: offsets %d to %d have been trimmed from the WAL", topic, from, extent.Start-1)
+	if from.Offset < extent.Start {
+		return fmt.Errorf("topic %q: offsets %d to %d have been trimmed from the WAL", topic, from.Offset, extent.Start-1)
 	}
-	return l.read(topic, from, to, visit)
+	var heldErr error
+	err := l.read(topic, from.Offset, to, extent.End, func(e *stored) (more bool) {
+		switch skipped := from.Held; {
+		case !e.own:
+			return visit(e.Entry, Cursor{Offset: e.Offset + int64(e.Count)})
+		case e.released.entries == 0:
+			return true
+		default:
+			from.Held = 0
+			more, heldErr = l.readReleased(topic, e, skipped, visit)
+			return more
+		}
+	})
+	if err = cmp.Or(heldErr, err); err != nil {
+		return fmt.Errorf("topic %q: %w; stop the server and run 'lakeward check'", topic, err)
+	}
+	return nil
 }
 
-func (l *Log) read(topic string, from, to int64, visit func(Entry) bool) error {
+func (l *Log) readReleased(topic string, release *stored, from int64, visit func(Entry, Cursor) bool) (more bool, err error) {
+	h, sound := release.released, true
+	err = l.read(holdName(topic, h.id), from, h.entries, h.entries, func(e *stored) bool {
+		var held Entry
+		if held, sound = e.unwrap(); !sound {
+			return false
+		}
+		held.Position += release.Position - h.sizeBytes
+		next := Cursor{release.Offset, e.Offset + 1}
+		if next.Held == h.entries {
+			next = Cursor{Offset: release.Offset + 1}
+		}
+		more = visit(held, next)
+		return more
+	})
+	if !sound {
+		err = errDamaged
+	}
+	if err != nil {
+		return false, fmt.Errorf("in the entries held for offset %d, counted from 0: %w", release.Offset, err)
+	}
+	return more, nil
+}
+
+// read visits the stored entries with any offset in [from, to), which lie below end.
+func (l *Log) read(topic string, from, to, end int64, visit func(*stored) bool) error {
 	next := from
 	unreadable := func(end int64, cause error) error {
-		return fmt.Errorf("topic %q: offsets %d to %d cannot be read from the WAL in %q: %w; stop the server and run 'lakeward check'",
-			topic, next, end-1, l.dir, cause)
+		return fmt.Errorf("offsets %d to %d cannot be read from the WAL in %q: %w", next, end-1, l.dir, cause)
 	}
 	iter, err := l.db.NewIter(&pebble.IterOptions{
 		LowerBound: appendEntryKey(nil, topic, from),
-		UpperBound: appendEntryKey(nil, topic, l.Extent(topic).End),
+		UpperBound: appendEntryKey(nil, topic, end),
 	})
 	if err != nil {
 		return unreadable(to, err)
 	}
 	defer iter.Close() //nolint:errcheck // It repeats iter.Error.
+	var e stored
 	for ok := iter.First(); ok; ok = iter.Next() {
-		e, err := entryAt(iter)
-		switch {
+		switch e, err = storedAt(iter); {
 		case err != nil:
 			return unreadable(to, err)
 		case e.Offset > next:
@@ -89,7 +143,7 @@ func (l *Log) read(topic string, from, to int64, visit func(Entry) bool) error {
 		case e.Offset < next && next != from:
 			return unreadable(to, errDamaged)
 		}
-		if next = e.Offset + int64(e.Count); !visit(e) || next >= to {
+		if next = e.Offset + int64(e.Count); !visit(&e) || next >= to {
 			return nil
 		}
 	}

@@ -3,6 +3,7 @@ package wal
 import (
 	"context"
 	"errors"
+	"math"
 	"time"
 )
 
@@ -21,7 +22,11 @@ func (l *Log) reclaimLoop(ctx context.Context) {
 			return
 		case <-l.Failed():
 			return
+		case <-l.sweeps:
+			l.warnOfReclaim(ctx, l.sweep(ctx))
+			continue
 		case <-ticker.C:
+			l.warnOfReclaim(ctx, l.sweep(ctx))
 		}
 
 		var spans []span
@@ -30,8 +35,8 @@ func (l *Log) reclaimLoop(ctx context.Context) {
 		err := l.Append(func(*Tx) {
 			idle, entriesSeen, backlogBytes = entriesSeen == l.entriesAdded, l.entriesAdded, l.backlogBytes
 			for _, t := range l.topics {
-				if t.reclaimed < t.extent.Start {
-					spans = append(spans, span{t, t.extent.Start})
+				if t.reclaimed < t.extent.Start || t.holdsReclaimed < t.holdsDeleted {
+					spans = append(spans, span{t, t.extent.Start, t.holdsDeleted})
 				}
 			}
 		}).Wait(ctx)
@@ -45,16 +50,20 @@ func (l *Log) reclaimLoop(ctx context.Context) {
 		if err == nil && idle && logsHoldTrimmed {
 			err, logsHoldTrimmed = l.shedLogs(), false
 		}
-		if err != nil && ctx.Err() == nil && l.Err() == nil && !errors.Is(err, ErrClosed) {
-			l.options.Logger.Warn("cannot free the space of trimmed WAL entries; will try again", "error", err)
-		}
+		l.warnOfReclaim(ctx, err)
 	}
 }
 
-// span is a topic's offsets below end.
+func (l *Log) warnOfReclaim(ctx context.Context, err error) {
+	if err != nil && ctx.Err() == nil && l.Err() == nil && !errors.Is(err, ErrClosed) {
+		l.options.Logger.Warn("cannot free the space of trimmed WAL entries; will try again", "error", err)
+	}
+}
+
+// span is a topic's offsets below end, and its holds that were deleted by then.
 type span struct {
-	topic *topic
-	end   int64
+	topic             *topic
+	end, holdsDeleted int64
 }
 
 // garbageBytesMax is how much trimmed data a busy log leaves in its tables. Each
@@ -81,11 +90,19 @@ func (l *Log) reclaim(ctx context.Context, spans []span) error {
 		return err
 	}
 	for _, s := range spans {
-		from, to := appendEntryKey(nil, s.topic.name, 0), appendEntryKey(nil, s.topic.name, s.end)
-		if err := l.db.Compact(ctx, from, to, false); err != nil {
-			return err
+		t := s.topic // Only this goroutine uses its reclaimed fields.
+		if t.reclaimed < s.end {
+			if err := l.db.Compact(ctx, appendEntryKey(nil, t.name, 0), appendEntryKey(nil, t.name, s.end), false); err != nil {
+				return err
+			}
 		}
-		s.topic.reclaimed = s.end // Only this goroutine uses the field.
+		if t.holdsReclaimed < s.holdsDeleted {
+			from, to := appendEntryKey(nil, holdName(t.name, 0), 0), appendEntryKey(nil, holdName(t.name, math.MaxInt64), 0)
+			if err := l.db.Compact(ctx, from, to, false); err != nil {
+				return err
+			}
+		}
+		t.reclaimed, t.holdsReclaimed = s.end, s.holdsDeleted
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package wal
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"sort"
 )
@@ -14,7 +15,64 @@ type Remains struct {
 	// Lost lists, in order, the offsets among them that it does not.
 	Lost []Loss
 
-	runs []run // sorted and disjoint
+	runs  []run // sorted and disjoint
+	next  int64
+	holds []*heldRemains
+}
+
+// heldRemains is what was found of a hold. Its offsets number its entries.
+type heldRemains struct {
+	*Remains
+	hold
+	// release is its offset, or open if the hold still has its owner.
+	release, owner int64
+}
+
+const open = math.MaxInt64
+
+// attachHolds moves what was found of the holds that are open or released to
+// their topics, and forgets that of the others.
+func attachHolds(found map[string]*Remains, openHolds map[string][]byte) {
+	held := map[string]*Remains{}
+	for name, t := range found {
+		if isHoldName(name) {
+			held[name] = t
+			delete(found, name)
+		}
+	}
+	for key, value := range openHolds {
+		name, owner, h, ok := parseOpen([]byte(key), value)
+		if !ok {
+			continue
+		}
+		t := cmp.Or(found[name], &Remains{Name: name})
+		found[name] = t
+		// Damage may have taken the write that ended it.
+		if !slices.ContainsFunc(t.holds, func(released *heldRemains) bool { return released.id == h.id }) {
+			t.holds = append(t.holds, &heldRemains{hold: h, release: open, owner: owner})
+		}
+	}
+	for _, t := range found {
+		for _, h := range t.holds {
+			name := holdName(t.Name, h.id)
+			h.Remains = cmp.Or(held[name], &Remains{Name: name})
+			h.End = max(h.End, h.entries)
+			t.next = max(t.next, h.id+h.End)
+		}
+	}
+}
+
+// LostHeld counts the damaged or missing entries in the holds that are open, or
+// were released at or after an offset.
+func (t *Remains) LostHeld(from int64) (entries int64) {
+	for _, h := range t.holds {
+		for _, loss := range h.Lost {
+			if h.release >= from {
+				entries += loss.To - loss.From
+			}
+		}
+	}
+	return entries
 }
 
 // Loss is the offsets from From up to, but not including, To.
@@ -53,6 +111,7 @@ func (t *Remains) Forgo(below int64) {
 		}
 	}
 	t.runs = t.runs[t.find(t.Start):]
+	t.holds = slices.DeleteFunc(t.holds, func(h *heldRemains) bool { return h.release < t.Start })
 }
 
 // find returns the index of the first run that ends beyond an offset.
@@ -61,8 +120,8 @@ func (t *Remains) find(offset int64) int {
 }
 
 // add reports false if any of the entry's offsets is taken.
-func (t *Remains) add(e Entry) bool {
-	r := run{e.Offset, e.Offset + int64(e.Count), e.TimeMicros, e.TimeMicros, e.Position, int64(len(e.Data))}
+func (t *Remains) add(e *stored) bool {
+	r := run{e.Offset, e.Offset + int64(e.Count), e.TimeMicros, e.TimeMicros, e.Position, e.sizeBytes()}
 	first := t.find(r.from)
 	end := first
 	if end < len(t.runs) {
@@ -77,6 +136,9 @@ func (t *Remains) add(e Entry) bool {
 		r, first = t.runs[first-1].join(r), first-1
 	}
 	t.runs = slices.Replace(t.runs, first, end, r)
+	if e.released.entries > 0 {
+		t.holds = append(t.holds, &heldRemains{hold: e.released, release: e.Offset})
+	}
 	return true
 }
 
@@ -91,5 +153,8 @@ func (t *Remains) findLosses(clockMicros int64) {
 			t.Lost = append(t.Lost, Loss{last.to, r.from, last.lastMicros, cmp.Or(r.firstMicros, clockMicros)})
 		}
 		last = r
+	}
+	for _, h := range t.holds {
+		h.findLosses(clockMicros)
 	}
 }

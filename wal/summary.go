@@ -12,7 +12,8 @@ const lostWritesText = "writes are missing"
 // summary works out the counters and the state from versions of them that come
 // in any order, tables before log files.
 type summary struct {
-	topics   map[string]Extent
+	topics map[string]counters
+	// versions has the state and the open holds, by whole key.
 	versions map[string]item
 	// flushed is the last group in the tables, and newest the last one anywhere.
 	flushed, newest mark
@@ -23,7 +24,7 @@ type summary struct {
 }
 
 func newSummary() *summary {
-	return &summary{topics: map[string]Extent{}, versions: map[string]item{}}
+	return &summary{topics: map[string]counters{}, versions: map[string]item{}}
 }
 
 func (s *summary) add(it item) error {
@@ -31,16 +32,17 @@ func (s *summary) add(it item) error {
 	case it.torn:
 	case it.key[0] == markKey && len(it.value) == markBytes:
 		s.addMark(parseMark(it.value), it)
-	case it.key[0] == topicPrefix && len(it.value) == topicValueBytes:
+	case it.key[0] == topicPrefix:
 		// Counters only grow.
-		found, _ := parseTopicValue(it.value)
-		known := s.topics[string(name)]
-		s.topics[string(name)] = Extent{Start: max(known.Start, found.Start), End: max(known.End, found.End)}
-	case it.key[0] == statePrefix:
-		known, ok := s.versions[string(name)]
+		if found, ok := parseCounters(it.value); ok {
+			known := s.topics[string(name)]
+			s.topics[string(name)] = counters{Extent: Extent{Start: max(known.Start, found.Start), End: max(known.End, found.End)}, next: max(known.next, found.next)}
+		}
+	case it.key[0] == statePrefix, it.key[0] == openPrefix:
+		known, ok := s.versions[string(it.key)]
 		stale := known.sequence == 0 && it.group != 0 && it.group <= s.compacted
 		if !ok || it.sequence >= known.sequence && !stale {
-			s.versions[string(name)] = item{value: bytes.Clone(it.value), deleted: it.deleted, sequence: it.sequence}
+			s.versions[string(it.key)] = item{value: bytes.Clone(it.value), deleted: it.deleted, sequence: it.sequence}
 		}
 	}
 	return nil
@@ -60,11 +62,12 @@ func (s *summary) addMark(m mark, it item) {
 	}
 }
 
-func (s *summary) state() map[string][]byte {
+// values returns the newest values under a prefix, by the rest of their keys.
+func (s *summary) values(prefix byte) map[string][]byte {
 	state := map[string][]byte{}
 	for key, it := range s.versions {
-		if !it.deleted {
-			state[key] = it.value
+		if key[0] == prefix && !it.deleted {
+			state[key[1:]] = it.value
 		}
 	}
 	return state

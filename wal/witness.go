@@ -108,11 +108,11 @@ func (l *Log) witness(marks <-chan mark, finished <-chan struct{}) {
 	l.check(errors.Join(file.Sync(), file.Close()))
 }
 
-// offer replaces a mark that has not been taken yet. It has one caller.
-func offer(marks chan mark, m mark) {
+// offer replaces a value that has not been taken yet. Its callers take turns.
+func offer[T any](c chan T, latest T) {
 	select {
-	case <-marks:
+	case <-c:
 	default:
 	}
-	marks <- m
+	c <- latest
 }

@@ -127,7 +127,7 @@ func reportTopic(ctx context.Context, c *config.Config, in *wal.Inspection, t *w
 	if pending > 0 {
 		f = subject.finding(OK, "%s pending, offsets %d to %d; %s readable", count(pending, "record"), committed, t.End-1, humanize.IBytes(uint64(t.ReadableBytes())))
 	}
-	if f.Pending = &pending; len(t.Lost) > 0 {
+	if f.Pending = &pending; len(t.Lost) > 0 || t.LostHeld(committed) > 0 {
 		f.Status = Note
 	}
 	report(f)
@@ -136,6 +136,9 @@ func reportTopic(ctx context.Context, c *config.Config, in *wal.Inspection, t *w
 		f := subject.finding(Problem, "offsets %d to %d are damaged or missing: %s, %s", lost.First, lost.Last, count(loss.To-loss.From, "record"), lost.span())
 		f.Lost = lost
 		report(f)
+	}
+	if batches := t.LostHeld(committed); batches > 0 {
+		subject.say(Problem, "damaged or missing batches of transactions: %d; a salvage puts one rejected row in place of each", batches)
 	}
 	return err == nil
 }

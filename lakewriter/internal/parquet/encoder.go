@@ -57,6 +57,9 @@ var rowGroups = sync.Pool{New: func() any { return new(RowGroup) }}
 // Size is the number of bytes that the row group adds to a file, before the footer.
 func (g *RowGroup) Size() int { return len(g.data) }
 
+// Columns is the number of column chunks.
+func (g *RowGroup) Columns() int { return len(g.chunks) }
+
 func (g *RowGroup) recycle() {
 	if cap(g.data) > keptRowGroupBytes {
 		g.data = nil

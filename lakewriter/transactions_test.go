@@ -1,0 +1,71 @@
+package lakewriter
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"lakeward/internal/entry"
+	"lakeward/wal"
+)
+
+func (r *rig) hold(topic string, owner int64, values ...string) {
+	r.must(r.log.Append(func(tx *wal.Tx) {
+		for _, value := range values {
+			var batch entry.Builder
+			batch.Add(-1, nil, []byte(value))
+			tx.Hold(topic, owner, 1, batch.Entry(entry.Header{}))
+		}
+	}).Wait(r.Context()))
+}
+
+func (r *rig) release(topic string, owner int64) {
+	r.must(r.log.Append(func(tx *wal.Tx) { tx.Release(topic, owner) }).Wait(r.Context()))
+}
+
+func TestOthersDoNotWaitForAnOpenTransaction(t *testing.T) {
+	r := newRig(t).start()
+	r.hold("t", 1, `{"n":1}`, `{"n":`)
+	r.hold("t", 2, `{"aborted":true}`)
+	r.land("t", `{"n":2}`)
+	r.expect("t", "n", "2")
+	r.kill()
+
+	r.start()
+	r.must(r.log.Append(func(tx *wal.Tx) { tx.Drop("t", 2) }).Wait(r.Context()))
+	r.hold("t", 1, `{"n":3}`)
+	r.release("t", 1)
+	r.land("t")
+	r.expect("t", "n", "2 1 3")
+	r.expect("t~rejected", "value", `{"n":`)
+	if table := r.table("t"); table.Version() != 1 || strings.Contains(fmt.Sprint(table.Schema().Fields), "aborted") {
+		t.Errorf("version %d, fields %v", table.Version(), table.Schema().Fields)
+	}
+}
+
+// Each record is a row group of 900 columns, so that ranges and files reach their limits.
+func TestATransactionIsOneCommitHoweverLarge(t *testing.T) {
+	const records = 3 * maxColumnChunks / 900
+	var fields strings.Builder
+	for i := range 900 {
+		fmt.Fprintf(&fields, `"f%d":1,`, i)
+	}
+	r := newRig(t)
+	r.openLog()
+	for owner := range int64(2) {
+		for i := range records {
+			r.hold("t", owner, fmt.Sprintf(`{%s"n":%d}`, &fields, i))
+		}
+	}
+	r.release("t", 0)
+	r.release("t", 1)
+	r.chunkBytes = 1
+	r.start().land("t")
+
+	table := r.table("t")
+	files, err := table.Files(t.Context())
+	r.must(err)
+	if rows := len(r.column("t", "n")); table.Version() != 1 || len(files) != 4 || rows != 2*records {
+		t.Errorf("version %d has %d files and %d rows; want 1, 4 and %d", table.Version(), len(files), rows, 2*records)
+	}
+}
