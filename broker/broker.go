@@ -19,12 +19,22 @@ import (
 	"lakeward/wal"
 )
 
-// Options configures New. Only Lake is required; zero means the default.
+// Options configures New. It needs Lake or Catalog; zero means the default.
 type Options struct {
 	// Lake holds the topics' definitions.
 	Lake store.Store
-	// Settings returns a topic's settings. It is called for every request.
+	// Settings returns the operator's settings for a topic, which its configs
+	// override. It is called for every request.
 	Settings func(topic string) config.Topic
+	// Catalog takes the place of Lake, Settings and TopicsMax, for a caller that
+	// needs topics' settings before the broker starts. The broker closes it.
+	Catalog *definitions.Catalog
+	// NoAutoCreate keeps producers from creating topics by naming them.
+	NoAutoCreate bool
+	// Flush returns once the records that a topic has now are in its table, or
+	// says why they are not. Without it, deleting a topic waits for nothing.
+	Flush func(ctx context.Context, topic string) error
+
 	// MemoryBytes bounds requests being read, inflated or synced: 256 MiB.
 	// Below twice InflatedBytesMax, one highly compressed batch can exceed it.
 	MemoryBytes int64
@@ -56,12 +66,11 @@ func (o *Options) fillDefaults() {
 	o.BatchBytesMax = cmp.Or(o.BatchBytesMax, 16<<20)
 	o.InflatedBytesMax = cmp.Or(o.InflatedBytesMax, 64<<20)
 	o.BatchRecordsMax = cmp.Or(o.BatchRecordsMax, 1_000_000)
-	o.TopicsMax = cmp.Or(o.TopicsMax, 10_000)
 	o.ProducersMax = cmp.Or(o.ProducersMax, 100_000)
 	o.ProducerExpiry = cmp.Or(o.ProducerExpiry, 24*time.Hour)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	if o.Settings == nil {
-		o.Settings = func(string) config.Topic { return config.Topic{} }
+	if o.Flush == nil {
+		o.Flush = func(context.Context, string) error { return nil }
 	}
 	if o.Now == nil {
 		o.Now = time.Now
@@ -81,6 +90,7 @@ type Broker struct {
 	log       *wal.Log
 	options   Options
 	topics    *definitions.Catalog
+	askers    askers
 	producers *producers.Table
 	memory    *admission.Memory
 	inflation *admission.Inflation
@@ -95,7 +105,7 @@ type Broker struct {
 
 // New starts a broker on an open log. It does not wait for the lake.
 func New(log *wal.Log, o Options) (*Broker, error) {
-	if o.Lake == nil {
+	if o.Lake == nil && o.Catalog == nil {
 		return nil, errors.New("broker: Options.Lake is required")
 	}
 	o.fillDefaults()
@@ -111,7 +121,7 @@ func New(log *wal.Log, o Options) (*Broker, error) {
 	if b.producers, err = producers.Load(log, o.ProducersMax, o.ProducerExpiry); err != nil {
 		return nil, err
 	}
-	if b.topics, err = definitions.Open(log, definitions.Options{Lake: o.Lake, TopicsMax: o.TopicsMax, Logger: o.Logger}); err != nil {
+	if err := b.openTopics(); err != nil {
 		return nil, err
 	}
 	b.metrics = newMetrics(b)

@@ -12,8 +12,18 @@ import (
 // it is told to try again.
 const creationWaitMax = 3 * time.Second
 
-// Topic is a topic's name, id and number of partition labels.
+// Topic is a topic's name, id, number of partition labels and configs.
 type Topic = definitions.Topic
+
+// openTopics also makes the options' Settings those that are in force.
+func (b *Broker) openTopics() (err error) {
+	o := &b.options
+	if b.topics = o.Catalog; b.topics == nil {
+		b.topics, err = definitions.Open(b.log, definitions.Options{Lake: o.Lake, Settings: o.Settings, TopicsMax: o.TopicsMax, Logger: o.Logger})
+	}
+	o.Settings = b.topics.Settings
+	return err
+}
 
 // Topics returns all topics, sorted by name.
 func (b *Broker) Topics() []Topic { return b.topics.Topics() }
@@ -32,14 +42,16 @@ func (b *Broker) EnsureTopics(ctx context.Context, names []string) ([]Topic, []e
 
 func (b *Broker) ensureTopics(ctx context.Context, names []string) ([]Topic, []error) {
 	topics, errs := make([]Topic, len(names)), make([]error, len(names))
-	creations := map[int]*definitions.Creation{}
+	creations := map[int]*definitions.Change{}
 	for i, name := range names {
 		var exists bool
 		if topics[i], exists = b.topics.Topic(name); exists {
 			continue
 		}
-		if errs[i] = definitions.CheckName(name); errs[i] == nil {
-			creations[i] = b.topics.Ensure(name, b.options.Settings(name).Partitions)
+		if errs[i] = definitions.CheckName(name); errs[i] == nil && b.options.NoAutoCreate {
+			errs[i] = unknownTopicError{name}
+		} else if errs[i] == nil {
+			creations[i] = b.topics.Ensure(name, b.usualPartitions(name))
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, creationWaitMax)

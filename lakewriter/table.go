@@ -24,21 +24,22 @@ const quickRetries = 3
 // At most one session runs at a time, and it holds the turn. mu guards the
 // fields below it and is taken before the WAL's sequencer, never after.
 type table struct {
-	name     string
-	log      *wal.Log
-	lane     int32
-	store    store.Store
-	settings config.Topic
-	pool     *pool
-	gates    *gates
-	metrics  tableMetrics
-	logger   *slog.Logger
+	name      string
+	log       *wal.Log
+	lane      int32
+	store     store.Store
+	configure func(topic string) config.Topic
+	pool      *pool
+	gates     *gates
+	metrics   tableMetrics
+	logger    *slog.Logger
 
 	draining <-chan struct{}
 	// appended and resumed are signals; turn is a lock that can be given up on.
 	appended, resumed, turn chan struct{}
 
-	// pace and warnedFull belong to the running session.
+	// settings, pace and warnedFull belong to the running session.
+	settings   config.Topic
 	pace       pace
 	warnedFull bool
 
@@ -47,7 +48,9 @@ type table struct {
 	endSession context.CancelFunc
 	// forced makes the next session accept the table as it finds it.
 	forced bool
-	health health
+	// restarting makes the next session start, and commit, without delay.
+	restarting bool
+	health     health
 }
 
 func newTable(a *attachment, name string, p progress) *table {
@@ -59,6 +62,7 @@ func newTable(a *attachment, name string, p progress) *table {
 		lane:       a.lane,
 		store:      options.Store(settings.Lake),
 		settings:   settings,
+		configure:  options.Settings,
 		pool:       a.writer.pool,
 		gates:      a.writer.gatesOf(settings.Lake),
 		metrics:    a.writer.metrics.of(name),
@@ -87,6 +91,8 @@ func (t *table) run(ctx context.Context) {
 		switch {
 		case err == nil, ctx.Err() != nil:
 			return
+		case errors.Is(err, errRestarted):
+			continue
 		case errors.Is(err, context.Canceled): // paused
 		case errors.Is(err, errStale) && failures < quickRetries:
 			failures++
@@ -124,6 +130,11 @@ func (t *table) takeTurn(ctx context.Context) error {
 	t.mu.Lock()
 	paused, forced := t.progress.Paused, t.forced
 	t.endSession, t.forced = cancel, false
+	// Read under mu: either this sees a change, or its restart ends this session.
+	t.settings = t.configure(t.name)
+	if t.restarting {
+		t.restarting, t.pace.due = false, time.Time{}
+	}
 	t.mu.Unlock()
 	if paused {
 		return context.Canceled
@@ -135,10 +146,16 @@ func (t *table) takeTurn(ctx context.Context) error {
 	} else if isParked(err) {
 		err = openError{err}
 	}
-	if ctx.Err() != nil {
-		return ctx.Err()
+	if ctx.Err() == nil {
+		return err
 	}
-	return err
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.restarting {
+		t.forced = t.forced || forced && s == nil // The operator's resume still stands.
+		return errRestarted
+	}
+	return ctx.Err()
 }
 
 func (t *table) pause(ctx context.Context) error {

@@ -24,7 +24,8 @@ var ErrUnknownTable = errors.New("no record has been sent to it")
 type Options struct {
 	// Store returns the store of the lake that a topic's settings name. It must not do I/O.
 	Store func(lake string) store.Store
-	// Settings returns a topic's settings. It must not do I/O.
+	// Settings returns a topic's settings. It must not do I/O. All but the lake
+	// may change, which Reconfigure announces.
 	Settings func(topic string) config.Topic
 	// MemoryBytes bounds the entries, columns and Parquet in memory, for all tables.
 	MemoryBytes int64

@@ -19,7 +19,9 @@ type Config struct {
 	MemoryBytes int64
 	// DiskBytes bounds the backlog of all topics in the WAL.
 	DiskBytes int64
-	LogLevel  slog.Level
+	// AutoCreateTopics lets producers create topics by naming them.
+	AutoCreateTopics bool
+	LogLevel         slog.Level
 	// LogJSON asks for logs as JSON Lines rather than text.
 	LogJSON bool
 	// Server is the URL at which commands find a running node.

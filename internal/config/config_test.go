@@ -44,7 +44,7 @@ func TestDefaults(t *testing.T) {
 	}
 	want := &Config{
 		Data: filepath.Join(here, "lakeward-data"), Kafka: "127.0.0.1:9092", HTTP: "127.0.0.1:8081",
-		MemoryBytes: 1 << 30, DiskBytes: 16 << 30, Server: "http://127.0.0.1:8081",
+		MemoryBytes: 1 << 30, DiskBytes: 16 << 30, AutoCreateTopics: true, Server: "http://127.0.0.1:8081",
 		Defaults: Topic{
 			Format: FormatAuto, Timezone: time.UTC, Partitions: 1, CommitInterval: time.Second,
 			Lake: filepath.Join(here, "lake"), QuotaBytes: 4 << 30,
@@ -68,7 +68,7 @@ func TestEverySettingWorksFromEverySource(t *testing.T) {
 	samples := map[string]string{
 		"data": "/other", "lake": "/other", "kafka": "h:1", "http": "h:2", "advertise": "h:3", "commit-interval": "3s",
 		"memory": "2GiB", "disk": "1GiB", "quota": "5MiB", "format": "text", "timezone": "Asia/Tokyo", "evolve": "true",
-		"partitions": "3", "log-level": "warn", "log-format": "json", "server": "h:4",
+		"partitions": "3", "auto-create-topics": "false", "log-level": "warn", "log-format": "json", "server": "h:4",
 	}
 	// The default directories differ with each working directory.
 	base := map[string]string{"data": "/d", "lake": "/l"}

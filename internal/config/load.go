@@ -24,7 +24,7 @@ func AddFlags(flags *pflag.FlagSet, names ...string) {
 		switch {
 		case !slices.Contains(names, s.name):
 		case s.boolean:
-			flags.Bool(s.name, false, s.usage)
+			flags.Bool(s.name, s.fallback == "true", s.usage)
 		default:
 			flags.String(s.name, s.fallback, s.usage)
 		}

@@ -3,6 +3,7 @@ package config
 import (
 	"log/slog"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -16,7 +17,8 @@ const (
 )
 
 // setting declares one flag, its variable and its key. Exactly one of node and
-// topic is set; a setting with topic can also stand under a pattern in the file.
+// topic is set; a setting with topic can also stand under a pattern in the file,
+// and is a topic config unless it is withheld.
 type setting struct {
 	name string
 	// fallback is the default as a user would type it. An empty one is not parsed.
@@ -26,6 +28,13 @@ type setting struct {
 	boolean bool
 	node    func(*Config, string) error
 	topic   func(*Topic, string) error
+
+	// show writes a topic config's value so that topic reads it back.
+	show func(Topic) string
+	// bound, if set, refuses a topic config that goes beyond the operator's settings.
+	bound func(t, operator Topic) error
+	// withheld says why clients cannot change a topic setting, and what to do instead.
+	withheld string
 }
 
 func (s setting) key() string      { return strings.ReplaceAll(s.name, "-", "_") }
@@ -47,7 +56,8 @@ var generalSettings = []setting{
 	},
 	{
 		name: "lake", fallback: "./lake", usage: "the `DIR` or file:// URL that holds the tables",
-		topic: func(t *Topic, v string) (err error) { t.Lake, err = parseLake(v); return err },
+		topic:    func(t *Topic, v string) (err error) { t.Lake, err = parseLake(v); return err },
+		withheld: "clients cannot choose where the server writes; set lake for the topic in the server's file",
 	},
 	{
 		name: "kafka", fallback: "127.0.0.1:9092", usage: "listen for Kafka producers on `HOST:PORT`; port 0 picks a free one",
@@ -64,6 +74,8 @@ var generalSettings = []setting{
 	{
 		name: "commit-interval", fallback: "1s", usage: "the least `DURATION` between two commits to a table",
 		topic: func(t *Topic, v string) (err error) { t.CommitInterval, err = parseDuration(v); return err },
+		show:  func(t Topic) string { return t.CommitInterval.String() },
+		bound: boundCommitInterval,
 	},
 	{
 		name: "memory", fallback: "1GiB", usage: "the memory budget of the process, as a `SIZE`",
@@ -76,6 +88,8 @@ var generalSettings = []setting{
 	{
 		name: "quota", usage: "the `SIZE` of the backlog that one topic may hold (default: a quarter of --disk)",
 		topic: func(t *Topic, v string) (err error) { t.QuotaBytes, err = parseSize(v, minQuotaBytes); return err },
+		show:  func(t Topic) string { return showSize(t.QuotaBytes) },
+		bound: boundQuota,
 	},
 	{
 		name: "format", fallback: "auto", usage: "the `FORMAT` of record values: auto, json, text or bytes",
@@ -85,23 +99,26 @@ var generalSettings = []setting{
 			})
 			return err
 		},
+		show: func(t Topic) string { return string(t.Format) },
 	},
 	{
 		name: "timezone", fallback: "UTC", usage: "the `ZONE` of timestamps that name none",
 		topic: func(t *Topic, v string) (err error) { t.Timezone, err = parseTimezone(v); return err },
+		show:  func(t Topic) string { return t.Timezone.String() },
 	},
 	{
 		name: "evolve", fallback: "false", usage: "add columns to tables that other programs created", boolean: true,
-		topic: func(t *Topic, v string) (err error) {
-			t.Evolve, err = parseChoice(v, map[string]bool{
-				"true": true, "yes": true, "on": true, "1": true, "false": false, "no": false, "off": false, "0": false,
-			})
-			return err
-		},
+		topic: func(t *Topic, v string) (err error) { t.Evolve, err = parseSwitch(v); return err },
+		show:  func(t Topic) string { return strconv.FormatBool(t.Evolve) },
 	},
 	{
 		name: "partitions", fallback: "1", usage: "the `NUMBER` of partitions that a new topic shows to clients",
-		topic: func(t *Topic, v string) (err error) { t.Partitions, err = parsePartitions(v); return err },
+		topic:    func(t *Topic, v string) (err error) { t.Partitions, err = parsePartitions(v); return err },
+		withheld: "give the number of partitions when you create the topic, or add partitions to it",
+	},
+	{
+		name: "auto-create-topics", fallback: "true", usage: "create a topic when a producer first names it", boolean: true,
+		node: func(c *Config, v string) (err error) { c.AutoCreateTopics, err = parseSwitch(v); return err },
 	},
 	{
 		name: "log-level", fallback: "info", usage: "the least `LEVEL` to log: debug, info, warn or error",

@@ -31,6 +31,17 @@ func parseSize(text string, leastBytes int64) (int64, error) {
 	return int64(size), nil
 }
 
+// showSize is exact, which the library's own forms are not.
+func showSize(bytes int64) string {
+	switch {
+	case bytes%humanize.GiByte == 0:
+		return fmt.Sprint(bytes/humanize.GiByte, "GiB")
+	case bytes%humanize.MiByte == 0:
+		return fmt.Sprint(bytes/humanize.MiByte, "MiB")
+	}
+	return fmt.Sprint(bytes)
+}
+
 var (
 	unitWord  = regexp.MustCompile(`\s*[a-z]+\s*`)
 	unitNames = map[string]string{
@@ -65,6 +76,12 @@ func parseChoice[T any](text string, choices map[string]T) (T, error) {
 		return value, fmt.Errorf("not a choice; use one of %s", strings.Join(slices.Sorted(maps.Keys(choices)), ", "))
 	}
 	return value, nil
+}
+
+func parseSwitch(text string) (bool, error) {
+	return parseChoice(text, map[string]bool{
+		"true": true, "yes": true, "on": true, "1": true, "false": false, "no": false, "off": false, "0": false,
+	})
 }
 
 func parsePartitions(text string) (int32, error) {

@@ -1,28 +1,32 @@
 package definitions
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
-	"github.com/google/uuid"
-
+	"lakeward/internal/config"
 	"lakeward/internal/store"
 	"lakeward/wal"
 )
 
 const topicKeyPrefix = "d/topic/"
 
-// Options configures Open. All fields are required.
+// Options configures Open. Only Lake is required.
 type Options struct {
-	Lake      store.Store
+	Lake store.Store
+	// Settings returns the operator's settings for a topic.
+	Settings func(topic string) config.Topic
+	// Reconfigured is told of a topic whose settings have changed, before the
+	// change is answered. It must not wait for the catalog.
+	Reconfigured func(topic string)
+	// TopicsMax bounds the topics that exist: 10,000.
 	TopicsMax int
 	Logger    *slog.Logger
 }
@@ -30,8 +34,8 @@ type Options struct {
 // Catalog is the set of topics. It is safe for concurrent use.
 //
 // One goroutine does all work on the lake and is the only one to change
-// topics. A topic is visible only once it is durable in the WAL, and a new one
-// goes there only after the lake has it.
+// topics. A change is visible only once it is durable in the WAL, and goes
+// there only after the lake has it.
 type Catalog struct {
 	log     *wal.Log
 	options Options
@@ -40,37 +44,50 @@ type Catalog struct {
 	stop    context.CancelFunc
 	stopped chan struct{}
 
-	mu     sync.RWMutex
-	topics map[string]Topic     // by name
-	names  map[string]string    // by folded name
-	wanted map[string]*Creation // by folded name; nil once closed
-}
+	loaded     chan struct{}
+	markLoaded func()
 
-// Creation is the outcome of Ensure.
-type Creation struct {
-	wanted Topic
-	done   chan struct{} // nil if the outcome was known at once
-	topic  Topic
-	err    error
+	mu       sync.RWMutex
+	topics   map[string]Topic        // by folded name, deleted ones too
+	listed   []Topic                 // those that exist, by name
+	usage    usage                   // of topics
+	settings map[string]config.Topic // by name, if it has configs
+	queue    []*Change
+	ensuring map[string]*Change // the part of queue that Ensure made, by name
+	closed   bool
 }
 
 // Open loads the WAL's copy and starts reconciling it with the lake.
 func Open(log *wal.Log, o Options) (*Catalog, error) {
+	o.TopicsMax = cmp.Or(o.TopicsMax, 10_000)
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	if o.Settings == nil {
+		o.Settings = func(string) config.Topic { return config.Topic{} }
+	}
+	if o.Reconfigured == nil {
+		o.Reconfigured = func(string) {}
+	}
 	c := &Catalog{
 		log: log, options: o, lake: lakeLog{store: o.Lake},
-		wake: make(chan struct{}, 1), stopped: make(chan struct{}),
-		topics: map[string]Topic{}, names: map[string]string{}, wanted: map[string]*Creation{},
+		wake: make(chan struct{}, 1), stopped: make(chan struct{}), loaded: make(chan struct{}),
+		topics: map[string]Topic{}, settings: map[string]config.Topic{}, ensuring: map[string]*Change{},
 	}
+	c.markLoaded = sync.OnceFunc(func() { close(c.loaded) })
+	var held []Topic
 	err := log.State([]byte(topicKeyPrefix), func(key, value []byte) error {
 		var t Topic
 		if err := errors.Join(json.Unmarshal(value, &t), t.check()); err != nil {
 			return fmt.Errorf("definition %q in the WAL is damaged: %w; restore the data directory from a backup", key, err)
 		}
-		c.topics[t.Name], c.names[fold(t.Name)] = t, t.Name
+		held = append(held, t)
 		return nil
 	})
 	if err != nil {
 		return nil, err
+	}
+	if len(held) > 0 {
+		c.publish(held)
+		c.markLoaded()
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	c.stop = cancel
@@ -78,157 +95,87 @@ func Open(log *wal.Log, o Options) (*Catalog, error) {
 	return c, nil
 }
 
-// Close stops the work on the lake and fails the creations that are waiting.
+// publish makes definitions visible, and returns the topics whose settings changed.
+func (c *Catalog) publish(topics []Topic) (reconfigured []string) {
+	settings := map[string]config.Topic{}
+	for _, t := range topics {
+		next := c.options.Settings(t.Name)
+		if len(t.Configs) > 0 {
+			var err error
+			if next, err = next.With(t.Configs); err != nil {
+				c.options.Logger.Warn("a topic has configs that this server does not accept; its own settings apply instead", "topic", t.Name, "reason", err)
+			}
+			settings[t.Name] = next
+		}
+		if !slices.Equal(next.Configs(), c.Settings(t.Name).Configs()) {
+			reconfigured = append(reconfigured, t.Name)
+		}
+	}
+
+	c.mu.Lock()
+	for _, t := range topics {
+		c.topics[fold(t.Name)] = t
+		if delete(c.settings, t.Name); len(t.Configs) > 0 {
+			c.settings[t.Name] = settings[t.Name]
+		}
+	}
+	c.mu.Unlock()
+
+	// Sorting is too slow for the lock, which every request takes.
+	listed := make([]Topic, 0, len(c.topics))
+	for _, t := range c.topics {
+		if t.Exists() {
+			listed = append(listed, t)
+		}
+	}
+	slices.SortFunc(listed, byName)
+	usage := usageOf(c.topics)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.listed, c.usage = listed, usage
+	return reconfigured
+}
+
+// Close stops the work on the lake and fails the changes that are waiting.
 func (c *Catalog) Close() {
 	c.stop()
 	<-c.stopped
 }
 
-// Topic looks a topic up.
+// Loaded is closed unless the data directory is new and the lake, which may
+// know topics, is still being read for the first time.
+func (c *Catalog) Loaded() <-chan struct{} { return c.loaded }
+
+// Topic looks up a topic that exists.
 func (c *Catalog) Topic(name string) (Topic, bool) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	t, ok := c.topics[name]
-	return t, ok
+	if t := c.topics[fold(name)]; t.Name == name && t.Exists() {
+		return t, true
+	}
+	return Topic{}, false
 }
 
-// Topics returns all topics, sorted by name.
+// Topics returns all topics that exist, sorted by name. The slice is shared and
+// never changes.
 func (c *Catalog) Topics() []Topic {
 	c.mu.RLock()
-	topics := slices.Collect(maps.Values(c.topics))
-	c.mu.RUnlock()
-	slices.SortFunc(topics, byName)
-	return topics
+	defer c.mu.RUnlock()
+	return c.listed
 }
+
+// Settings returns the settings in force for a name, even a deleted or unused one.
+func (c *Catalog) Settings(name string) config.Topic {
+	c.mu.RLock()
+	settings, ok := c.settings[name]
+	c.mu.RUnlock()
+	if ok {
+		return settings
+	}
+	return c.options.Settings(name)
+}
+
+// OperatorSettings returns the settings that a topic has without its configs.
+func (c *Catalog) OperatorSettings(name string) config.Topic { return c.options.Settings(name) }
 
 func byName(a, b Topic) int { return strings.Compare(a.Name, b.Name) }
-
-// Ensure starts creating a topic unless it exists, and does not wait. Topics
-// that are asked for together share one write to the lake.
-func (c *Catalog) Ensure(name string, partitions int32) *Creation {
-	if err := CheckName(name); err != nil {
-		return &Creation{err: err}
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if t, ok := c.topics[name]; ok {
-		return &Creation{topic: t}
-	}
-	if other, ok := c.names[fold(name)]; ok {
-		return &Creation{err: caseConflict(name, other)}
-	}
-	switch waiting := c.wanted[fold(name)]; {
-	case waiting != nil && waiting.wanted.Name == name:
-		return waiting
-	case waiting != nil:
-		return &Creation{err: unavailable(name, fmt.Errorf("%q is being created", waiting.wanted.Name))}
-	case c.wanted == nil:
-		return &Creation{err: unavailable(name, errClosed)}
-	case len(c.topics)+len(c.wanted) >= c.options.TopicsMax:
-		return &Creation{err: c.tooMany(name)}
-	}
-	creation := &Creation{
-		wanted: Topic{Name: name, ID: uuid.New(), Partitions: min(max(partitions, 1), PartitionsMax)},
-		done:   make(chan struct{}),
-	}
-	c.wanted[fold(name)] = creation
-	select {
-	case c.wake <- struct{}{}:
-	default:
-	}
-	return creation
-}
-
-// Wait returns the topic. If ctx ends first, the creation still goes on.
-func (c *Creation) Wait(ctx context.Context) (Topic, error) {
-	if c.done == nil {
-		return c.topic, c.err
-	}
-	select {
-	case <-c.done:
-	case <-ctx.Done():
-	}
-	select {
-	case <-c.done:
-		return c.topic, c.err
-	default:
-		return Topic{}, unavailable(c.wanted.Name, errors.New("the lake has not answered"))
-	}
-}
-
-var errClosed = errors.New("the server is stopping")
-
-func unavailable(name string, cause error) error {
-	return fmt.Errorf("topic %q: %w: %w; try again", name, ErrUnavailable, cause)
-}
-
-func caseConflict(name, other string) error {
-	return fmt.Errorf("topic %q: %w: it differs from topic %q only by case; use that one or another name", name, ErrName, other)
-}
-
-func (c *Catalog) tooMany(name string) error {
-	return fmt.Errorf("topic %q: %w: the limit is %d; send to an existing topic", name, ErrTooMany, c.options.TopicsMax)
-}
-
-const (
-	// reconcileInterval is how soon a wiped lake is noticed without a creation.
-	reconcileInterval = time.Minute
-	retryInterval     = 2 * time.Second
-	reconcileTimeout  = time.Minute
-)
-
-func (c *Catalog) run(ctx context.Context) {
-	defer close(c.stopped)
-	failing := false
-	for ctx.Err() == nil {
-		c.mu.RLock()
-		creations := slices.Collect(maps.Values(c.wanted))
-		c.mu.RUnlock()
-		err := c.reconcile(ctx, creations)
-		c.finish(creations, err)
-
-		pause := reconcileInterval
-		if err != nil {
-			pause = retryInterval
-		}
-		if err != nil && !failing && ctx.Err() == nil {
-			c.options.Logger.Warn("cannot keep topic definitions in the lake; existing topics go on, new ones must wait", "error", err)
-		} else if err == nil && failing {
-			c.options.Logger.Info("topic definitions are in the lake again")
-		}
-		failing = err != nil
-		select {
-		case <-ctx.Done():
-		case <-c.wake:
-		case <-time.After(pause):
-		}
-	}
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, creation := range c.wanted {
-		creation.err = unavailable(creation.wanted.Name, errClosed)
-		close(creation.done)
-	}
-	c.wanted = nil
-}
-
-func (c *Catalog) finish(creations []*Creation, cause error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, creation := range creations {
-		name := creation.wanted.Name
-		switch found, ok := c.names[fold(name)]; {
-		case ok && found == name:
-			creation.topic = c.topics[name]
-		case ok:
-			creation.err = caseConflict(name, found)
-		case cause != nil:
-			creation.err = unavailable(name, cause)
-		default:
-			creation.err = c.tooMany(name)
-		}
-		delete(c.wanted, fold(name))
-		close(creation.done)
-	}
-}

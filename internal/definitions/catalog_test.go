@@ -89,7 +89,7 @@ func TestExistingTopicsNeedNoLake(t *testing.T) {
 	stop()
 
 	c, stop = start(t, disk, hungLake{})
-	if got := ensure(t, c, "old", 1); got != want {
+	if got := ensure(t, c, "old", 1); !got.equal(want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	waiting := c.Ensure("new", 1)
@@ -116,7 +116,7 @@ func TestLakeAndDataDirectoryRestoreEachOther(t *testing.T) {
 	fresh, _ := start(t, vfs.NewMem(), lake)
 	ensure(t, fresh, "first", 9)
 	want := []Topic{first, foreign, second}
-	if !slices.Equal(fresh.Topics(), want) || !slices.Equal(c.Topics(), want) {
+	if !slices.EqualFunc(fresh.Topics(), want, Topic.equal) || !slices.EqualFunc(c.Topics(), want, Topic.equal) {
 		t.Errorf("got %v and %v, want %v", fresh.Topics(), c.Topics(), want)
 	}
 }
@@ -128,7 +128,7 @@ func TestRacingServersAgree(t *testing.T) {
 	for i := range 20 {
 		name := fmt.Sprint("t", i)
 		a.Ensure(name, 1)
-		if second, first := ensure(t, b, name, 1), ensure(t, a, name, 1); first != second {
+		if second, first := ensure(t, b, name, 1), ensure(t, a, name, 1); !first.equal(second) {
 			t.Fatalf("%v and %v", first, second)
 		}
 	}
@@ -160,7 +160,7 @@ func TestPutOfUnknownOutcomeDefinesOneTopic(t *testing.T) {
 
 func TestUnreadableLogBlocksOnlyNewTopics(t *testing.T) {
 	for content, want := range map[string]string{
-		`{"version":2}`: "newer Lakeward",
+		`{"version":3}`: "newer Lakeward",
 		`{"vers`:        "damaged",
 		`{"version":1,"topics":[{"name":"../x","id":"7b0c3c1e-6f0a-4c53-9d6b-0d6f3f6f1a11","partitions":1}]}`: "damaged",
 	} {

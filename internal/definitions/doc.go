@@ -1,10 +1,10 @@
 // Package definitions keeps what must outlive a node's disk: which topics
-// exist, with their ids and partition counts.
+// exist, with their ids, partition counts and configs, and which were deleted.
 //
 // The lake holds them as a put-if-absent log, and the WAL's state holds a copy.
 // Opening and looking up use only the copy and never wait for the lake;
-// creating a topic needs it. Whatever one side lacks is copied from the other,
-// so either may be wiped or replaced.
+// any change needs it. Whatever is newer on one side is copied to the other,
+// so either may be wiped, replaced or restored from a backup.
 //
 // The package knows nothing of records or tables.
 package definitions

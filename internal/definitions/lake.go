@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,11 +17,12 @@ import (
 const (
 	reservedFolder = "_lakeward"
 	logFolder      = reservedFolder + "/definitions"
-	formatVersion  = 1
+	// formatVersion 2 added configs, deletions and revisions.
+	formatVersion = 2
 )
 
-// change is one object of the log.
-type change struct {
+// object is one object of the log.
+type object struct {
 	Version int     `json:"version"`
 	Topics  []Topic `json:"topics"`
 }
@@ -78,10 +80,10 @@ func (l *lakeLog) catchUp(ctx context.Context) error {
 	return nil
 }
 
-// replay applies an object: a name's first definition gives its spelling and
-// id, and later ones can only add partitions.
+// replay applies an object. Each definition in it is whole, so none depends on
+// an earlier object.
 func (l *lakeLog) replay(number uint64, data []byte) error {
-	var c change
+	var c object
 	err := json.Unmarshal(data, &c)
 	if c.Version > formatVersion {
 		return fmt.Errorf("%s has format version %d and this build reads up to %d; run a newer Lakeward", l.store.Location(objectName(number)), c.Version, formatVersion)
@@ -96,13 +98,7 @@ func (l *lakeLog) replay(number uint64, data []byte) error {
 		l.topics = map[string]Topic{}
 	}
 	for _, t := range c.Topics {
-		if first, ok := l.topics[fold(t.Name)]; ok {
-			if first.Name != t.Name {
-				continue
-			}
-			t.ID, t.Partitions = first.ID, max(first.Partitions, t.Partitions)
-		}
-		l.topics[fold(t.Name)] = t
+		l.topics[fold(t.Name)] = l.topics[fold(t.Name)].merge(t)
 	}
 	l.next, l.newest = number+1, data
 	return nil
@@ -111,7 +107,11 @@ func (l *lakeLog) replay(number uint64, data []byte) error {
 // append fails with fs.ErrExist if another writer was first. After any error,
 // catchUp finds out what happened.
 func (l *lakeLog) append(ctx context.Context, topics []Topic) error {
-	data, err := json.Marshal(change{Version: formatVersion, Topics: topics})
+	version := 1 // Older builds can share the lake until something new is used.
+	if slices.ContainsFunc(topics, func(t Topic) bool { return t.Revision > 0 }) {
+		version = formatVersion
+	}
+	data, err := json.Marshal(object{Version: version, Topics: topics})
 	if err != nil {
 		return err
 	}

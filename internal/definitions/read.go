@@ -10,5 +10,5 @@ import (
 func Count(ctx context.Context, lake store.Store) (int, error) {
 	log := lakeLog{store: lake}
 	err := log.catchUp(ctx)
-	return len(log.topics), err
+	return usageOf(log.topics).topics, err
 }

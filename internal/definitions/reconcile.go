@@ -5,14 +5,60 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"maps"
 	"slices"
+	"time"
 
 	"lakeward/wal"
 )
 
-// reconcile makes the lake and the WAL both hold every topic that either has,
-// and the wanted ones.
-func (c *Catalog) reconcile(ctx context.Context, creations []*Creation) error {
+const (
+	// reconcileInterval is how soon a wiped lake is noticed without a creation.
+	reconcileInterval = time.Minute
+	retryInterval     = 2 * time.Second
+	reconcileTimeout  = time.Minute
+)
+
+func (c *Catalog) run(ctx context.Context) {
+	defer close(c.stopped)
+	failing := false
+	for ctx.Err() == nil {
+		c.mu.RLock()
+		changes := slices.Clone(c.queue)
+		c.mu.RUnlock()
+		err := c.reconcile(ctx, changes)
+		c.finish(changes, err)
+		c.markLoaded()
+
+		pause := reconcileInterval
+		if err != nil {
+			pause = retryInterval
+		}
+		if err != nil && !failing && ctx.Err() == nil {
+			c.options.Logger.Warn("cannot keep topic definitions in the lake; existing topics go on, new ones and changes must wait", "error", err)
+		} else if err == nil && failing {
+			c.options.Logger.Info("topic definitions are in the lake again")
+		}
+		failing = err != nil
+		select {
+		case <-ctx.Done():
+		case <-c.wake:
+		case <-time.After(pause):
+		}
+	}
+
+	c.mu.Lock()
+	c.closed = true
+	changes := c.queue
+	c.mu.Unlock()
+	c.finish(changes, errClosed)
+	c.markLoaded()
+}
+
+// reconcile makes the lake and the WAL both hold the newest definitions that
+// either has, and the changes. Those are decided again whenever another writer
+// was first, so the log's order is the order of all changes on all servers.
+func (c *Catalog) reconcile(ctx context.Context, changes []*Change) error {
 	ctx, cancel := context.WithTimeout(ctx, reconcileTimeout)
 	defer cancel()
 	for ctx.Err() == nil {
@@ -20,16 +66,18 @@ func (c *Catalog) reconcile(ctx context.Context, creations []*Creation) error {
 			return err
 		}
 		// Adopt first, so that a lake that is only readable still yields its topics.
-		if err := c.adopt(ctx); err != nil {
+		if err := c.adopt(ctx, c.lake.topics); err != nil {
 			return err
 		}
-		missing := c.missingFromLake(creations)
+		changed := c.decide(changes)
+		missing := c.missingFromLake()
+		maps.Copy(missing, changed)
 		if len(missing) == 0 {
 			return nil
 		}
-		err := c.lake.append(ctx, missing)
+		err := c.lake.append(ctx, slices.SortedFunc(maps.Values(missing), byName))
 		if err == nil {
-			return c.adopt(ctx)
+			return c.adopt(ctx, changed)
 		}
 		if !errors.Is(err, fs.ErrExist) {
 			return err
@@ -38,38 +86,29 @@ func (c *Catalog) reconcile(ctx context.Context, creations []*Creation) error {
 	return ctx.Err()
 }
 
-func (c *Catalog) missingFromLake(creations []*Creation) []Topic {
-	var missing []Topic
-	for _, t := range c.topics {
-		published, ok := c.lake.topics[fold(t.Name)]
-		if !ok || published.Name == t.Name && published.Partitions < t.Partitions {
-			missing = append(missing, t)
+func (c *Catalog) missingFromLake() map[string]Topic {
+	missing := map[string]Topic{}
+	for key, t := range c.topics {
+		if published := c.lake.topics[key]; !published.merge(t).equal(published) {
+			missing[key] = t
 		}
 	}
-	room := c.options.TopicsMax - len(c.topics)
-	for _, creation := range creations {
-		key := fold(creation.wanted.Name)
-		_, published := c.lake.topics[key]
-		if _, known := c.names[key]; !published && !known && room > 0 {
-			missing = append(missing, creation.wanted)
-			room--
-		}
-	}
-	slices.SortFunc(missing, byName)
 	return missing
 }
 
-// adopt copies the lake's topics to the WAL. Where the two disagree, a topic
-// keeps the name and id that its clients know, and the larger partition count.
-func (c *Catalog) adopt(ctx context.Context) error {
+// adopt copies what is new in the published topics to the WAL. If the two sides
+// created a topic apart, it keeps the spelling and id that its clients know.
+func (c *Catalog) adopt(ctx context.Context, published map[string]Topic) error {
 	var adopted []Topic
 	var values [][]byte
-	for key, t := range c.lake.topics {
-		if name, ok := c.names[key]; ok {
-			if name != t.Name || c.topics[name].Partitions >= t.Partitions {
+	for key, t := range published {
+		if held, ok := c.topics[key]; ok {
+			if t = t.merge(held); t.Revision == held.Revision {
+				t.ID = held.ID
+			}
+			if t.Name != held.Name || t.equal(held) {
 				continue
 			}
-			t.ID = c.topics[name].ID
 		}
 		value, err := json.Marshal(t)
 		if err != nil {
@@ -88,10 +127,8 @@ func (c *Catalog) adopt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, t := range adopted {
-		c.topics[t.Name], c.names[fold(t.Name)] = t, t.Name
+	for _, name := range c.publish(adopted) {
+		c.options.Reconfigured(name)
 	}
 	return nil
 }

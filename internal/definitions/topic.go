@@ -3,6 +3,7 @@ package definitions
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/google/uuid"
@@ -15,19 +16,54 @@ const (
 	PartitionsMax = 1024
 )
 
-// The reasons why a topic is not created. Returned errors wrap one of them.
+// The reasons why a topic is not created or changed. Returned errors wrap one of them.
 var (
 	ErrName    = errors.New("the name is not allowed")
 	ErrTooMany = errors.New("too many topics")
-	// ErrUnavailable is worth a retry.
-	ErrUnavailable = errors.New("it cannot be created yet")
+	// ErrUnavailable is worth a retry. The change may have been made.
+	ErrUnavailable = errors.New("its definition cannot be stored yet")
 )
 
-// Topic is a topic's definition.
+// Topic is a topic's definition. The zero value is a name that was never used.
 type Topic struct {
 	Name       string    `json:"name"`
 	ID         uuid.UUID `json:"id"`
 	Partitions int32     `json:"partitions"`
+	// Configs holds what clients have set. It is shared, and never changed in place.
+	Configs map[string]string `json:"configs,omitempty"`
+	// Deleted topics are kept, so that no older copy brings them back and their
+	// last records are read with their configs.
+	Deleted bool `json:"deleted,omitempty"`
+	// Revision counts the changes to the name, through deletion and re-creation.
+	Revision uint64 `json:"revision,omitempty"`
+}
+
+// Exists reports whether clients see the topic.
+func (t Topic) Exists() bool { return t.ID != uuid.Nil && !t.Deleted }
+
+func (t Topic) equal(other Topic) bool {
+	return t.Name == other.Name && t.ID == other.ID && t.Partitions == other.Partitions &&
+		t.Deleted == other.Deleted && t.Revision == other.Revision && maps.Equal(t.Configs, other.Configs)
+}
+
+// merge returns what the lake holds once it has read later after t. The higher
+// revision wins. Equal ones differ only if they were made in different lakes;
+// then the first stands, but no partition or deletion is taken back.
+func (t Topic) merge(later Topic) Topic {
+	switch {
+	case t.Name == "":
+		return later
+	case t.Name != later.Name:
+		return t
+	case t.Revision < later.Revision:
+		t, later = later, t
+	case t.Revision == later.Revision:
+		t.Deleted = t.Deleted || later.Deleted
+	}
+	if t.ID == later.ID || t.Revision == later.Revision {
+		t.Partitions = max(t.Partitions, later.Partitions)
+	}
+	return t
 }
 
 // CheckName fails unless name is a legal Kafka topic and a safe folder name.

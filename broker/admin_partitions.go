@@ -1,0 +1,50 @@
+package broker
+
+import (
+	"context"
+	"fmt"
+
+	"lakeward/internal/auth"
+	"lakeward/internal/definitions"
+)
+
+// EnsurePartitions creates a topic, or grows it, so that it has at least count
+// partitions. It needs the right to write, and admin only to do more than
+// auto-creation would.
+func (s *Stream) EnsurePartitions(ctx context.Context, topic string, count int32) error {
+	b := s.broker
+	if err := s.principal.Check(auth.Write, topic); err != nil {
+		return err
+	}
+	if t, ok := b.topics.Topic(topic); ok && t.Partitions >= count {
+		return nil
+	}
+	if err := checkPartitions(topic, max(count, 1)); err != nil {
+		return err
+	}
+	forbidden, usual := s.principal.Check(auth.Admin, topic), b.usualPartitions(topic)
+	_, err := b.topics.Change(topic, func(now Topic) (Topic, error) {
+		switch {
+		case now.Exists() && now.Partitions >= count:
+			return now, nil
+		case now.Exists():
+			now.Partitions = count
+			return now, forbidden
+		case b.options.NoAutoCreate || count > usual:
+			return definitions.New(max(count, usual), nil), forbidden
+		}
+		return definitions.New(usual, nil), nil
+	}).Wait(ctx)
+	return err
+}
+
+func (b *Broker) usualPartitions(topic string) int32 {
+	return max(b.topics.OperatorSettings(topic).Partitions, 1)
+}
+
+func checkPartitions(topic string, count int32) error {
+	if count < 1 || count > definitions.PartitionsMax {
+		return fmt.Errorf("topic %.250q: %w: got %d; give 1 to %d", topic, ErrPartitions, count, definitions.PartitionsMax)
+	}
+	return nil
+}
