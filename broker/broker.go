@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"lakeward/broker/internal/admission"
 	"lakeward/broker/internal/producers"
+	"lakeward/broker/internal/txn"
 	"lakeward/internal/config"
 	"lakeward/internal/definitions"
 	"lakeward/internal/store"
@@ -49,7 +51,8 @@ type Options struct {
 	BatchRecordsMax int
 	// TopicsMax bounds the topics that can be created: 10,000.
 	TopicsMax int
-	// ProducersMax bounds the pairs of idempotent producer and partition: 100,000.
+	// ProducersMax bounds the pairs of idempotent producer and partition, the
+	// transactional ids, and the partitions in open transactions: 100,000 each.
 	ProducersMax int
 	// ProducerExpiry is how long an idle producer is remembered: 24 hours.
 	ProducerExpiry time.Duration
@@ -87,16 +90,19 @@ const unsettledMax = 1 << 15
 // a new connection against its original on the old one. The settle goroutine
 // frees a request's memory after its sync, whether or not the client listens.
 type Broker struct {
-	log       *wal.Log
-	options   Options
-	topics    *definitions.Catalog
-	askers    askers
-	producers *producers.Table
-	memory    *admission.Memory
-	inflation *admission.Inflation
-	disk      *admission.Disk
-	metrics   *metrics
+	log          *wal.Log
+	options      Options
+	topics       *definitions.Catalog
+	askers       askers
+	producers    *producers.Table
+	transactions *txn.Table
+	cursors      cursorTable
+	memory       *admission.Memory
+	inflation    *admission.Inflation
+	disk         *admission.Disk
+	metrics      *metrics
 
+	streams   atomic.Uint64
 	unsettled chan *Ack
 	closing   <-chan struct{}
 	stop      context.CancelFunc
@@ -121,6 +127,12 @@ func New(log *wal.Log, o Options) (*Broker, error) {
 	if b.producers, err = producers.Load(log, o.ProducersMax, o.ProducerExpiry); err != nil {
 		return nil, err
 	}
+	if b.transactions, err = txn.Load(log, o.ProducersMax, o.Now); err != nil {
+		return nil, err
+	}
+	if err := b.cursors.load(log); err != nil {
+		return nil, err
+	}
 	if err := b.openTopics(); err != nil {
 		return nil, err
 	}
@@ -136,6 +148,7 @@ func New(log *wal.Log, o Options) (*Broker, error) {
 	b.stop, b.closing = cancel, ctx.Done()
 	b.workers.Go(func() { b.disk.Run(ctx) })
 	b.workers.Go(func() { b.settle(ctx) })
+	b.workers.Go(func() { b.expireTransactions(ctx) })
 	return b, nil
 }
 

@@ -60,8 +60,6 @@ func (s *Stream) checkBatch(ctx context.Context, r *Request, data []byte) (infla
 	switch {
 	case err != nil:
 		return 0, err
-	case batch.Transactional:
-		return 0, fmt.Errorf("%w: transactions are not supported; remove transactional.id and keep idempotence on", ErrUnsupported)
 	case batch.Count > o.BatchRecordsMax:
 		return 0, fmt.Errorf("%w: it has %d records and the limit is %d; send smaller batches", ErrTooLarge, batch.Count, o.BatchRecordsMax)
 	case batch.Codec == entry.Uncompressed:

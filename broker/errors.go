@@ -5,6 +5,7 @@ import (
 
 	"lakeward/broker/internal/admission"
 	"lakeward/broker/internal/producers"
+	"lakeward/broker/internal/txn"
 	"lakeward/internal/auth"
 	"lakeward/internal/definitions"
 	"lakeward/internal/entry"
@@ -14,12 +15,14 @@ import (
 // to be shown to the client.
 var (
 	// Nothing was stored, and sending the same again may succeed.
-	ErrOverloaded       = admission.ErrOverloaded
-	ErrTopicUnavailable = definitions.ErrUnavailable
-	ErrCorrupt          = entry.ErrCorrupt
-	ErrOutOfOrder       = producers.ErrOutOfOrder
-	ErrUnknownPartition = errors.New("no such partition")
-	ErrWithheld         = errors.New("not stored, because another batch of the request was refused; send it again")
+	ErrOverloaded          = admission.ErrOverloaded
+	ErrTopicUnavailable    = definitions.ErrUnavailable
+	ErrCorrupt             = entry.ErrCorrupt
+	ErrOutOfOrder          = producers.ErrOutOfOrder
+	ErrUnknownPartition    = errors.New("no such partition")
+	ErrWithheld            = errors.New("not stored, because another batch of the request was refused; send it again")
+	ErrRepeatCall          = errors.New("the call came on an older connection than its transaction; send it again")
+	ErrTooManyTransactions = txn.ErrFull
 
 	// Nothing was stored, and sending the same again will not help.
 	ErrTopicName     = definitions.ErrName
@@ -29,6 +32,15 @@ var (
 	ErrUnsupported   = entry.ErrUnsupported
 	ErrStaleEpoch    = producers.ErrStaleEpoch
 	ErrForbidden     = auth.ErrForbidden
+
+	// The same holds for these, which concern transactions.
+	ErrTransactionalID     = txn.ErrID
+	ErrTransactionTimeout  = txn.ErrTimeout
+	ErrTransactionOwned    = txn.ErrOwned
+	ErrTransactionUnknown  = txn.ErrUnknown
+	ErrTransactionState    = txn.ErrState
+	ErrFenced              = txn.ErrFenced
+	ErrTransactionTooLarge = errors.New("the transaction alone would exceed the limit for a backlog")
 
 	// ErrAlreadyStored is a success: a repeat whose offset is no longer known.
 	ErrAlreadyStored = producers.ErrAlreadyStored
@@ -52,6 +64,14 @@ var reasons = []struct {
 	{ErrUnsupported, "unsupported"},
 	{ErrStaleEpoch, "stale_epoch"},
 	{ErrForbidden, "forbidden"},
+	{ErrTransactionOwned, "forbidden"},
+	{ErrFenced, "fenced"},
+	{ErrTransactionUnknown, "transaction_state"},
+	{ErrTransactionState, "transaction_state"},
+	{ErrRepeatCall, "transaction_state"},
+	{ErrTransactionTooLarge, "too_large"},
+	{ErrTooManyTransactions, "transaction_limit"},
+	{ErrCursorMoved, "cursor_moved"},
 }
 
 func reasonOf(err error) string {

@@ -12,11 +12,12 @@ import (
 type metrics struct {
 	broker *Broker
 
-	records, bytes, repeats, refusals *prometheus.CounterVec
-	producers                         prometheus.Gauge
-	syncSeconds                       prometheus.Histogram
-	backlogBytes, backlogRecords      *prometheus.Desc
-	all                               []prometheus.Collector
+	records, bytes, repeats, refusals             *prometheus.CounterVec
+	transactionsEnded                             *prometheus.CounterVec
+	producers, transactionalIDs, transactionsOpen prometheus.Gauge
+	syncSeconds                                   prometheus.Histogram
+	backlogBytes, backlogRecords                  *prometheus.Desc
+	all                                           []prometheus.Collector
 
 	warn.Limiter
 }
@@ -40,12 +41,16 @@ func newMetrics(b *Broker) *metrics {
 	gauge("lakeward_wal_disk_free_bytes", "Free space on the data directory's file system.", func() int64 { return b.disk.Usage().FreeBytes })
 	m.producers = prometheus.NewGauge(prometheus.GaugeOpts{Name: "lakeward_producers", Help: "Pairs of idempotent producer and partition that are remembered."})
 	m.producers.Set(float64(b.producers.Len()))
+	m.transactionsEnded = counter("lakeward_transactions_ended_total", "Transactions that were committed, aborted, fenced or timed_out.", "outcome")
+	m.transactionalIDs = prometheus.NewGauge(prometheus.GaugeOpts{Name: "lakeward_transactional_ids", Help: "Transactional ids that are remembered."})
+	m.transactionsOpen = prometheus.NewGauge(prometheus.GaugeOpts{Name: "lakeward_transactions_open", Help: "Transactions that have begun and not ended."})
+	m.countTransactions()
 	m.syncSeconds = prometheus.NewHistogram(prometheus.HistogramOpts{
 		Name: "lakeward_wal_sync_seconds", Help: "Time from a request's append until it is durable.",
 		Buckets: prometheus.ExponentialBuckets(0.00025, 2, 16),
 	})
-	m.all = append(m.all, m.producers, m.syncSeconds)
-	m.backlogBytes = prometheus.NewDesc("lakeward_wal_backlog_bytes", "Bytes in the WAL that have not been trimmed.", []string{"table"}, nil)
+	m.all = append(m.all, m.producers, m.transactionalIDs, m.transactionsOpen, m.syncSeconds)
+	m.backlogBytes = prometheus.NewDesc("lakeward_wal_backlog_bytes", "Bytes in the WAL that have not been trimmed, open transactions included.", []string{"table"}, nil)
 	m.backlogRecords = prometheus.NewDesc("lakeward_wal_backlog_records", "Records in the WAL that have not been trimmed.", []string{"table"}, nil)
 	return m
 }
@@ -64,9 +69,17 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	}
 	for _, topic := range m.broker.log.Topics() {
 		e := m.broker.log.Extent(topic)
-		out <- prometheus.MustNewConstMetric(m.backlogBytes, prometheus.GaugeValue, float64(e.EndPosition-e.StartPosition), topic)
+		backlogBytes, _ := m.broker.log.Backlog(topic)
+		out <- prometheus.MustNewConstMetric(m.backlogBytes, prometheus.GaugeValue, float64(backlogBytes), topic)
 		out <- prometheus.MustNewConstMetric(m.backlogRecords, prometheus.GaugeValue, float64(e.End-e.Start), topic)
 	}
+}
+
+// countTransactions runs under the sequencer.
+func (m *metrics) countTransactions() {
+	ids, open := m.broker.transactions.Len()
+	m.transactionalIDs.Set(float64(ids))
+	m.transactionsOpen.Set(float64(open))
 }
 
 func (m *metrics) acknowledged(ack *Ack) {

@@ -11,6 +11,7 @@ import (
 
 	"lakeward/broker/internal/admission"
 	"lakeward/broker/internal/producers"
+	"lakeward/broker/internal/txn"
 	"lakeward/internal/auth"
 	"lakeward/internal/entry"
 	"lakeward/wal"
@@ -20,6 +21,8 @@ import (
 type Stream struct {
 	broker    *Broker
 	principal *Principal
+	number    uint64
+	suspected txn.Suspicion
 	header    entry.Header
 
 	// Reused from request to request.
@@ -33,7 +36,7 @@ type Principal = auth.Principal
 
 // NewStream starts a stream with an id of its own, for whom the door has authenticated.
 func (b *Broker) NewStream(principal *Principal) *Stream {
-	return &Stream{broker: b, principal: principal, header: entry.Header{Stream: uuid.New(), Principal: principal.Name()}}
+	return &Stream{broker: b, principal: principal, number: b.streams.Add(1), header: entry.Header{Stream: uuid.New(), Principal: principal.Name()}}
 }
 
 // Renew gives the stream the rights of its client's fresh credentials. The door
@@ -79,8 +82,11 @@ type item struct {
 	idempotent    bool
 	size          int
 	inflatedBytes int
+	quotaBytes    int64
 	state         *producers.State
 	repeat        bool
+	// outgrown takes the place of an overload that only its transaction's end would relieve.
+	outgrown error
 }
 
 func (it *item) sequence() producers.Sequence {
@@ -109,9 +115,10 @@ func (s *Stream) Produce(ctx context.Context, r Request) *Ack {
 
 	ack := &Ack{items: items, lease: r.Lease, closing: b.closing, started: time.Now()}
 	s.header.Client = r.Client
-	sequenced := false
+	sequenced, caller := false, s.caller()
 	ack.receipt = b.log.Append(func(tx *wal.Tx) {
 		sequenced = true
+		s.checkTransactions(tx, &r, items, caller)
 		s.checkSequences(tx, &r, items)
 		s.checkCursors(&r, items)
 		if !admitted || !r.Partial && anyRefused(items) {
@@ -154,7 +161,9 @@ func (s *Stream) admit(ctx context.Context, r *Request, items []item) bool {
 		if n := len(s.demands); n == 0 || s.demands[n-1].Topic != it.topic {
 			s.demands = append(s.demands, admission.Demand{Topic: it.topic, QuotaBytes: s.broker.options.Settings(it.topic).QuotaBytes})
 		}
-		s.demands[len(s.demands)-1].Bytes += int64(it.size)
+		demand := &s.demands[len(s.demands)-1]
+		demand.Bytes += int64(it.size)
+		it.quotaBytes = demand.QuotaBytes
 	}
 	if len(s.demands) == 0 {
 		return false
@@ -186,6 +195,8 @@ func (s *Stream) checkSequences(tx *wal.Tx, r *Request, items []item) {
 		case repeat && (it.Err == nil || errors.Is(it.Err, ErrOverloaded)):
 			// A repeat needs no room, and a refusal would say that it is not stored.
 			it.repeat, it.Offset, it.Err = true, offset, err
+		case it.outgrown != nil:
+			it.Err = it.outgrown
 		case it.Err != nil:
 		case errors.Is(err, producers.ErrTooMany):
 			it.Err = &admission.Refusal{Reason: "producer_limit", Message: err.Error()}
@@ -206,7 +217,11 @@ func (s *Stream) add(tx *wal.Tx, r *Request, items []item) {
 		}
 		s.header.Partition, s.header.InflatedBytes = r.Batches[i].Partition, it.inflatedBytes
 		s.encoded = s.header.Append(s.encoded[:0])
-		it.Offset = tx.Add(it.topic, it.batch.Count, s.encoded, r.Batches[i].Data)
+		if it.batch.Transactional {
+			it.Offset = tx.Hold(it.topic, it.batch.ProducerID, it.batch.Count, s.encoded, r.Batches[i].Data)
+		} else {
+			it.Offset = tx.Add(it.topic, it.batch.Count, s.encoded, r.Batches[i].Data)
+		}
 		if it.state != nil {
 			s.broker.producers.Record(tx, it.state, it.sequence(), it.Offset)
 		}

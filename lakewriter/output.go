@@ -37,10 +37,10 @@ func (o *output) append(ctx context.Context, groups []*parquet.RowGroup) error {
 			}
 			o.object, o.file = object, parquet.NewFile(object, o.schema)
 		}
+		o.columnChunks += group.Columns()
 		if err := o.file.Append(group); err != nil {
 			return err
 		}
-		o.columnChunks += group.Columns()
 	}
 	return nil
 }

@@ -38,6 +38,13 @@ var apis = slices.Concat([]api{
 	// Version 5 would have us check which node the client expects.
 	{kmsg.ApiVersions, 0, 4, 3, 64 << 10, nil},
 	{kmsg.InitProducerID, 0, 4, 2, 64 << 10, handles((*connection).initProducerID)},
+	// Without the feature transaction.version, clients keep to the protocol that has these.
+	{kmsg.AddPartitionsToTxn, 0, 3, 3, 256 << 10, handles((*connection).addPartitionsToTxn)},
+	{kmsg.AddOffsetsToTxn, 0, 3, 3, 64 << 10, handles((*connection).addOffsetsToTxn)},
+	{kmsg.EndTxn, 0, 3, 3, 64 << 10, handles((*connection).endTxn)},
+	{kmsg.DescribeProducers, 0, 0, 0, 256 << 10, handles((*connection).describeProducers)},
+	{kmsg.DescribeTransactions, 0, 0, 0, 256 << 10, handles((*connection).describeTransactions)},
+	{kmsg.ListTransactions, 0, 1, 0, 256 << 10, handles((*connection).listTransactions)},
 }, adminAPIs, saslAPIs)
 
 func findAPI(key kmsg.Key) (api, bool) {

@@ -36,6 +36,14 @@ var codes = []struct {
 	{broker.ErrAlreadyStored, kerr.DuplicateSequenceNumber},
 	{broker.ErrStaleEpoch, kerr.InvalidProducerEpoch},
 	{broker.ErrForbidden, kerr.TopicAuthorizationFailed},
+	{broker.ErrFenced, kerr.InvalidProducerEpoch},
+	{broker.ErrTransactionalID, kerr.InvalidRequest},
+	{broker.ErrTransactionTimeout, kerr.InvalidTransactionTimeout},
+	{broker.ErrTransactionOwned, kerr.TransactionalIDAuthorizationFailed},
+	{broker.ErrTransactionUnknown, kerr.InvalidProducerIDMapping},
+	{broker.ErrTransactionState, kerr.InvalidTxnState},
+	// Java would split a batch that is too large, and send the halves for ever.
+	{broker.ErrTransactionTooLarge, kerr.PolicyViolation},
 }
 
 func codeOf(err error) int16 {
@@ -48,4 +56,19 @@ func codeOf(err error) int16 {
 		}
 	}
 	return kerr.UnknownServerError.Code
+}
+
+// coordinatorCodeOf is codeOf for the calls about producers and transactions.
+// Java and aiokafka die on the codes that they don't expect there, and only
+// later versions of each call know PRODUCER_FENCED.
+func coordinatorCodeOf(err error, knowsFenced bool) int16 {
+	switch {
+	case errors.Is(err, broker.ErrOutcomeUnknown), errors.Is(err, broker.ErrRepeatCall), errors.Is(err, broker.ErrTooManyTransactions):
+		return kerr.CoordinatorLoadInProgress.Code
+	case errors.Is(err, broker.ErrForbidden):
+		return kerr.TransactionalIDAuthorizationFailed.Code
+	case errors.Is(err, broker.ErrFenced) && knowsFenced:
+		return kerr.ProducerFenced.Code
+	}
+	return codeOf(err)
 }

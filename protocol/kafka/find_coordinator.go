@@ -9,20 +9,26 @@ import (
 
 const transactionCoordinator = 1
 
-// findCoordinator refuses with the errors that clients treat as final. It is
-// advertised because librdkafka otherwise turns lz4 off. From version 4, a
-// request has a list of keys.
+// findCoordinator names this server for transactions, and refuses groups with the
+// error that clients treat as final. From version 4, a request has a list of keys.
 func (c *connection) findCoordinator(_ context.Context, request *kmsg.FindCoordinatorRequest) (kmsg.Response, error) {
-	code, message := kerr.GroupAuthorizationFailed.Code, "Lakeward has no consumer groups; read the topic's Delta table"
+	found := kmsg.NewFindCoordinatorResponseCoordinator()
 	if request.CoordinatorType == transactionCoordinator {
-		code, message = kerr.TransactionalIDAuthorizationFailed.Code, "Lakeward has no transactions; remove transactional.id and keep idempotence on"
+		self, err := c.advertised()
+		if err != nil {
+			return nil, err
+		}
+		found.NodeID, found.Host, found.Port = nodeID, self.host, self.port
+	} else {
+		found.NodeID, found.Port = -1, -1
+		found.ErrorCode, found.ErrorMessage = kerr.GroupAuthorizationFailed.Code, new("Lakeward has no consumer groups; read the topic's Delta table")
 	}
 	response := request.ResponseKind().(*kmsg.FindCoordinatorResponse)
-	response.ErrorCode, response.ErrorMessage, response.NodeID, response.Port = code, &message, -1, -1
+	response.ErrorCode, response.ErrorMessage = found.ErrorCode, found.ErrorMessage
+	response.NodeID, response.Host, response.Port = found.NodeID, found.Host, found.Port
 	for _, key := range request.CoordinatorKeys {
-		c := kmsg.NewFindCoordinatorResponseCoordinator()
-		c.Key, c.ErrorCode, c.ErrorMessage, c.NodeID, c.Port = key, code, &message, -1, -1
-		response.Coordinators = append(response.Coordinators, c)
+		found.Key = key
+		response.Coordinators = append(response.Coordinators, found)
 	}
 	return response, nil
 }

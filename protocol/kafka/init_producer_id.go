@@ -2,27 +2,39 @@ package kafka
 
 import (
 	"context"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"lakeward/broker"
+	"lakeward/internal/auth"
 )
 
-// initProducerID always issues a fresh id at epoch 0. Like Kafka, it ignores
-// the id and epoch that version 3 and later carry.
+// initProducerID issues a fresh id at epoch 0 to a producer without a transactional
+// id. Like Kafka, it then ignores the id and epoch that version 3 and later carry.
 func (c *connection) initProducerID(ctx context.Context, request *kmsg.InitProducerIDRequest) (kmsg.Response, error) {
 	response := request.ResponseKind().(*kmsg.InitProducerIDResponse)
 	response.ProducerID, response.ProducerEpoch = -1, -1
-	if request.TransactionalID != nil && *request.TransactionalID != "" {
-		response.ErrorCode = kerr.TransactionalIDAuthorizationFailed.Code
-		return response, nil
-	}
 	ctx, cancel := context.WithTimeout(ctx, syncWaitFloor)
 	defer cancel()
-	if id, err := c.server.broker.NewProducerID(ctx); err == nil {
-		response.ProducerID, response.ProducerEpoch = id, 0
-	} else {
-		// Java and aiokafka die on the codes that they don't expect here.
-		response.ErrorCode = kerr.CoordinatorLoadInProgress.Code
+	var p broker.Producer
+	var err error
+	switch {
+	case request.TransactionalID != nil && *request.TransactionalID != "":
+		var current *broker.Producer
+		if request.Version >= 3 && request.ProducerID >= 0 {
+			current = &broker.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}
+		}
+		p, err = c.stream.InitTransactions(ctx, *request.TransactionalID, time.Duration(request.TransactionTimeoutMillis)*time.Millisecond, current)
+	case c.stream.Principal().CheckAny(auth.Write) != nil:
+		response.ErrorCode = kerr.ClusterAuthorizationFailed.Code
+		return response, nil
+	default:
+		p.ID, err = c.server.broker.NewProducerID(ctx)
+	}
+	if response.ErrorCode = coordinatorCodeOf(err, request.Version >= 4); err == nil {
+		response.ProducerID, response.ProducerEpoch = p.ID, p.Epoch
 	}
 	return response, nil
 }
