@@ -48,3 +48,26 @@ func checkPartitions(topic string, count int32) error {
 	}
 	return nil
 }
+
+// Growth is the number of partitions that a topic should have in all.
+type Growth struct {
+	Topic      string
+	Partitions int32
+}
+
+// GrowTopics adds partitions, and returns an outcome for each topic. It needs
+// the admin right.
+func (s *Stream) GrowTopics(ctx context.Context, growths []Growth, validateOnly bool) []error {
+	steps := make([]step, len(growths))
+	for i, g := range growths {
+		steps[i] = s.existing(g.Topic, func(t Topic) (Topic, error) {
+			if g.Partitions <= t.Partitions {
+				return t, fmt.Errorf("topic %q: %w: it has %d, and they can only be added to; give more than that", g.Topic, ErrPartitions, t.Partitions)
+			}
+			t.Partitions = g.Partitions
+			return t, checkPartitions(g.Topic, g.Partitions)
+		})
+	}
+	_, errs := s.change(ctx, "added partitions to a topic", steps, validateOnly)
+	return errs
+}

@@ -25,24 +25,13 @@ func (b *Broker) openTopics() (err error) {
 	return err
 }
 
-// Topics returns all topics, sorted by name.
-func (b *Broker) Topics() []Topic { return b.topics.Topics() }
-
-// EnsureTopics returns, for each name, the topic or why there is none. It
-// creates those that are missing, and only then waits for the lake.
-func (b *Broker) EnsureTopics(ctx context.Context, names []string) ([]Topic, []error) {
-	topics, errs := b.ensureTopics(ctx, names)
-	for _, err := range errs {
-		if err != nil {
-			b.metrics.Warn(reasonOf(err), "refused a topic", "error", err)
-		}
-	}
-	return topics, errs
-}
-
+// ensureTopics creates the topics that are missing, and only then waits for the lake.
 func (b *Broker) ensureTopics(ctx context.Context, names []string) ([]Topic, []error) {
 	topics, errs := make([]Topic, len(names)), make([]error, len(names))
 	creations := map[int]*definitions.Change{}
+	if b.options.NoAutoCreate && len(names) > 0 {
+		b.awaitTopics(ctx)
+	}
 	for i, name := range names {
 		var exists bool
 		if topics[i], exists = b.topics.Topic(name); exists {

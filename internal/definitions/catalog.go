@@ -156,6 +156,17 @@ func (c *Catalog) Topic(name string) (Topic, bool) {
 	return Topic{}, false
 }
 
+// Incarnation tells a topic from earlier ones of its name. It is the name until
+// that is first deleted, and afterwards has a slash and a number.
+func (c *Catalog) Incarnation(name string) string {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if t := c.topics[fold(name)]; t.Deletions > 0 {
+		return fmt.Sprintf("%s/%d", name, t.Deletions)
+	}
+	return name
+}
+
 // Topics returns all topics that exist, sorted by name. The slice is shared and
 // never changes.
 func (c *Catalog) Topics() []Topic {

@@ -16,7 +16,7 @@ var errClosed = errors.New("the server is stopping")
 
 // Edit returns what a topic should become, given what it is now, which may be
 // deleted or zero. It may be called several times, and must not wait. The
-// catalog fills in the name and the revision.
+// catalog fills in the name and the counts.
 type Edit func(Topic) (Topic, error)
 
 // New returns a topic with a fresh id, for an Edit to return.
@@ -149,12 +149,15 @@ func (c *Catalog) apply(name string, now Topic, edit Edit, u *usage) (Topic, err
 	if err != nil {
 		return Topic{}, err
 	}
-	if next.Name, next.Revision = name, now.Revision; next.equal(now) {
+	if next.Name, next.Deletions, next.Revision = name, now.Deletions, now.Revision; next.equal(now) {
 		return now, nil
 	}
 	// A plain first creation stays at zero, so it overrules nothing that another copy knows.
 	if now.Name != "" || len(next.Configs) > 0 {
 		next.Revision++
+	}
+	if next.Deleted && !now.Deleted {
+		next.Deletions++
 	}
 	err = next.check()
 	if err == nil && now.Deleted {

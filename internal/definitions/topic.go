@@ -34,6 +34,8 @@ type Topic struct {
 	// Deleted topics are kept, so that no older copy brings them back and their
 	// last records are read with their configs.
 	Deleted bool `json:"deleted,omitempty"`
+	// Deletions counts how often the name has been deleted.
+	Deletions uint64 `json:"deletions,omitempty"`
 	// Revision counts the changes to the name, through deletion and re-creation.
 	Revision uint64 `json:"revision,omitempty"`
 }
@@ -43,7 +45,7 @@ func (t Topic) Exists() bool { return t.ID != uuid.Nil && !t.Deleted }
 
 func (t Topic) equal(other Topic) bool {
 	return t.Name == other.Name && t.ID == other.ID && t.Partitions == other.Partitions &&
-		t.Deleted == other.Deleted && t.Revision == other.Revision && maps.Equal(t.Configs, other.Configs)
+		t.Deleted == other.Deleted && t.Deletions == other.Deletions && t.Revision == other.Revision && maps.Equal(t.Configs, other.Configs)
 }
 
 // merge returns what the lake holds once it has read later after t. The higher
@@ -58,7 +60,7 @@ func (t Topic) merge(later Topic) Topic {
 	case t.Revision < later.Revision:
 		t, later = later, t
 	case t.Revision == later.Revision:
-		t.Deleted = t.Deleted || later.Deleted
+		t.Deleted, t.Deletions = t.Deleted || later.Deleted, max(t.Deletions, later.Deletions)
 	}
 	if t.ID == later.ID || t.Revision == later.Revision {
 		t.Partitions = max(t.Partitions, later.Partitions)

@@ -338,7 +338,7 @@ func impatient(request *kmsg.ProduceRequest) *kmsg.ProduceRequest {
 }
 
 func metadataOf(version int16, names ...string) *kmsg.MetadataRequest {
-	request := &kmsg.MetadataRequest{Version: version}
+	request := &kmsg.MetadataRequest{Version: version, AllowAutoTopicCreation: true}
 	for _, name := range names {
 		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
 	}
