@@ -36,7 +36,7 @@ func AddFlags(flags *pflag.FlagSet, names ...string) {
 func NodeSettings() []string {
 	var names []string
 	for _, s := range settings {
-		if s.name != "server" {
+		if !strings.HasPrefix(s.name, "server") {
 			names = append(names, s.name)
 		}
 	}
