@@ -1,5 +1,31 @@
 package node
 
-import "net/http"
+import (
+	"net/http"
 
-func (n *Node) importRoutes(*http.ServeMux) {}
+	"lakeward/broker"
+	"lakeward/protocol/rest"
+)
+
+func (n *Node) importRoutes(mux *http.ServeMux) {
+	rest.Mount(mux, rest.Options{
+		Broker: func() (*broker.Broker, error) {
+			if err := n.ready(); err != nil {
+				return nil, err
+			}
+			return n.broker, nil
+		},
+		Progress: n.progress,
+	})
+}
+
+func (n *Node) progress(topic string) rest.Progress {
+	// The end is read first, so records that arrive meanwhile can only lower the result.
+	end := n.log.Extent(topic).End
+	for _, t := range n.writer.Tables() {
+		if t.Name == topic {
+			return rest.Progress{State: t.State, Reason: t.Reason, CommittedOffset: max(0, end-t.PendingRecords)}
+		}
+	}
+	return rest.Progress{State: "ok"}
+}
