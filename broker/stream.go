@@ -159,7 +159,11 @@ func (s *Stream) admit(ctx context.Context, r *Request, items []item) bool {
 			continue
 		}
 		if n := len(s.demands); n == 0 || s.demands[n-1].Topic != it.topic {
-			s.demands = append(s.demands, admission.Demand{Topic: it.topic, QuotaBytes: s.broker.options.Settings(it.topic).QuotaBytes})
+			quotaBytes := s.broker.options.Settings(it.topic).QuotaBytes
+			if it.batch.Transactional {
+				quotaBytes -= quotaBytes / 4 // One that is left open must leave room for other producers.
+			}
+			s.demands = append(s.demands, admission.Demand{Topic: it.topic, QuotaBytes: quotaBytes})
 		}
 		demand := &s.demands[len(s.demands)-1]
 		demand.Bytes += int64(it.size)

@@ -26,6 +26,8 @@ type row struct {
 		IngestedAt int64  `parquet:"ingested_at,optional,timestamp(microsecond)"`
 		Key        string `parquet:"key,optional"`
 	} `parquet:"_meta,optional"`
+	// File is the one that it was read from. Each commit has one.
+	File string `parquet:"-"`
 }
 
 func (r *run) readTable(dir string) ([]row, error) {
@@ -48,7 +50,10 @@ func (r *run) readTable(dir string) ([]row, error) {
 		if err != nil {
 			return nil, fmt.Errorf("lost: %s: %w", file.Path, err)
 		}
-		all = append(all, rows...)
+		for _, row := range rows {
+			row.File = dir + "/" + file.Path
+			all = append(all, row)
+		}
 	}
 	return all, nil
 }
@@ -67,7 +72,13 @@ func (r *run) readTopic(topic string) ([]row, error) {
 // check states the promises. Each error starts with the one that was broken.
 func (r *run) check() error {
 	sends := map[string]*send{}
-	for _, p := range r.producers {
+	producers := slices.Clone(r.producers)
+	for _, t := range r.transactors {
+		if producers = append(producers, t.producer); len(t.planned) > 0 && t.fatal == nil {
+			return fmt.Errorf("blocked: %s has %d transactions left, and is at the step %s", t.name, len(t.planned), t.step)
+		}
+	}
+	for _, p := range producers {
 		if p.fatal != nil {
 			return fmt.Errorf("lost: the broker forgot what %s has sent: %w", p.name, p.fatal)
 		}
@@ -81,7 +92,7 @@ func (r *run) check() error {
 	for _, topic := range r.topics {
 		rows, err := r.readTopic(topic)
 		if err == nil {
-			err = checkTopic(topic, rows, sends)
+			err = cmp.Or(checkOffsets(rows, len(r.transactors) == 0), checkTopic(topic, rows, sends), checkTransactions(rows, sends))
 		}
 		if err != nil {
 			return fmt.Errorf("%w (topic %s)", err, topic)
@@ -90,19 +101,50 @@ func (r *run) check() error {
 	return nil
 }
 
-func checkTopic(topic string, rows []row, sends map[string]*send) error {
-	// The WAL reaches the tables exactly once, and time never runs backwards.
+// checkOffsets checks that the WAL reaches the tables exactly once, and that time
+// never runs backwards. Only transactions leave offsets without a row.
+func checkOffsets(rows []row, dense bool) error {
 	for i := range rows {
 		switch offset := rows[i].Meta.Offset; {
-		case offset < int64(i):
+		case i > 0 && offset == rows[i-1].Meta.Offset:
 			return fmt.Errorf("doubled: offset %d", offset)
-		case offset > int64(i) && slices.ContainsFunc(rows, func(other row) bool { return other.Meta.Offset == int64(i) }):
-			return fmt.Errorf("reordered: offset %d was ingested before %d", offset, i)
-		case offset > int64(i):
+		case i > 0 && offset < rows[i-1].Meta.Offset:
+			return fmt.Errorf("reordered: offset %d was ingested before %d", rows[i-1].Meta.Offset, offset)
+		}
+	}
+	for i := range rows {
+		if dense && rows[i].Meta.Offset != int64(i) {
 			return fmt.Errorf("lost: offset %d", i)
 		}
 	}
+	return nil
+}
 
+// checkTransactions checks that a table gets a transaction in one commit, and only if it was committed.
+func checkTransactions(rows []row, sends map[string]*send) error {
+	type part struct {
+		*transaction
+		rejected bool
+	}
+	files := map[part]string{}
+	for _, row := range rows {
+		s := sends[row.Meta.Client]
+		if s == nil || s.batch.transaction == nil {
+			continue
+		}
+		p := part{s.batch.transaction, row.Value != nil}
+		switch {
+		case !p.committed:
+			return fmt.Errorf("invented: %s is from a transaction that was not committed (plan: %s)", row.Meta.Key, p.plan)
+		case files[p] != "" && files[p] != row.File:
+			return fmt.Errorf("split: the transaction of %s is in %s and %s", row.Meta.Key, files[p], row.File)
+		}
+		files[p] = row.File
+	}
+	return nil
+}
+
+func checkTopic(topic string, rows []row, sends map[string]*send) error {
 	offsets := map[*batch][]int64{}
 	lastOfStream, lastOfProducer := map[string]*send{}, map[*producer]*batch{}
 	stored := map[*send]bool{}
@@ -125,7 +167,7 @@ func checkTopic(topic string, rows []row, sends map[string]*send) error {
 			return fmt.Errorf("reordered: %s and %s share a stream id", before.name, s.name)
 		case before != nil && before.place > s.place:
 			return fmt.Errorf("reordered: %s follows %s in their stream", s.name, before.name)
-		case s.producer.idempotent && earlier != nil && earlier.sequence > s.batch.sequence:
+		case s.producer.idempotent && earlier != nil && earlier.place > s.batch.place:
 			return fmt.Errorf("reordered: %s follows %s", meta.Key, earlier.records[0].key)
 		}
 		stored[s], lastOfStream[meta.Stream], lastOfProducer[s.producer] = true, s, s.batch
@@ -135,7 +177,7 @@ func checkTopic(topic string, rows []row, sends map[string]*send) error {
 	// What was acknowledged is there, at the offset that the producer was told.
 	for _, s := range sends {
 		at := offsets[s.batch]
-		if s.batch.topic == topic && s.acknowledged() && (at == nil || s.result.Err == nil && !slices.Contains(at, s.result.Offset)) {
+		if kept := s.batch.transaction == nil || s.batch.transaction.committed; kept && s.batch.topic == topic && s.acknowledged() && (at == nil || s.result.Err == nil && !slices.Contains(at, s.result.Offset)) {
 			return fmt.Errorf("lost: %s was acknowledged at offset %d, and is at %d", s.name, s.result.Offset, at)
 		}
 	}

@@ -32,6 +32,7 @@ var everyFault = []string{
 	"power loss", "crash in a data call", "crash in a data sync call", "crash in a lake call", "crash in a lake sync call",
 	"failed data call", "failed lake call", "slow sync", "torn write", "put that landed but failed", "put that landed late",
 	"lost race", "lost acknowledgement", "request on an abandoned connection", "clock stepped back",
+	"transaction: commit", "transaction: abort", "transaction: crash", "late end", "zombie's commit",
 }
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -29,6 +29,10 @@ type batch struct {
 	topic    string
 	records  []record
 	sequence int32
+	epoch    int16
+	// place is its number among its producer's batches.
+	place       int
+	transaction *transaction
 }
 
 // send is one try at delivering a batch. Its name travels as the client id, so
@@ -53,6 +57,7 @@ type producer struct {
 	tally      *tally
 
 	id        int64 // -1 until the broker has issued one
+	epoch     int16
 	sequences map[string]int32
 	batches   []*batch // all, in the order in which they were made
 	waiting   []*batch // those that it has no acknowledgement for
@@ -62,9 +67,9 @@ type producer struct {
 	fatal error
 }
 
-func (p *producer) makeBatches(topics []string, count, paddingBytes int) {
+func (p *producer) makeBatches(topics []string, count, paddingBytes int) (made []*batch) {
 	for range count {
-		b := &batch{topic: pick(p.dice, topics...)}
+		b := &batch{topic: pick(p.dice, topics...), place: len(p.batches)}
 		for i := range 1 + p.dice.below(5) {
 			r := record{key: fmt.Sprintf("%s/%d/%d", p.name, len(p.batches), i), n: int64(p.dice.below(1 << 40)), broken: p.dice.chance(10)}
 			r.value = fmt.Sprintf(`{"n":%d,"f%d":"%s"`, r.n, p.dice.below(2+len(p.batches)/4), strings.Repeat("x", p.dice.below(paddingBytes+1)))
@@ -73,10 +78,18 @@ func (p *producer) makeBatches(topics []string, count, paddingBytes int) {
 			}
 			b.records = append(b.records, r)
 		}
-		b.sequence = p.sequences[b.topic]
-		p.sequences[b.topic] += int32(len(b.records))
-		p.batches, p.waiting = append(p.batches, b), append(p.waiting, b)
+		p.batches, made = append(p.batches, b), append(made, b)
 	}
+	return made
+}
+
+// queue gives batches their places in the producer's sequence.
+func (p *producer) queue(batches []*batch) {
+	for _, b := range batches {
+		b.sequence, b.epoch = p.sequences[b.topic], p.epoch
+		p.sequences[b.topic] += int32(len(b.records))
+	}
+	p.waiting = append(p.waiting, batches...)
 }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -87,10 +100,13 @@ func (p *producer) encode(b *batch) []byte {
 		builder.Add(-1, []byte(r.key), []byte(r.value))
 	}
 	data := builder.Batch()
+	if b.transaction != nil {
+		data[22] |= 0x10
+	}
 	if p.idempotent {
 		// The producer's id, epoch and sequence, then the CRC of all from the attributes on.
 		binary.BigEndian.PutUint64(data[43:], uint64(p.id))
-		binary.BigEndian.PutUint16(data[51:], 0)
+		binary.BigEndian.PutUint16(data[51:], uint16(b.epoch))
 		binary.BigEndian.PutUint32(data[53:], uint32(b.sequence))
 		binary.BigEndian.PutUint32(data[17:], crc32.Checksum(data[21:], castagnoli))
 	}
@@ -128,10 +144,10 @@ func (s *send) acknowledged() bool {
 	return s.result.Err == nil || errors.Is(s.result.Err, broker.ErrAlreadyStored)
 }
 
-// run returns when every batch is acknowledged or ctx ends.
-func (p *producer) run(ctx context.Context, b *broker.Broker, lostAcks int) {
+// run returns when every batch is acknowledged or ctx ends, or gives up on a transaction.
+func (p *producer) run(ctx context.Context, b *broker.Broker, lostAcks int) (gaveUp bool) {
 	if p.fatal != nil {
-		return
+		return false
 	}
 	first := len(p.sends)
 	defer func() {
@@ -166,8 +182,12 @@ func (p *producer) run(ctx context.Context, b *broker.Broker, lostAcks int) {
 			if inFlight[0].await(); errors.Is(inFlight[0].result.Err, broker.ErrOutOfOrder) {
 				// All before it are acknowledged, so the broker has forgotten some.
 				p.fatal = inFlight[0].result.Err
-				return
-			} else if !inFlight[0].acknowledged() {
+				return false
+			} else if err := inFlight[0].result.Err; !inFlight[0].acknowledged() {
+				// Transactions can fill a quota between them, until one runs out of patience.
+				if inFlight[0].batch.transaction != nil && (errors.Is(err, broker.ErrFenced) || p.dice.chance(10)) {
+					return true
+				}
 				break
 			}
 			inFlight, p.waiting = inFlight[1:], slices.Delete(p.waiting, 0, 1)
@@ -176,4 +196,5 @@ func (p *producer) run(ctx context.Context, b *broker.Broker, lostAcks int) {
 			}
 		}
 	}
+	return false
 }

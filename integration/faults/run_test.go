@@ -27,14 +27,15 @@ const (
 
 // run is one seed: what survives the process, and the story of its lives.
 type run struct {
-	dice       *dice
-	tally      *tally
-	data, lake *vfs.MemFS
-	network    network
-	clock      clock
-	topics     []string
-	producers  []*producer
-	story      []string
+	dice        *dice
+	tally       *tally
+	data, lake  *vfs.MemFS
+	network     network
+	clock       clock
+	topics      []string
+	producers   []*producer
+	transactors []*transactor
+	story       []string
 }
 
 // settings is what an operator may change between lives.
@@ -52,6 +53,10 @@ func newRun(seed uint64, tally *tally) *run {
 			name: fmt.Sprint("p", i), idempotent: i != 1, dice: d.fork(), tally: tally, id: -1, sequences: map[string]int32{},
 		})
 	}
+	for i := range pick(d, 0, 1, 2) {
+		p := &producer{name: fmt.Sprint("t", i), idempotent: true, dice: d.fork(), tally: tally, sequences: map[string]int32{}}
+		r.transactors = append(r.transactors, &transactor{producer: p, step: "init", timeout: pick(d, time.Millisecond, 24*time.Hour)})
+	}
 	return r
 }
 
@@ -68,7 +73,10 @@ func (r *run) play() error {
 	paddingBytes := pick(d, 8, 8, 8, 8, 2000, 40_000)
 	for range 2 + d.below(4) {
 		for _, p := range r.producers {
-			p.makeBatches(r.topics, d.below(10), paddingBytes)
+			p.queue(p.makeBatches(r.topics, d.below(10), paddingBytes))
+		}
+		for _, t := range r.transactors {
+			t.plan(r.topics, d.below(5), paddingBytes)
 		}
 		if err := r.live(r.drawWeather(), r.drawSettings(), false); err != nil {
 			return err
@@ -181,6 +189,9 @@ func (r *run) serve(ctx context.Context, log *wal.Log, p *process, s settings, l
 		var producers sync.WaitGroup
 		for _, producer := range r.producers {
 			producers.Go(func() { producer.run(producing, b, p.lostAcks) })
+		}
+		for _, t := range r.transactors {
+			producers.Go(func() { t.run(producing, b, p.lostAcks) })
 		}
 		producers.Wait()
 		stop()

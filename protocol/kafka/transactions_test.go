@@ -211,7 +211,7 @@ func TestALateEndDoesNotEndTheNextTransaction(t *testing.T) {
 }
 
 func TestTransactionLimits(t *testing.T) {
-	settings := func(string) config.Topic { return config.Topic{QuotaBytes: 3000} }
+	settings := func(string) config.Topic { return config.Topic{QuotaBytes: 5000} }
 	n := start(t, &node{broker: broker.Options{ProducersMax: 2, Settings: settings}})
 	p, other := n.transactor("x"), n.transactor("y")
 	equal(t, p.initTransactions("z", 1000, -1, -1).ErrorCode, 14)
@@ -230,6 +230,7 @@ func TestTransactionLimits(t *testing.T) {
 	equal(t, p.end(abort), 0)
 	other.write("a", large, 1)
 	equal(t, other.add(3, "b"), "[0]")
+	other.produce(impatient(produceOf(part{values: large})), stored(2))
 }
 
 func TestTransactionsAreListedAndDescribed(t *testing.T) {

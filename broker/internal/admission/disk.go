@@ -136,7 +136,7 @@ func (d *Disk) try(demands []Demand) (*Refusal, <-chan struct{}) {
 		bytes += demand.Bytes
 		if demand.QuotaBytes > 0 && topicBytes > 0 && topicBytes+demand.Bytes > demand.QuotaBytes {
 			refusal = &Refusal{"topic_quota", fmt.Sprintf(
-				"topic %q: its backlog has reached its quota of %s; see why its table is behind with `lakeward tables`", demand.Topic, size(demand.QuotaBytes))}
+				"topic %q: its backlog has reached its quota of %s; see why its table is behind with `lakeward tables`, or end a transaction that was left open", demand.Topic, size(demand.QuotaBytes))}
 			break
 		}
 	}
