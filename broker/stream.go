@@ -80,6 +80,7 @@ type item struct {
 	topic         string // empty unless the topic exists
 	batch         entry.Batch
 	idempotent    bool
+	incarnation   string // of its topic, if it is idempotent
 	size          int
 	inflatedBytes int
 	quotaBytes    int64
@@ -108,6 +109,9 @@ func (s *Stream) Produce(ctx context.Context, r Request) *Ack {
 		}
 		described, ok := entry.Describe(batch.Data)
 		it.batch, it.idempotent = described, ok && described.ProducerID >= 0 && described.ProducerEpoch >= 0
+		if it.idempotent {
+			it.incarnation = b.topics.Incarnation(batch.Topic)
+		}
 	}
 	s.resolveTopics(ctx, &r, items)
 	s.checkBatches(ctx, &r, items)
@@ -187,7 +191,7 @@ func (s *Stream) checkSequences(tx *wal.Tx, r *Request, items []item) {
 		if !it.idempotent || errors.Is(it.Err, ErrTopicName) {
 			continue
 		}
-		key := producers.Key{ID: it.batch.ProducerID, Topic: r.Batches[i].Topic, Partition: r.Batches[i].Partition}
+		key := producers.Key{ID: it.batch.ProducerID, Topic: it.incarnation, Partition: r.Batches[i].Partition}
 		offset := int64(-1)
 		var err error
 		if it.state, err = b.producers.Acquire(tx, key, it.sequence(), b.options.Now()); err == nil {

@@ -60,7 +60,7 @@ func (t *transactor) run(ctx context.Context, b *broker.Broker, lostAcks int) {
 		switch {
 		case errors.Is(err, broker.ErrOutcomeUnknown), errors.Is(err, broker.ErrTooManyTransactions):
 		case t.step == "add" && errors.Is(err, broker.ErrUnknownPartition):
-			b.EnsureTopics(ctx, t.topics())
+			c.EnsureTopics(ctx, t.topics())
 		case errors.Is(err, broker.ErrFenced) && t.timeout < time.Hour && (t.step == "add" || t.step == "end"):
 			t.tally.add("transaction timed out")
 			t.finish("bump")

@@ -3,6 +3,7 @@ package producers
 import (
 	"container/list"
 	"fmt"
+	"strings"
 	"time"
 
 	"lakeward/wal"
@@ -18,7 +19,8 @@ const (
 
 // Key names a producer on one partition.
 type Key struct {
-	ID        int64
+	ID int64
+	// Topic is its name, and after a deletion also a slash and a number.
 	Topic     string
 	Partition int32
 }
@@ -70,7 +72,8 @@ func (t *Table) Acquire(tx *wal.Tx, key Key, s Sequence, now time.Time) (*State,
 			return nil, fmt.Errorf("%w: the limit is %d producer-partitions; reuse producers, or wait until some have been idle for %v", ErrTooMany, t.statesMax, evictableAfter)
 		}
 		state = &State{key: key, window: window{epoch: s.Epoch}}
-		if !t.ids.remembered(key.ID) {
+		// A producer that outlives its topic may go on counting in the next of that name, or start again.
+		if !t.ids.remembered(key.ID) || strings.Contains(key.Topic, "/") {
 			state.expected = s.First & sequenceMask
 		}
 		t.insert(state)
