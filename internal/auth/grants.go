@@ -79,8 +79,7 @@ func (g *Grants) allowsAll(right Right) bool {
 // or a list is refused instead of never matching.
 var patternText = regexp.MustCompile(`^([\w.*?-]|\[\^?[\w.-]+\])+$`)
 
-// CheckPattern returns nil for a well-formed topic pattern.
-func CheckPattern(pattern string) error {
+func checkPattern(pattern string) error {
 	if _, err := path.Match(pattern, ""); err != nil || len(pattern) > patternBytesMax || !patternText.MatchString(pattern) {
 		return fmt.Errorf("%.64q is not a topic pattern; use the characters of topic names, with *, ? and [a-z] as wildcards", pattern)
 	}

@@ -32,6 +32,8 @@ func newAccount(grants Grants) *account {
 type Principal struct {
 	name    string
 	account *account
+	member  *member   // nil if it belongs to no users file
+	expires time.Time // zero if never
 }
 
 var (
@@ -48,6 +50,21 @@ func NewPrincipal(name string, grants Grants) *Principal {
 
 // Name is empty for Anonymous.
 func (p *Principal) Name() string { return p.name }
+
+// Expires is when the client must have authenticated again, or the zero time.
+func (p *Principal) Expires() time.Time { return p.expires }
+
+// Valid returns nil while the credentials hold. A door that keeps a principal
+// for more than one request asks before each.
+func (p *Principal) Valid() error {
+	switch {
+	case p.member != nil && p.member.ended.Load():
+		return fmt.Errorf("user %q was removed, or its password was changed", p.name)
+	case !p.expires.IsZero() && !time.Now().Before(p.expires):
+		return fmt.Errorf("the session of user %q ran out before it authenticated again", p.name)
+	}
+	return nil
+}
 
 // Check returns nil, or an ErrForbidden whose text is fit for the client. When
 // it allows, it neither allocates nor locks.
