@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -24,6 +25,8 @@ const (
 	// frameBytesMax is Kafka's own default. A larger length is not a request.
 	frameBytesMax = 100 << 20
 	frameBytesMin = 2 + 2 + 4 + 2
+	// These are the first two bytes that a TLS client sends.
+	tlsHandshake, tlsMajorVersion = 22, 3
 
 	// A connection stops reading while its unwritten answers weigh this much.
 	// A unit is about the memory of one partition's answer.
@@ -39,15 +42,17 @@ const (
 // other, up to the append, and queues an answer for each. The writer waits for
 // each answer's sync in turn and sends it.
 type connection struct {
-	server *Server
-	stream *broker.Stream
-	socket socket
-	input  *bufio.Reader
+	server  *Server
+	stream  *broker.Stream
+	session session
+	socket  socket
+	input   *bufio.Reader
 
 	pending chan answer
 	room    *semaphore.Weighted
 
-	client string // of the latest request
+	client   string // of the latest request
+	software string // the client library's name, if ApiVersions gave one
 	// backlogDeadline is the deadline of a request that was refused for
 	// overload while later ones had already arrived.
 	backlogDeadline time.Time
@@ -69,11 +74,19 @@ type answer struct {
 }
 
 func (s *Server) serveConnection(ctx context.Context, conn net.Conn) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	admitted := s.limitStranger(cancel)
+	if admitted == nil {
+		s.metrics.dropped(conn, &dropError{"stranger_limit", fmt.Sprintf("%d connections have yet to authenticate, which is the limit", s.options.StrangersMax)})
+		_ = conn.Close() // Nothing was written.
+		return
+	}
+	defer admitted()
 	c := &connection{
 		server:  s,
-		stream:  s.broker.NewStream(auth.Anonymous),
+		stream:  s.broker.NewStream(auth.Nobody),
+		session: session{admitted: admitted},
 		socket:  socket{ctx: ctx, conn: conn, stallTimeout: s.options.StallTimeout},
 		pending: make(chan answer, pendingWeightMax/answerWeightMin),
 		room:    semaphore.NewWeighted(pendingWeightMax),
@@ -91,7 +104,7 @@ func (s *Server) serveConnection(ctx context.Context, conn net.Conn) {
 	writer.Go(func() {
 		if err := c.writeAnswers(ctx); err != nil {
 			s.metrics.dropped(conn, err)
-			cancel()
+			cancel(nil)
 			for a := range c.pending {
 				c.room.Release(a.weight)
 			}
@@ -103,14 +116,17 @@ func (s *Server) serveConnection(ctx context.Context, conn net.Conn) {
 	if !stopInterrupt() {
 		<-interrupted
 	}
-	closeGently(conn)
+	closeGently(c.socket.conn)
 }
 
 func (c *connection) readRequests(ctx context.Context) (err error) {
-	for err == nil {
+	for err = c.greet(ctx); err == nil; {
 		if err = ctx.Err(); err == nil {
-			err = c.readRequest(ctx)
+			err = cmp.Or(c.readRequest(ctx), c.session.refusal)
 		}
+	}
+	if errors.Is(err, context.Canceled) {
+		return context.Cause(ctx)
 	}
 	return err
 }
@@ -121,13 +137,19 @@ func (c *connection) readRequest(ctx context.Context) error {
 		return err
 	}
 	c.socket.continueRequest(nil)
+	if c.session.raw {
+		return c.saslRaw(ctx)
+	}
 	prefix, err := c.input.Peek(4)
 	if err != nil {
 		return err
 	}
+	if prefix[0] == tlsHandshake && prefix[1] == tlsMajorVersion {
+		return malformed("it began a TLS handshake, and this port is plaintext; start the server with --tls-cert, or take SSL out of the client's security.protocol")
+	}
 	size := int(int32(binary.BigEndian.Uint32(prefix)))
 	if size < frameBytesMin || size > frameBytesMax {
-		return malformed("it began with % x, which is not a plaintext Kafka request of up to %d bytes; check the port and security.protocol", prefix, frameBytesMax)
+		return malformed("it began with % x, which is not a Kafka request of up to %d bytes; check the port and security.protocol", prefix, frameBytesMax)
 	}
 	if _, err := c.input.Discard(4); err != nil {
 		return err
@@ -142,6 +164,9 @@ func (c *connection) readRequest(ctx context.Context) error {
 	}
 	if key != kmsg.Produce && size > api.bytesMax {
 		return malformed("it sent a %s request of %d bytes and the limit is %d", key.Name(), size, api.bytesMax)
+	}
+	if err := c.permit(key, size); err != nil {
+		return err
 	}
 	c.server.metrics.requests.WithLabelValues(key.Name()).Inc()
 

@@ -19,9 +19,12 @@ func (c *connection) control(ctx context.Context, api api, start []byte, size in
 	frame := start
 	var lease *broker.Lease
 	var err error
-	if size == len(start) {
+	switch {
+	case size == len(start):
 		_, err = c.input.Discard(size)
-	} else {
+	case c.stranger() || api.key == kmsg.SASLAuthenticate:
+		frame, err = c.readUnbudgeted(size)
+	default:
 		deadline := time.Now().Add(c.server.options.StallTimeout)
 		if lease, err = c.server.broker.Reserve(ctx, deadline, size*controlAmplification); err != nil {
 			return &dropError{"overloaded", err.Error()}
@@ -43,17 +46,16 @@ func (c *connection) control(ctx context.Context, api api, start []byte, size in
 	if err != nil {
 		return err
 	}
-	encoded := appendResponse(nil, h, response)
-	lease.Release()
-	return c.enqueue(ctx, answer{encoded: encoded, weight: int64(len(encoded) / weightBytes)})
+	return c.send(ctx, h, response, lease)
 }
 
 func (c *connection) respond(ctx context.Context, api api, h header, body decoder) (kmsg.Response, error) {
 	if h.key == kmsg.ApiVersions {
+		c.software = softwareOf(h, body)
 		return apiVersions(api, h.version), nil
 	}
-	if count := body; h.key == kmsg.Metadata && count.length() > metadataTopicsMax {
-		return nil, malformed("it asked for the metadata of more than %d topics by name", metadataTopicsMax)
+	if err := checkCount(h, body); err != nil {
+		return nil, err
 	}
 	request := h.key.Request()
 	request.SetVersion(h.version)

@@ -103,7 +103,7 @@ func (c *connection) findTopics(ctx context.Context, request *kmsg.MetadataReque
 	return c.stream.EnsureTopicsOnRetry(ctx, host+" "+c.library(), names)
 }
 
-func (c *connection) library() string { return "" }
+func (c *connection) library() string { return c.software }
 
 // partitions is shared by all answers, since every partition is like every other.
 var partitions = sync.OnceValue(func() []kmsg.MetadataResponseTopicPartition {

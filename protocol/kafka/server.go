@@ -3,6 +3,7 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"lakeward/broker"
+	"lakeward/internal/auth"
 )
 
 // Options configures NewServer. Zero means the default.
@@ -32,6 +34,13 @@ type Options struct {
 	// its answers: 30 seconds.
 	StallTimeout time.Duration
 
+	// Guard turns on TLS and SASL, as far as it has them.
+	Guard *auth.Guard
+	// AuthenticationTimeout closes a connection that has not authenticated: 10 seconds.
+	AuthenticationTimeout time.Duration
+	// StrangersMax bounds the connections that have yet to authenticate: half of all.
+	StrangersMax int
+
 	Logger     *slog.Logger
 	Registerer prometheus.Registerer
 }
@@ -40,10 +49,11 @@ const acceptRetryInterval = 100 * time.Millisecond
 
 // Server serves the Kafka protocol.
 type Server struct {
-	broker  *broker.Broker
-	options Options
-	slots   *semaphore.Weighted
-	metrics *metrics
+	broker           *broker.Broker
+	options          Options
+	tls              *tls.Config // nil for plaintext
+	slots, strangers *semaphore.Weighted
+	metrics          *metrics
 	// advertised is the zero address if Options.Advertise is empty.
 	advertised address
 	err        error // from the options, for Serve to return
@@ -72,8 +82,11 @@ func NewServer(b *broker.Broker, o Options) *Server {
 	o.ConnectionsMax = cmp.Or(o.ConnectionsMax, 4096)
 	o.IdleTimeout = cmp.Or(o.IdleTimeout, 10*time.Minute)
 	o.StallTimeout = cmp.Or(o.StallTimeout, 30*time.Second)
+	o.AuthenticationTimeout = cmp.Or(o.AuthenticationTimeout, 10*time.Second)
+	o.StrangersMax = cmp.Or(o.StrangersMax, (o.ConnectionsMax+1)/2)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	s := &Server{broker: b, options: o, slots: semaphore.NewWeighted(int64(o.ConnectionsMax))}
+	s := &Server{broker: b, options: o, tls: o.Guard.TLS()}
+	s.slots, s.strangers = semaphore.NewWeighted(int64(o.ConnectionsMax)), semaphore.NewWeighted(int64(o.StrangersMax))
 	s.metrics, s.err = newMetrics(o.Registerer, o.Logger)
 	if o.Advertise != "" {
 		var err error
