@@ -89,7 +89,7 @@ func runDemo(cmd *cobra.Command, dir string) error {
 }
 
 func demoProduce(ctx context.Context, out io.Writer, address string, lake store.Store) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(address))
+	client, err := kgo.NewClient(kgo.SeedBrokers(address), kgo.AllowAutoTopicCreation())
 	if err != nil {
 		return err
 	}
