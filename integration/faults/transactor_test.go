@@ -104,11 +104,12 @@ func (t *transactor) call(ctx context.Context, c connection, self broker.Produce
 }
 
 func (t *transactor) sendAll(ctx context.Context, b *broker.Broker, lostAcks int) {
+	gaveUp := t.producer.run(ctx, b, lostAcks)
 	if t.straggler != nil {
 		t.straggler()
 		t.straggler = nil
 	}
-	switch gaveUp := t.producer.run(ctx, b, lostAcks); {
+	switch {
 	case gaveUp:
 		t.finish("bump")
 	case len(t.waiting) > 0:
