@@ -3,6 +3,7 @@ GOLANGCI_LINT_VERSION := v2.15.0
 RUFF_VERSION          := 0.17.8
 MYPY_VERSION          := 2.5.0
 FUZZTIME              ?= 30s
+INTEROP_PARALLEL      ?= 2
 LOAD                  ?= Memory|Scaling|Outage
 
 GOLANGCI_LINT := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
@@ -12,7 +13,7 @@ PYTHON_FILES   = $(shell find . -name '*.py' -not -path './.*')
 PYTHON_PROGRAMS = $(shell find . -name '*.py' -not -path './.*' -not -path '*/testdata/*')
 INTEROP_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*_test.go' --exclude-dir='.?*' '^//go:build.*\binterop\b' .)))
 
-.PHONY: build test interop kcat lint bench fuzz soak load
+.PHONY: build test interop interop-tools lint bench fuzz soak load
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/lakeward ./cmd/lakeward
@@ -24,14 +25,25 @@ test:
 
 # Tests that need other programs. They have the tag interop and are named TestInterop*.
 # Without the race detector, they run the binary as it is shipped.
-interop: kcat
-	go test -count=1 -timeout 20m -tags interop -run '^TestInterop' $(INTEROP_PACKAGES)
+# Most start a JVM or two, so few run at once, however many cores there are.
+interop: interop-tools
+	go test -count=1 -timeout 25m -p 2 -parallel $(INTEROP_PARALLEL) -tags interop -run '^TestInterop' $(INTEROP_PACKAGES)
 
-kcat:
-	@command -v kcat >/dev/null || { \
+# Each is command:package. Tests run Java source files, which takes the compiler too.
+INTEROP_TOOLS := java:default-jdk-headless javac:default-jdk-headless mvn:maven node:nodejs npm:npm kcat:kcat
+
+interop-tools:
+	@missing=; for tool in $(INTEROP_TOOLS); do \
+		command -v "$${tool%:*}" >/dev/null || missing="$$missing $${tool#*:}"; \
+	done; \
+	[ -z "$$missing" ] || { \
 		sudo=; [ "$$(id -u)" = 0 ] || sudo=sudo; \
-		$$sudo apt-get update -qq && $$sudo apt-get install -y -qq kcat; \
-	} || { echo "kcat is missing and apt could not install it; install it and run make again" >&2; exit 1; }
+		$$sudo apt-get update -qq && $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $$missing; \
+	} || { echo "apt could not install$$missing; install these or their like, and run make again" >&2; exit 1; }
+	@[ "$$(javac -version 2>&1 | sed -n 's/^javac \([0-9]*\).*/\1/p')" -ge 17 ] || \
+		{ echo "Kafka's tools need Java 17 or later; put such a JDK first in PATH and run make again" >&2; exit 1; }
+	@[ "$$(node -p 'parseInt(process.versions.node)')" -ge 18 ] || \
+		{ echo "the KafkaJS tests need Node.js 18 or later; put it first in PATH and run make again" >&2; exit 1; }
 
 lint: $(GOLANGCI_LINT) $(PYTHON_LINT)/ready
 	go vet -tags interop ./...
