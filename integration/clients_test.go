@@ -144,25 +144,23 @@ func TestFranzGo(t *testing.T) {
 	checkSamples(s, variants)
 }
 
-// librdkafkaVariants serve confluent-kafka and kcat, which bundle different versions of it.
-var librdkafkaVariants = map[string]variant[map[string]string]{
-	"default":    {nil, false},
-	"idempotent": {map[string]string{"enable.idempotence": "true"}, false},
-	"gzip":       {map[string]string{"compression.codec": "gzip"}, true},
-	"snappy":     {map[string]string{"compression.codec": "snappy"}, true},
-	"lz4":        {map[string]string{"compression.codec": "lz4"}, true},
-	"zstd":       {map[string]string{"compression.codec": "zstd"}, true},
-	"acks-0":     {map[string]string{"acks": "0"}, false},
-	"acks-1":     {map[string]string{"acks": "1"}, false},
-}
-
 func TestConfluentKafka(t *testing.T) {
 	t.Parallel()
 	s := serve(t, t.TempDir())
+	variants := map[string]variant[map[string]string]{
+		"default":    {nil, false},
+		"idempotent": {map[string]string{"enable.idempotence": "true"}, false},
+		"gzip":       {map[string]string{"compression.codec": "gzip"}, true},
+		"snappy":     {map[string]string{"compression.codec": "snappy"}, true},
+		"lz4":        {map[string]string{"compression.codec": "lz4"}, true},
+		"zstd":       {map[string]string{"compression.codec": "zstd"}, true},
+		"acks-0":     {map[string]string{"acks": "0"}, false},
+		"acks-1":     {map[string]string{"acks": "1"}, false},
+	}
 	settings := map[string]map[string]string{}
-	for topic, v := range librdkafkaVariants {
+	for topic, v := range variants {
 		settings[topic] = v.settings
 	}
 	readers.Run(t, "testdata/produce.py", s.localhost(), writeFile(t, "records.json", asJSON(t, samples())), asJSON(t, settings))
-	checkSamples(s, librdkafkaVariants)
+	checkSamples(s, variants)
 }
