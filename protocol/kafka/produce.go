@@ -54,7 +54,7 @@ type produceTopic struct {
 func (r *produceRequest) decodeStart(d *decoder) {
 	r.header, r.client = d.header()
 	if r.version >= 3 {
-		d.text() // A transactional batch is refused by its own attributes.
+		d.text() // The broker finds a transaction by its batches' producer id.
 	}
 	r.acks = d.int16()
 	r.timeout = time.Duration(d.int32()) * time.Millisecond

@@ -129,8 +129,8 @@ public class SecondCodec {
     }
 
     static String text(String name, ApiMessageType api, short version) {
-        if (name.endsWith("configs.name")) return "lakeward.commit.interval";
-        if (name.endsWith("configs.value")) return "2s";
+        if (name.endsWith("configs.name")) return "cleanup.policy";
+        if (name.endsWith("configs.value")) return "compact";
         if (name.endsWith("mechanism")) return "PLAIN";
         if (name.endsWith("pattern")) return ".*";
         return api == ApiMessageType.CREATE_TOPICS || api == ApiMessageType.DELETE_TOPICS ? topic + "-" + version : topic;

@@ -3,7 +3,7 @@
 import base64
 import sys
 
-from kafka import KafkaProducer  # type: ignore[import-not-found, unused-ignore]
+from kafka import KafkaProducer
 
 version, server, millis, *runs = sys.argv[1:]
 records = [
