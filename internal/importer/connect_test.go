@@ -1,6 +1,10 @@
 package importer
 
 import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
 	"maps"
 	"slices"
 	"strings"
@@ -56,6 +60,27 @@ func TestConnect(t *testing.T) {
 	} {
 		_, err := Connect("source:9092", file(t, text), environment)
 		wantError(t, err, refusal)
+	}
+}
+
+func TestClientCertificateAsPEM(t *testing.T) {
+	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	certificate, err := x509.CreateCertificate(rand.Reader, new(x509.Certificate), new(x509.Certificate), key.Public(), key)
+	if err != nil {
+		t.Fatal(err)
+	}
+	encodedKey, _ := x509.MarshalPKCS8PrivateKey(key)
+	keyText := string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encodedKey}))
+	chainText := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}))
+	continued := strings.NewReplacer("\n", " \\\n  ").Replace
+	for name, text := range map[string]string{
+		"one file":  "ssl.keystore.location=" + file(t, keyText+chainText),
+		"two files": "ssl.key.location=" + file(t, keyText) + "\nssl.certificate.location=" + file(t, chainText),
+		"inline":    "ssl.keystore.key=" + continued(keyText) + "\nssl.keystore.certificate.chain=" + continued(chainText),
+	} {
+		if got, err := parseProperties(text).identity(); err != nil || !key.Equal(got.PrivateKey) || !slices.Equal(got.Certificate[0], certificate) {
+			t.Errorf("%s: %v", name, err)
+		}
 	}
 }
 
