@@ -31,13 +31,15 @@ func configsBytes(topic broker.Topic) int {
 // from version 3.
 func (c *connection) describeConfigs(ctx context.Context, request *kmsg.DescribeConfigsRequest) (kmsg.Response, error) {
 	var names []string
+	size := 0
 	for _, resource := range request.Resources {
 		if resource.ResourceType == kmsg.ConfigResourceTypeTopic {
 			names = append(names, resource.ResourceName)
+		} else {
+			size += len(resource.ResourceName) + defaultConfigsBytes
 		}
 	}
 	topics, errs := c.stream.FindTopics(ctx, names)
-	size := (len(request.Resources) - len(names)) * defaultConfigsBytes
 	for i, topic := range topics {
 		size += len(names[i]) + configsBytes(topic)
 	}
