@@ -72,7 +72,7 @@ func TestEverySettingWorksFromEverySource(t *testing.T) {
 	}
 	// The default directories differ with each working directory.
 	base := map[string]string{"data": "/d", "lake": "/l"}
-	for _, s := range settings {
+	for _, s := range generalSettings {
 		var others string
 		for key, value := range base {
 			if key != s.name {
