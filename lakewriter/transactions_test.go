@@ -9,32 +9,32 @@ import (
 	"lakeward/wal"
 )
 
-func (r *rig) hold(topic string, owner int64, values ...string) {
+func (r *rig) hold(owner int64, values ...string) {
 	r.must(r.log.Append(func(tx *wal.Tx) {
 		for _, value := range values {
 			var batch entry.Builder
 			batch.Add(-1, nil, []byte(value))
-			tx.Hold(topic, owner, 1, batch.Entry(entry.Header{}))
+			tx.Hold("t", owner, 1, batch.Entry(entry.Header{}))
 		}
 	}).Wait(r.Context()))
 }
 
-func (r *rig) release(topic string, owner int64) {
-	r.must(r.log.Append(func(tx *wal.Tx) { tx.Release(topic, owner) }).Wait(r.Context()))
+func (r *rig) release(owner int64) {
+	r.must(r.log.Append(func(tx *wal.Tx) { tx.Release("t", owner) }).Wait(r.Context()))
 }
 
 func TestOthersDoNotWaitForAnOpenTransaction(t *testing.T) {
 	r := newRig(t).start()
-	r.hold("t", 1, `{"n":1}`, `{"n":`)
-	r.hold("t", 2, `{"aborted":true}`)
+	r.hold(1, `{"n":1}`, `{"n":`)
+	r.hold(2, `{"aborted":true}`)
 	r.land("t", `{"n":2}`)
 	r.expect("t", "n", "2")
 	r.kill()
 
 	r.start()
 	r.must(r.log.Append(func(tx *wal.Tx) { tx.Drop("t", 2) }).Wait(r.Context()))
-	r.hold("t", 1, `{"n":3}`)
-	r.release("t", 1)
+	r.hold(1, `{"n":3}`)
+	r.release(1)
 	r.land("t")
 	r.expect("t", "n", "2 1 3")
 	r.expect("t~rejected", "value", `{"n":`)
@@ -54,11 +54,11 @@ func TestATransactionIsOneCommitHoweverLarge(t *testing.T) {
 	r.openLog()
 	for owner := range int64(2) {
 		for i := range records {
-			r.hold("t", owner, fmt.Sprintf(`{%s"n":%d}`, &fields, i))
+			r.hold(owner, fmt.Sprintf(`{%s"n":%d}`, &fields, i))
 		}
 	}
-	r.release("t", 0)
-	r.release("t", 1)
+	r.release(0)
+	r.release(1)
 	r.chunkBytes = 1
 	r.start().land("t")
 

@@ -73,7 +73,7 @@ func (in *Inspection) salvage(ctx context.Context, dir string, filler func(Loss)
 	if l.db, err = pebble.Open(filepath.Join(dir, storeName), options); err != nil {
 		return cmp.Or(l.failure.cause, err)
 	}
-	if err = (&copier{Inspection: in, target: l, filler: filler}).run(ctx); err == nil {
+	if err = (&copier{Inspection: in, target: l, filler: filler, value: make([]byte, entryHeaderBytes)}).run(ctx); err == nil {
 		err = l.db.Flush()
 	}
 	err = errors.Join(err, l.db.Close())

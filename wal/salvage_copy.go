@@ -114,7 +114,7 @@ func (c *copier) put(ctx context.Context, name string, e *stored) error {
 	if e.own {
 		count |= ownEntryBit
 	}
-	c.value = append(slices.Grow(c.value[:0], entryHeaderBytes)[:entryHeaderBytes], e.Data...)
+	c.value = append(c.value[:entryHeaderBytes], e.Data...)
 	putEntryHeader(c.value, count, e.Position, e.TimeMicros)
 	if e.released.entries > 0 {
 		if err := c.set(ctx, appendKey(nil, releasePrefix, name, last), c.value); err != nil {
