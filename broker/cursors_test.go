@@ -17,10 +17,10 @@ import (
 	"lakeward/wal"
 )
 
-func openCursor(t *testing.T, b *Broker, topic string, starts ...CursorStart) *Stream {
+func openCursor(t *testing.T, b *Broker, starts ...CursorStart) *Stream {
 	t.Helper()
 	s := b.NewStream(auth.Anonymous)
-	if err := s.OpenCursors(t.Context(), topic, starts); err != nil {
+	if err := s.OpenCursors(t.Context(), "a", starts); err != nil {
 		t.Fatal(err)
 	}
 	return s
@@ -47,7 +47,7 @@ func wantCursors(t *testing.T, s *Stream, want ...CursorState) {
 
 func TestCursorStoresEachStretchOnce(t *testing.T) {
 	b := start(t, wal.Options{}, Options{})
-	s := openCursor(t, b, "a", CursorStart{Source: "s"})
+	s := openCursor(t, b, CursorStart{Source: "s"})
 	var racers sync.WaitGroup
 	for range 4 {
 		racers.Go(func() {
@@ -68,7 +68,7 @@ func TestCursorStoresEachStretchOnce(t *testing.T) {
 
 func TestRefusedMovesChangeNothing(t *testing.T) {
 	b := start(t, wal.Options{}, Options{})
-	s := openCursor(t, b, "a", CursorStart{Source: "s", Start: 5})
+	s := openCursor(t, b, CursorStart{Source: "s", Start: 5})
 	if err := s.EnsurePartitions(t.Context(), "a", 2); err != nil {
 		t.Fatal(err)
 	}
@@ -109,14 +109,14 @@ func TestCursorsSurviveACrash(t *testing.T) {
 		t.Cleanup(func() { _ = errors.Join(b.Close(), log.Close()) })
 		return b
 	}
-	s := openCursor(t, open(fs), "a", CursorStart{Source: "kept/0", Origin: "why", Start: 5}, CursorStart{Source: "gone/0"})
+	s := openCursor(t, open(fs), CursorStart{Source: "kept/0", Origin: "why", Start: 5}, CursorStart{Source: "gone/0"})
 	forgotten, err := s.ForgetCursors(t.Context(), "a", "gone/")
 	err = errors.Join(err, produceMoving(t, s, Cursor{Source: "kept/0", From: 5, To: 8}), s.MoveCursor(t.Context(), "a", Cursor{Source: "kept/0", From: 8, To: 9, Mark: "m"}))
 	if err != nil || forgotten != 1 {
 		t.Fatal(forgotten, err)
 	}
 	// Opening it again must not move it.
-	s = openCursor(t, open(fs.CrashClone(vfs.CrashCloneCfg{})), "a", CursorStart{Source: "kept/0"})
+	s = openCursor(t, open(fs.CrashClone(vfs.CrashCloneCfg{})), CursorStart{Source: "kept/0"})
 	wantCursors(t, s, CursorState{Source: "kept/0", Origin: "why", Start: 5, Position: 9, Mark: "m", Records: 1, EndOffset: 1})
 }
 
@@ -131,7 +131,7 @@ func TestCursorsShowOnlyWhatIsDurable(t *testing.T) {
 			return nil
 		}
 	}}, Options{})
-	s := openCursor(t, b, "a", CursorStart{Source: "s"})
+	s := openCursor(t, b, CursorStart{Source: "s"})
 	hanging.Store(true)
 	impatient, cancel := context.WithCancel(t.Context())
 	cancel()

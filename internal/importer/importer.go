@@ -156,12 +156,13 @@ func (r *run) persist(ctx context.Context, step func() error) error {
 			return err
 		}
 		now := r.progress()
-		if now.OffsetsCopied != before.OffsetsCopied {
+		switch {
+		case now.OffsetsCopied != before.OffsetsCopied:
 			r.Progress(now)
 			since, wait = time.Now(), idlePause/4
-		} else if trouble.busy {
+		case trouble.busy:
 			since = time.Now()
-		} else if time.Since(since) > outageMax {
+		case time.Since(since) > outageMax:
 			return fmt.Errorf("%w; gave up after %s, and the same command goes on from here", err, outageMax)
 		}
 		before = now
