@@ -189,3 +189,18 @@ func TestSizesOfAnswersAreNotUnderstated(t *testing.T) {
 		}
 	}
 }
+
+// franz-go starts again at sequence 0 with the same id and epoch; Java goes on counting.
+func TestProducersOutliveTheirTopic(t *testing.T) {
+	n := start(t, &node{})
+	c := n.dial()
+	id := c.call(&kmsg.InitProducerIDRequest{}).(*kmsg.InitProducerIDResponse).ProducerID
+	c.produce(produceOf(part{id: id, values: "first"}), stored(0))
+	equal(t, c.deleteTopic("a"), 0)
+	c.produce(produceOf(part{id: id, values: "again"}), stored(1))
+	equal(t, c.deleteTopic("a"), 0)
+	c.produce(produceOf(part{id: id, sequence: 1, values: "on"}), stored(2))
+	n = n.afterPowerLoss()
+	n.dial().produce(produceOf(part{id: id, sequence: 1, values: "on"}), stored(2))
+	equal(t, n.values(), "first again on")
+}
