@@ -6,40 +6,59 @@ import (
 	"time"
 )
 
+// These follow franz-go. Its admin client remembers an answer for 5 s. Its
+// producer usually asks again after 250 ms, but every 5 s once anything has
+// failed for a while, and gives up when it has heard "unknown" five times.
 const (
-	// retryWindow lies between the 250 ms after which a franz-go producer asks
-	// again and the 5 s for which its admin client remembers an answer.
-	retryWindow = 3 * time.Second
+	quickRetryMax = 3 * time.Second
+	// slowRetryMax leaves room for an answer that waited for the lake.
+	slowRetryMax  = 6*time.Second + creationWaitMax
+	slowQuestions = 4
+
 	// questionsMax bounds a generation of askers, at a few megabytes.
 	questionsMax = 1 << 16
 )
 
-// askers remembers who was lately told that a topic does not exist. The zero
-// value is ready for concurrent use.
+// askers remembers who has lately asked for a topic that does not exist. The
+// zero value is ready for concurrent use.
 type askers struct {
 	mu            sync.Mutex
 	seed          maphash.Seed
-	young, mature map[uint64]time.Time
+	young, mature map[uint64]asking
 	turned        time.Time
 }
 
-type question struct{ principal, client, topic string }
+type question struct{ principal, client, incarnation string }
 
-// repeats notes a question, and reports whether it was also asked just before.
-func (a *askers) repeats(q question, now time.Time) bool {
+// asking is a run of one question.
+type asking struct {
+	last  time.Time
+	count int
+}
+
+// insists notes a question, and reports whether it is asked as a producer would.
+func (a *askers) insists(q question, now time.Time) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.young == nil {
 		a.seed = maphash.MakeSeed()
 	}
-	if a.young == nil || now.Sub(a.turned) > retryWindow || len(a.young) >= questionsMax {
-		a.young, a.mature, a.turned = map[uint64]time.Time{}, a.young, now
+	if a.young == nil || now.Sub(a.turned) > slowRetryMax || len(a.young) >= questionsMax {
+		a.young, a.mature, a.turned = map[uint64]asking{}, a.young, now
 	}
 	key := maphash.Comparable(a.seed, q)
-	last, ok := a.young[key]
+	run, ok := a.young[key]
 	if !ok {
-		last, ok = a.mature[key]
+		run = a.mature[key]
 	}
-	a.young[key] = now
-	return ok && now.Sub(last) <= retryWindow
+	switch pause := now.Sub(run.last); {
+	case pause <= quickRetryMax:
+		run.count = slowQuestions
+	case pause <= slowRetryMax:
+		run.count++
+	default:
+		run.count = 1
+	}
+	a.young[key] = asking{now, run.count}
+	return run.count >= slowQuestions
 }

@@ -106,11 +106,12 @@ func (s *Stream) EnsureTopics(ctx context.Context, names []string) ([]Topic, []e
 }
 
 // EnsureTopicsOnRetry is EnsureTopics for a client that may or may not be a
-// producer. It creates only the topics that the same client was just told are
-// unknown, on any stream.
+// producer. It creates only the topics that the same client, on any stream,
+// insists on after hearing that they are unknown.
 func (s *Stream) EnsureTopicsOnRetry(ctx context.Context, client string, names []string) ([]Topic, []error) {
 	return s.ensureTopics(ctx, names, func(name string) bool {
-		return s.broker.askers.repeats(question{s.principal.Name(), client, name}, s.broker.options.Now())
+		b := s.broker
+		return b.askers.insists(question{s.principal.Name(), client, b.topics.Incarnation(name)}, b.options.Now())
 	})
 }
 

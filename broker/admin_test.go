@@ -3,8 +3,8 @@ package broker
 import (
 	"context"
 	"errors"
+	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -88,16 +88,26 @@ func TestEnsurePartitions(t *testing.T) {
 	}
 }
 
-func TestOnlyAQuickRetryCreates(t *testing.T) {
-	var seconds atomic.Int64
-	b := start(t, wal.Options{}, Options{Now: func() time.Time { return time.Unix(1e9+seconds.Load(), 0) }})
-	for _, step := range []struct {
-		second int64
-		client string
-		want   error
-	}{{0, "a", ErrUnknownTopic}, {0, "b", ErrUnknownTopic}, {5, "a", ErrUnknownTopic}, {8, "c", ErrUnknownTopic}, {9, "c", nil}} {
-		seconds.Store(step.second)
-		wantErrors(t, errorsOf(b.NewStream(auth.Anonymous).EnsureTopicsOnRetry(t.Context(), step.client, []string{"t"})), step.want)
+func TestWhoAsksAsAProducerWould(t *testing.T) {
+	// Each second is a question, and those with a mark create the topic.
+	for _, run := range []string{"0 1! 6! 11!", "0 5 10 15! 23!", "0 10 20 30 40", "0 1! 20 25"} {
+		var a askers
+		for field := range strings.FieldsSeq(run) {
+			text, want := strings.CutSuffix(field, "!")
+			second, _ := strconv.ParseInt(text, 10, 64)
+			if a.insists(question{client: text}, time.Unix(second, 0)) || a.insists(question{}, time.Unix(second, 0)) != want {
+				t.Errorf("%s: wrong at %s", run, field)
+			}
+		}
+	}
+}
+
+func TestDeletionEndsARunOfQuestions(t *testing.T) {
+	s := start(t, wal.Options{}, Options{Now: func() time.Time { return time.Unix(1e9, 0) }}).NewStream(auth.Anonymous)
+	for range 2 {
+		wantErrors(t, errorsOf(s.EnsureTopicsOnRetry(t.Context(), "c", []string{"t"})), ErrUnknownTopic)
+		wantErrors(t, errorsOf(s.EnsureTopicsOnRetry(t.Context(), "c", []string{"t"})), nil)
+		wantErrors(t, errorsOf(s.DeleteTopics(t.Context(), []Deletion{{Topic: "t"}})), nil)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -263,4 +264,19 @@ func TestRecreatedTopicCanStartAnEmptyTable(t *testing.T) {
 	s.shell(`"$LAKEWARD" resume fresh`)
 	s.awaitRows("fresh", 1)
 	adminSame(t, read[landedAs](s, "", "fresh")[0], []landedAs{{N: 2}})
+}
+
+// After some quick retries, franz-go asks no more often than its admin client may.
+func TestFranzGoWaitsForTheLakeToTakeItsTopic(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	obstacle := filepath.Join(dir, "lake", "_lakeward")
+	must(t, errors.Join(os.MkdirAll(filepath.Dir(obstacle), 0o750), os.WriteFile(obstacle, nil, 0o600)))
+	s := serve(t, dir)
+	sent := make(chan error, 1)
+	s.client().Produce(patient(t), &kgo.Record{Topic: "late", Value: []byte(`{"n":1}`)}, func(_ *kgo.Record, err error) { sent <- err })
+	slow := regexp.MustCompile(`lakeward_kafka_requests_total\{\w+="Metadata"\} (9|\d\d)`)
+	s.await("the retries to slow down", func() bool { return slow.MatchString(s.get("/metrics")) })
+	must(t, os.Remove(obstacle))
+	must(t, <-sent)
 }

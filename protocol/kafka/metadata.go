@@ -90,7 +90,7 @@ var flaggingLibraries = []string{"apache-kafka-java", "rdkafka", "confluent-kafk
 //
 // Below version 4 there is no flag, and Kafka creates. franz-go's producer and
 // admin client send the very same request, with the flag off; but on hearing
-// that the topic is unknown, only the producer asks again at once.
+// that the topic is unknown, only the producer keeps asking.
 func (c *connection) findTopics(ctx context.Context, request *kmsg.MetadataRequest, names []string) ([]broker.Topic, []error) {
 	switch {
 	case request.Version < 4 || request.AllowAutoTopicCreation:
