@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -68,8 +69,7 @@ func (r *run) countFetched(ctx context.Context, p *partition, f *fetched) error 
 
 // countCommitted counts the part of [from, to) that a fetch has, and returns where that ends.
 func countCommitted(f *fetched, from, to int64, decompressor kgo.Decompressor) (s stretch, next int64, err error) {
-	// Each producer's aborted transactions, by first offset, until their markers are passed.
-	aborted := map[int64][]int64{}
+	aborted := aborts{}
 	for _, a := range f.AbortedTransactions {
 		aborted[a.ProducerID] = append(aborted[a.ProducerID], a.FirstOffset)
 	}
@@ -78,7 +78,7 @@ func countCommitted(f *fetched, from, to int64, decompressor kgo.Decompressor) (
 		if next >= to {
 			break
 		}
-		end := min(batch.next, to)
+		end, committed := min(batch.next, to), aborted.pass(batch)
 		if end <= next {
 			continue
 		}
@@ -87,23 +87,29 @@ func countCommitted(f *fetched, from, to int64, decompressor kgo.Decompressor) (
 			return s, next, err
 		}
 		s.goneOffsets, next = s.goneOffsets+end-next-present, end
-		if h := batch.header; h != nil && h.Attributes&(transactionalBit|controlBit) != 0 {
-			var later []int64
-			for _, first := range aborted[h.ProducerID] {
-				if first > batch.next-1 {
-					later = append(later, first)
-				}
-			}
-			if h.Attributes&controlBit != 0 {
-				aborted[h.ProducerID] = later
-			}
-			if h.Attributes&controlBit != 0 || len(later) < len(aborted[h.ProducerID]) {
-				continue
-			}
+		if committed {
+			s.records += present
 		}
-		s.records += present
 	}
 	return s, next, nil
+}
+
+// aborts holds the first offsets of each producer's aborted transactions, until
+// their markers are passed.
+type aborts map[int64][]int64
+
+// pass reports whether a batch is committed data. It must see each batch, in order.
+func (a aborts) pass(batch rawBatch) bool {
+	h := batch.header
+	if h == nil || h.Attributes&(transactionalBit|controlBit) == 0 {
+		return true
+	}
+	begun := func(first int64) bool { return first < batch.next }
+	if h.Attributes&controlBit != 0 {
+		a[h.ProducerID] = slices.DeleteFunc(a[h.ProducerID], begun)
+		return false
+	}
+	return !slices.ContainsFunc(a[h.ProducerID], begun)
 }
 
 // rawBatch is a batch as the source stores it. One from before Kafka 0.11 has no header.
