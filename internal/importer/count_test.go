@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"flag"
 	"hash/crc32"
 	"testing"
 
@@ -13,6 +14,14 @@ import (
 
 	"lakeward/internal/entry"
 )
+
+func TestMain(m *testing.M) {
+	// A default only: -rapid.seed on the command line explores other cases.
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "1000")); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // sourceBatch has a record at each of the deltas, and takes span offsets.
 func sourceBatch(first int64, span int32, deltas []int32, attributes int16, producer int64, key []byte) []byte {
