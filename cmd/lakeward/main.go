@@ -55,6 +55,7 @@ and commits the records to Delta tables about a second later.`,
 		newCheckCommand(),
 		newPauseCommand(),
 		newResumeCommand(),
+		newUserCommand(),
 		newBenchCommand(),
 		newVersionCommand(),
 	)

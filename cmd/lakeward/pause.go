@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"lakeward/internal/config"
-	"lakeward/internal/status"
 )
 
 func newPauseCommand() *cobra.Command {
@@ -23,13 +22,17 @@ commit is under way.`,
 			if err != nil {
 				return err
 			}
-			if err := status.Pause(cmd.Context(), c.Server, args[0]); err != nil {
+			client, err := statusClient(c)
+			if err != nil {
+				return err
+			}
+			if err := client.Pause(cmd.Context(), args[0]); err != nil {
 				return err
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Paused %q.\n", args[0])
 			return err
 		},
 	}
-	config.AddFlags(cmd.Flags(), "server")
+	config.AddFlags(cmd.Flags(), config.ServerFlags...)
 	return cmd
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"lakeward/internal/config"
-	"lakeward/internal/status"
 )
 
 func newResumeCommand() *cobra.Command {
@@ -23,13 +22,17 @@ that wait in the WAL there. Read the reason in 'lakeward tables' first.`,
 			if err != nil {
 				return err
 			}
-			if err := status.Resume(cmd.Context(), c.Server, args[0]); err != nil {
+			client, err := statusClient(c)
+			if err != nil {
+				return err
+			}
+			if err := client.Resume(cmd.Context(), args[0]); err != nil {
 				return err
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Resumed %q.\n", args[0])
 			return err
 		},
 	}
-	config.AddFlags(cmd.Flags(), "server")
+	config.AddFlags(cmd.Flags(), config.ServerFlags...)
 	return cmd
 }

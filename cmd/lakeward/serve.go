@@ -33,7 +33,7 @@ SIGTERM or Ctrl-C commits what the server holds and exits. A second signal exits
 at once; acknowledged records are then committed at the next start.`,
 		Example: `  lakeward serve
   lakeward serve --data /var/lib/lakeward --lake /srv/lake --memory 2GiB
-  lakeward serve --kafka 0.0.0.0:9092 --advertise ingest.example.com:9092
+  lakeward serve --kafka 0.0.0.0:9092 --users users.yaml --tls-cert cert.pem --tls-key key.pem
   lakeward serve --config lakeward.yaml`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -71,13 +71,27 @@ func serve(ctx context.Context, c *config.Config, out io.Writer, logger *slog.Lo
 func banner(c *config.Config, n *node.Node) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "Kafka:   %s\n", n.KafkaAddress())
-	fmt.Fprintf(&b, "HTTP:    http://%s\n", n.HTTPAddress())
+	fmt.Fprintf(&b, "HTTP:    %s\n", n.HTTPURL())
 	for _, lake := range c.Lakes() {
 		fmt.Fprintf(&b, "Tables:  %s\n", printable(filepath.Join(lake, "<topic>")))
 	}
 	fmt.Fprintf(&b, "WAL:     %s\n", printable(c.Data))
-	fmt.Fprintf(&b, "Try:     echo '{\"id\":1,\"name\":\"Ada\"}' | kcat -P -b %s -t users\n", cmp.Or(c.Advertise, fromHere(n.KafkaAddress())))
+	fmt.Fprintf(&b, "Try:     echo '{\"id\":1,\"name\":\"Ada\"}' | kcat -P -b %s -t users%s\n", cmp.Or(c.Advertise, fromHere(n.KafkaAddress())), kcatSecurity(c))
 	return b.String()
+}
+
+// kcatSecurity leaves the credentials to the reader's own variables.
+func kcatSecurity(c *config.Config) string {
+	const login = ` -X sasl.mechanism=SCRAM-SHA-512 -X sasl.username="$NAME" -X sasl.password="$PASSWORD"`
+	switch users, secured := c.Security.Guard.UsersFile != "", c.Security.Guard.CertificateFile != ""; {
+	case users && secured:
+		return " -X security.protocol=SASL_SSL" + login
+	case users:
+		return " -X security.protocol=SASL_PLAINTEXT" + login
+	case secured:
+		return " -X security.protocol=SSL"
+	}
+	return ""
 }
 
 // fromHere is how a client on this machine reaches a bound address.

@@ -13,7 +13,6 @@ import (
 
 	"lakeward/internal/config"
 	"lakeward/internal/lakereader"
-	"lakeward/internal/status"
 	"lakeward/internal/store"
 )
 
@@ -38,10 +37,10 @@ no server.`,
 			if cmd.Flags().Changed("lake") {
 				return listLake(cmd, c.Defaults.Lake, asJSON)
 			}
-			return listServer(cmd, c.Server, asJSON)
+			return listServer(cmd, c, asJSON)
 		},
 	}
-	config.AddFlags(cmd.Flags(), "server", "lake")
+	config.AddFlags(cmd.Flags(), append([]string{"lake"}, config.ServerFlags...)...)
 	lake := cmd.Flags().Lookup("lake")
 	lake.Usage, lake.DefValue = "read the lake at this `DIR` or file:// URL instead of asking a server", ""
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object for each table")
@@ -49,8 +48,12 @@ no server.`,
 	return cmd
 }
 
-func listServer(cmd *cobra.Command, server string, asJSON bool) error {
-	tables, err := status.Tables(cmd.Context(), server)
+func listServer(cmd *cobra.Command, c *config.Config, asJSON bool) error {
+	client, err := statusClient(c)
+	if err != nil {
+		return err
+	}
+	tables, err := client.Tables(cmd.Context())
 	if err != nil {
 		return fmt.Errorf("%w (--lake DIR needs no server)", err)
 	}

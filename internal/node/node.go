@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -17,6 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lakeward/broker"
+	"lakeward/internal/auth"
 	"lakeward/internal/config"
 	"lakeward/internal/status"
 	"lakeward/internal/store"
@@ -54,6 +56,7 @@ type Options struct {
 // safe for concurrent use.
 type Node struct {
 	kafkaListeners, httpListeners []net.Listener
+	guard                         *auth.Guard
 
 	http      *http.Server
 	httpGroup errgroup.Group
@@ -82,6 +85,11 @@ func Start(c *config.Config, o Options) (_ *Node, err error) {
 	if err != nil {
 		return nil, err
 	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if n.guard, err = openGuard(c, o, registry); err != nil {
+		return nil, err
+	}
 	// Ports come first, so that a refused start creates no directory.
 	if n.kafkaListeners, err = listen("kafka", c.Kafka); err != nil {
 		return nil, err
@@ -90,19 +98,18 @@ func Start(c *config.Config, o Options) (_ *Node, err error) {
 		return nil, err
 	}
 
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	storage := n.newStorage(c, o, files, registry)
 	// Health is served during recovery, so that a supervisor does not cut a long one short.
 	n.serveHTTP(status.Source{
 		Healthy: n.healthy, Ready: n.ready, Tables: n.Tables, Metrics: registry,
 		Pause: tableAction(n.writer.Pause), Resume: tableAction(n.writer.Resume), Routes: n.importRoutes,
+		Access: httpAccess(c, n.guard),
 	}, files.http, o.Logger)
 
 	if err := n.openStorage(storage); err != nil {
 		return nil, err
 	}
-	n.kafka = kafka.NewServer(n.broker, kafka.Options{Advertise: c.Advertise, ConnectionsMax: files.kafka, Logger: o.Logger, Registerer: registry})
+	n.kafka = kafka.NewServer(n.broker, kafka.Options{Advertise: c.Advertise, Guard: n.guard, ConnectionsMax: files.kafka, Logger: o.Logger, Registerer: registry})
 	n.started.Store(true)
 	return n, nil
 }
@@ -126,8 +133,12 @@ func (n *Node) serveHTTP(source status.Source, connectionsMax int, logger *slog.
 	n.http = status.NewServer(source, logger)
 	places := make(chan struct{}, connectionsMax)
 	for _, l := range n.httpListeners {
+		l = boundedListener{l, places}
+		if secured := n.guard.TLS(); secured != nil {
+			l = tls.NewListener(l, secured)
+		}
 		n.httpGroup.Go(func() error {
-			if err := n.http.Serve(boundedListener{l, places}); !errors.Is(err, http.ErrServerClosed) {
+			if err := n.http.Serve(l); !errors.Is(err, http.ErrServerClosed) {
 				select {
 				case n.httpFailed <- fmt.Errorf("serving HTTP on %s: %w", l.Addr(), err):
 				default:
@@ -190,6 +201,9 @@ func (n *Node) closePorts() {
 	}
 	for _, l := range slices.Concat(n.kafkaListeners, n.httpListeners) {
 		_ = l.Close()
+	}
+	if n.guard != nil {
+		n.guard.Close()
 	}
 }
 

@@ -1,7 +1,9 @@
 package status
 
 import (
+	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,9 +20,16 @@ const (
 	checkServer = "check that --server is the HTTP port of a Lakeward server"
 )
 
-// Tables asks the node at a URL, which has no trailing slash, for its tables.
-func Tables(ctx context.Context, server string) ([]Table, error) {
-	data, err := call(ctx, http.MethodGet, server+tablesPath, http.StatusOK)
+// Client calls a node's routes.
+type Client struct {
+	// Server is a URL without a trailing slash.
+	Server string
+	HTTP   *http.Client
+}
+
+// Tables returns the tables that the client may read.
+func (c Client) Tables(ctx context.Context) ([]Table, error) {
+	data, err := c.call(ctx, http.MethodGet, tablesPath, http.StatusOK)
 	if err != nil {
 		return nil, err
 	}
@@ -32,29 +41,32 @@ func Tables(ctx context.Context, server string) ([]Table, error) {
 }
 
 // Pause stops a table's commits. When it returns nil, none is under way.
-func Pause(ctx context.Context, server, table string) error {
-	_, err := call(ctx, http.MethodPost, server+tablesPath+"/"+url.PathEscape(table)+"/pause", http.StatusNoContent)
+func (c Client) Pause(ctx context.Context, table string) error {
+	_, err := c.call(ctx, http.MethodPost, tablesPath+"/"+url.PathEscape(table)+"/pause", http.StatusNoContent)
 	return err
 }
 
 // Resume restarts the commits of a paused or parked table.
-func Resume(ctx context.Context, server, table string) error {
-	_, err := call(ctx, http.MethodPost, server+tablesPath+"/"+url.PathEscape(table)+"/resume", http.StatusNoContent)
+func (c Client) Resume(ctx context.Context, table string) error {
+	_, err := c.call(ctx, http.MethodPost, tablesPath+"/"+url.PathEscape(table)+"/resume", http.StatusNoContent)
 	return err
 }
 
-func call(ctx context.Context, method, address string, success int) ([]byte, error) {
+func (c Client) call(ctx context.Context, method, route string, success int) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, method, address, nil)
+	request, err := http.NewRequestWithContext(ctx, method, c.Server+route, nil)
 	if err != nil {
 		return nil, err
 	}
 	name := request.URL.Redacted()
-	response, err := http.DefaultClient.Do(request)
+	response, err := c.HTTP.Do(request)
 	if err != nil {
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapped.Err
+		}
+		if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+			return nil, fmt.Errorf("%s: %w; name its authority with --server-ca, and call it by a name in its certificate", name, err)
 		}
 		return nil, fmt.Errorf("no answer from %s: %w; start 'lakeward serve', or name its HTTP port with --server", name, err)
 	}
@@ -68,7 +80,13 @@ func call(ctx context.Context, method, address string, success int) ([]byte, err
 	}
 	var body errorBody
 	if json.Unmarshal(data, &body) == nil && body.Error != "" {
+		if response.StatusCode == http.StatusUnauthorized {
+			body.Error += "; see --server-user, --server-token-file and --server-cert"
+		}
 		return nil, errors.New(body.Error)
+	}
+	if bytes.Contains(data, []byte("HTTP request to an HTTPS server")) {
+		return nil, fmt.Errorf("%s has TLS; start --server with https://", request.URL.Host)
 	}
 	return nil, fmt.Errorf("%s answered %s; %s", name, response.Status, checkServer)
 }

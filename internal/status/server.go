@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"log"
 	"log/slog"
-	"net"
 	"net/http"
 	"time"
 
@@ -14,9 +14,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"lakeward/internal/auth"
+	"lakeward/internal/warn"
 )
 
-const tablesPath = "/v1/tables"
+const (
+	healthPath  = "/healthz"
+	readyPath   = "/readyz"
+	metricsPath = "/metrics"
+	tablesPath  = "/v1/tables"
+)
 
 // Table is one table as the node that writes it sees it.
 type Table struct {
@@ -52,24 +58,37 @@ type Source struct {
 	Metrics        prometheus.Gatherer
 	// Routes, if set, adds other packages' routes. They check rights with auth.FromContext.
 	Routes func(*http.ServeMux)
+	Access Access
 }
 
 // NewServer returns a server for the routes, on which no client can hold a
 // connection for ever.
 func NewServer(source Source, logger *slog.Logger) *http.Server {
-	errorLog := slog.NewLogLogger(logger.Handler(), slog.LevelWarn)
+	warnings := &warn.Limiter{Logger: logger}
+	errorLog := log.New(serverLog{warnings}, "", 0)
 	mux := http.NewServeMux()
-	mux.Handle("GET /healthz", probe(source.Healthy))
-	mux.Handle("GET /readyz", probe(source.Ready))
-	mux.Handle("GET /metrics", promhttp.HandlerFor(source.Metrics, promhttp.HandlerOpts{
+	mux.Handle("GET "+healthPath, probe(source.Healthy))
+	mux.Handle("GET "+readyPath, probe(source.Ready))
+	metrics := promhttp.HandlerFor(source.Metrics, promhttp.HandlerOpts{
 		ErrorLog: errorLog,
 		// One failing collector must not hide the others.
 		ErrorHandling:       promhttp.ContinueOnError,
 		MaxRequestsInFlight: 8,
-	}))
-	mux.HandleFunc("GET "+tablesPath, func(w http.ResponseWriter, _ *http.Request) {
-		// Copying makes an empty list [] rather than null.
-		answer(w, http.StatusOK, tablesBody{append([]Table{}, source.Tables()...)})
+	})
+	mux.HandleFunc("GET "+metricsPath, func(w http.ResponseWriter, r *http.Request) {
+		// The metrics name every topic.
+		if allowed(w, auth.FromContext(r.Context()).CheckAll(auth.Read)) {
+			metrics.ServeHTTP(w, r)
+		}
+	})
+	mux.HandleFunc("GET "+tablesPath, func(w http.ResponseWriter, r *http.Request) {
+		principal, readable := auth.FromContext(r.Context()), []Table{}
+		for _, table := range source.Tables() {
+			if principal.Check(auth.Read, table.Name) == nil {
+				readable = append(readable, table)
+			}
+		}
+		answer(w, http.StatusOK, tablesBody{readable})
 	})
 	mux.Handle("POST "+tablesPath+"/{table}/pause", action(source.Ready, source.Pause))
 	mux.Handle("POST "+tablesPath+"/{table}/resume", action(source.Ready, source.Resume))
@@ -77,9 +96,7 @@ func NewServer(source Source, logger *slog.Logger) *http.Server {
 		source.Routes(mux)
 	}
 	return &http.Server{
-		BaseContext: func(net.Listener) context.Context { return auth.NewContext(context.Background(), auth.Anonymous) },
-		// Any web page can make its visitor's browser post to a loopback port.
-		Handler:           http.NewCrossOriginProtection().Handler(mux),
+		Handler:           &gate{Access: source.Access, routes: mux, warnings: warnings},
 		ErrorLog:          errorLog,
 		ReadHeaderTimeout: 5 * time.Second,
 		ReadTimeout:       30 * time.Second,
@@ -96,8 +113,19 @@ func answer(w http.ResponseWriter, code int, body any) {
 	_ = json.NewEncoder(w).Encode(body)
 }
 
+// allowed answers a failed check of rights.
+func allowed(w http.ResponseWriter, err error) bool {
+	if err != nil {
+		answer(w, http.StatusForbidden, errorBody{err.Error()})
+	}
+	return err == nil
+}
+
 func action(ready func() error, do func(ctx context.Context, table string) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
+		if !allowed(w, auth.FromContext(r.Context()).Check(auth.Admin, r.PathValue("table"))) {
+			return
+		}
 		if err := ready(); err != nil {
 			answer(w, http.StatusServiceUnavailable, errorBody{"the server is not ready: " + err.Error()})
 			return

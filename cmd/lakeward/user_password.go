@@ -1,0 +1,70 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"lakeward/internal/auth"
+)
+
+// askPasswordHash reads a new password from the terminal, or else from standard input.
+func askPasswordHash(cmd *cobra.Command) (string, error) {
+	password, err := interruptibly(cmd, func() (string, error) {
+		if !term.IsTerminal(int(os.Stdin.Fd())) {
+			return readSecretLine(os.Stdin, "standard input")
+		}
+		first, err := promptUnechoed(cmd, "Password: ")
+		if err != nil {
+			return "", err
+		}
+		second, err := promptUnechoed(cmd, "Once more: ")
+		if err == nil && first != second {
+			err = errors.New("the two passwords differ; try again")
+		}
+		return first, err
+	})
+	if err != nil {
+		return "", err
+	}
+	if password != strings.TrimSpace(password) {
+		cmd.PrintErrln("lakeward: warning: the password starts or ends with a space, which clients must send too")
+	}
+	return auth.HashPassword(password)
+}
+
+func promptUnechoed(cmd *cobra.Command, prompt string) (string, error) {
+	cmd.PrintErr(prompt)
+	defer cmd.PrintErrln()
+	line, err := term.ReadPassword(int(os.Stdin.Fd()))
+	if err != nil {
+		return "", fmt.Errorf("reading the password: %w", err)
+	}
+	return string(line), nil
+}
+
+// interruptibly lets Ctrl-C end a read and give the terminal its echo back. Nothing
+// can interrupt the read itself, so its goroutine ends with the process.
+func interruptibly(cmd *cobra.Command, read func() (string, error)) (string, error) {
+	terminal, _ := term.GetState(int(os.Stdin.Fd()))
+	var text string
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		text, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return text, err
+	case <-cmd.Context().Done():
+		if terminal != nil {
+			_ = term.Restore(int(os.Stdin.Fd()), terminal) // It fails only if the terminal is gone.
+		}
+		return "", errors.New("interrupted; nothing was changed")
+	}
+}

@@ -1,0 +1,137 @@
+package status
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"lakeward/internal/auth"
+	"lakeward/internal/warn"
+)
+
+// authenticationTimeout bounds the wait for a password's hash or a provider's keys.
+const authenticationTimeout = 10 * time.Second
+
+var errNoCredentials = errors.New("the server requires a user name and password, a token or a client certificate")
+
+// Access is who may use the routes. The zero value admits everybody but web pages.
+type Access struct {
+	Guard *auth.Guard
+	// OpenMetrics serves /metrics without credentials.
+	OpenMetrics bool
+	// Hosts are the server's domain names.
+	Hosts []string
+}
+
+// gate stands before every route, and gives each request its principal.
+type gate struct {
+	Access
+	routes   http.Handler
+	origins  http.CrossOriginProtection
+	warnings *warn.Limiter
+}
+
+func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if g.fromAnotherOrigin(r) {
+		answer(w, http.StatusForbidden, errorBody{"a web page from another origin may not call this server"})
+		return
+	}
+	principal := auth.Anonymous
+	if g.needsCredentials(r) {
+		var err error
+		if principal, err = g.authenticate(r); err != nil {
+			g.refuse(w, r, err)
+			return
+		}
+	} else if host := hostOf(r); r.TLS == nil && !g.knows(host) {
+		answer(w, http.StatusForbidden, errorBody{fmt.Sprintf("the server is not known as %.255q; call it by its IP address, or start it with that name in --http-hosts", host)})
+		return
+	}
+	g.routes.ServeHTTP(w, r.WithContext(auth.NewContext(r.Context(), principal)))
+}
+
+// fromAnotherOrigin holds a page's reads to the rule for its writes. Only a link
+// that the visitor follows may cross origins.
+func (g *gate) fromAnotherOrigin(r *http.Request) bool {
+	if r.Header.Get("Sec-Fetch-Dest") != "document" {
+		r = &http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}
+	}
+	return g.origins.Check(r) != nil
+}
+
+func (g *gate) needsCredentials(r *http.Request) bool {
+	open := r.URL.Path == healthPath || r.URL.Path == readyPath || r.URL.Path == metricsPath && g.OpenMetrics
+	return g.Guard.Required() && !open
+}
+
+func hostOf(r *http.Request) string {
+	host, _, err := net.SplitHostPort(r.Host)
+	if err != nil {
+		host = strings.Trim(r.Host, "[]")
+	}
+	return strings.ToLower(host)
+}
+
+// knows stops DNS rebinding, in which a page's own domain comes to point here, so
+// that its requests count as from the same origin. That takes a public domain: an
+// address or a name without dots is safe. So is TLS, by the certificate's names.
+func (g *gate) knows(host string) bool {
+	address, _, _ := strings.Cut(host, "%")
+	if !strings.Contains(host, ".") || net.ParseIP(address) != nil {
+		return true
+	}
+	host = strings.TrimSuffix(host, ".")
+	return strings.HasSuffix("."+host, ".localhost") ||
+		slices.ContainsFunc(g.Hosts, func(known string) bool { return strings.EqualFold(strings.TrimSuffix(known, "."), host) })
+}
+
+// authenticate lets a header override a certificate, as SASL does at the Kafka door.
+func (g *gate) authenticate(r *http.Request) (*auth.Principal, error) {
+	ctx, cancel := context.WithTimeout(r.Context(), authenticationTimeout)
+	defer cancel()
+	if name, password, ok := r.BasicAuth(); ok {
+		return g.Guard.Password(ctx, name, password)
+	}
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return g.Guard.Token(ctx, strings.TrimSpace(token))
+	}
+	principal, err := g.Guard.Certificate(r.TLS)
+	if errors.Is(err, auth.ErrNoCertificate) {
+		err = errNoCredentials
+	}
+	return principal, err
+}
+
+func (g *gate) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	// Many clients send their credentials only once they are asked for them.
+	if !errors.Is(err, errNoCredentials) {
+		g.warnings.Warn("authentication", "refused an HTTP request", "from", r.RemoteAddr, "error", auth.Explain(err))
+	}
+	// A stranger does not get to keep one of the few connections.
+	w.Header().Set("Connection", "close")
+	if errors.Is(err, auth.ErrUnavailable) {
+		answer(w, http.StatusServiceUnavailable, errorBody{err.Error()})
+		return
+	}
+	w.Header().Set("WWW-Authenticate", `Basic realm="lakeward", charset="UTF-8"`)
+	answer(w, http.StatusUnauthorized, errorBody{err.Error()})
+}
+
+// serverLog limits net/http's own lines, as any client can fail a TLS handshake.
+type serverLog struct{ warnings *warn.Limiter }
+
+func (l serverLog) Write(line []byte) (int, error) {
+	text := strings.TrimSpace(string(line))
+	switch {
+	case !strings.Contains(text, "TLS handshake error"):
+		l.warnings.Logger.Warn(text)
+	case !strings.HasSuffix(text, ": EOF"): // which is a probe of the port
+		l.warnings.Warn("tls", "closed an HTTP connection", "error", text)
+	}
+	return len(line), nil
+}
