@@ -7,13 +7,14 @@ import (
 )
 
 // These follow franz-go. Its admin client remembers an answer for 5 s. Its
-// producer usually asks again after 250 ms, but every 5 s once anything has
-// failed for a while, and gives up when it has heard "unknown" five times.
+// producer asks again after 250 ms or, by chance and once anything has failed
+// for a while, after 5 s. It gives up when it has heard "unknown" five times.
 const (
 	quickRetryMax = 3 * time.Second
 	// slowRetryMax leaves room for an answer that waited for the lake.
-	slowRetryMax  = 6*time.Second + creationWaitMax
-	slowQuestions = 4
+	slowRetryMax = 6*time.Second + creationWaitMax
+	// A deleted topic takes more slow questions, since tools poll to see it gone.
+	questionsForNew, questionsForDeleted = 2, 4
 
 	// questionsMax bounds a generation of askers, at a few megabytes.
 	questionsMax = 1 << 16
@@ -37,7 +38,7 @@ type asking struct {
 }
 
 // insists notes a question, and reports whether it is asked as a producer would.
-func (a *askers) insists(q question, now time.Time) bool {
+func (a *askers) insists(q question, needed int, now time.Time) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.young == nil {
@@ -53,12 +54,12 @@ func (a *askers) insists(q question, now time.Time) bool {
 	}
 	switch pause := now.Sub(run.last); {
 	case pause <= quickRetryMax:
-		run.count = slowQuestions
+		run.count = needed
 	case pause <= slowRetryMax:
 		run.count++
 	default:
 		run.count = 1
 	}
 	a.young[key] = asking{now, run.count}
-	return run.count >= slowQuestions
+	return run.count >= needed
 }

@@ -111,7 +111,11 @@ func (s *Stream) EnsureTopics(ctx context.Context, names []string) ([]Topic, []e
 func (s *Stream) EnsureTopicsOnRetry(ctx context.Context, client string, names []string) ([]Topic, []error) {
 	return s.ensureTopics(ctx, names, func(name string) bool {
 		b := s.broker
-		return b.askers.insists(question{s.principal.Name(), client, b.topics.Incarnation(name)}, b.options.Now())
+		incarnation, needed := b.topics.Incarnation(name), questionsForNew
+		if incarnation != name {
+			needed = questionsForDeleted
+		}
+		return b.askers.insists(question{s.principal.Name(), client, incarnation}, needed, b.options.Now())
 	})
 }
 

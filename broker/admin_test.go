@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -89,25 +90,22 @@ func TestEnsurePartitions(t *testing.T) {
 }
 
 func TestWhoAsksAsAProducerWould(t *testing.T) {
-	// Each second is a question, and those with a mark create the topic.
-	for _, run := range []string{"0 1! 6! 11!", "0 5 10 15! 23!", "0 10 20 30 40", "0 1! 20 25"} {
-		var a askers
-		for field := range strings.FieldsSeq(run) {
-			text, want := strings.CutSuffix(field, "!")
+	// Each second is a question. One with a mark creates the topic, which is then deleted.
+	for _, run := range []string{"0 1! 1 2!", "0 5! 10 15 20 25!", "0 10 20 30 40", "0 5! 10 15 30 35 40"} {
+		var seconds atomic.Int64
+		s := start(t, wal.Options{}, Options{Now: func() time.Time { return time.Unix(1e9+seconds.Load(), 0) }}).NewStream(auth.Anonymous)
+		for i, field := range strings.Fields(run) {
+			text, creates := strings.CutSuffix(field, "!")
 			second, _ := strconv.ParseInt(text, 10, 64)
-			if a.insists(question{client: text}, time.Unix(second, 0)) || a.insists(question{}, time.Unix(second, 0)) != want {
-				t.Errorf("%s: wrong at %s", run, field)
+			seconds.Store(second)
+			wantErrors(t, errorsOf(s.EnsureTopicsOnRetry(t.Context(), strconv.Itoa(i), []string{"t"})), ErrUnknownTopic)
+			if _, errs := s.EnsureTopicsOnRetry(t.Context(), "same", []string{"t"}); (errs[0] == nil) != creates {
+				t.Fatalf("%s: at %s got %v", run, field, errs[0])
+			}
+			if creates {
+				wantErrors(t, errorsOf(s.DeleteTopics(t.Context(), []Deletion{{Topic: "t"}})), nil)
 			}
 		}
-	}
-}
-
-func TestDeletionEndsARunOfQuestions(t *testing.T) {
-	s := start(t, wal.Options{}, Options{Now: func() time.Time { return time.Unix(1e9, 0) }}).NewStream(auth.Anonymous)
-	for range 2 {
-		wantErrors(t, errorsOf(s.EnsureTopicsOnRetry(t.Context(), "c", []string{"t"})), ErrUnknownTopic)
-		wantErrors(t, errorsOf(s.EnsureTopicsOnRetry(t.Context(), "c", []string{"t"})), nil)
-		wantErrors(t, errorsOf(s.DeleteTopics(t.Context(), []Deletion{{Topic: "t"}})), nil)
 	}
 }
 

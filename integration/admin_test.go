@@ -206,9 +206,10 @@ func TestAdminWithSarama(t *testing.T) {
 	must(t, err)
 	adminSame(t, listed["events"].NumPartitions, 4)
 	adminSame(t, listed["events"].ConfigEntries, map[string]*string{"retention.ms": new("5"), "lakeward.format": new("text")})
-	entries, err := admin.DescribeConfig(sarama.ConfigResource{Type: sarama.BrokerResource, Name: "1", ConfigNames: []string{"default.replication.factor"}})
+	resource := &sarama.ConfigResource{Type: sarama.BrokerResource, Name: "1", ConfigNames: []string{"default.replication.factor"}}
+	results, err := admin.DescribeConfigs([]*sarama.ConfigResource{resource}, sarama.DescribeConfigsOptions{})
 	must(t, err)
-	if len(entries) != 1 || entries[0].Value != "1" {
+	if entries := results[0].Configs; len(entries) != 1 || entries[0].Value != "1" {
 		t.Errorf("the broker has %+v", entries)
 	}
 

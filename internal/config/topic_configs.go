@@ -16,7 +16,7 @@ const (
 
 	// A client may choose a commit interval in this range, or the operator's.
 	// Each commit costs the operator files, and each wait room in the WAL.
-	clientIntervalMin, clientIntervalMax = 100 * time.Millisecond, time.Hour
+	shortestInterval, longestInterval = 100 * time.Millisecond, time.Hour
 )
 
 // TopicConfig is a setting under its name as a Kafka topic config.
@@ -88,7 +88,7 @@ func boundQuota(t, operator Topic) error {
 }
 
 func boundCommitInterval(t, operator Topic) error {
-	least, most := min(clientIntervalMin, operator.CommitInterval), max(clientIntervalMax, operator.CommitInterval)
+	least, most := min(shortestInterval, operator.CommitInterval), max(longestInterval, operator.CommitInterval)
 	if t.CommitInterval < least || t.CommitInterval > most {
 		return fmt.Errorf("a topic config can choose from %s to %s; set another in the server's settings", least, most)
 	}

@@ -75,7 +75,7 @@ func FuzzTopicConfig(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, name, value string) {
 		got, _ := operator.With(map[string]string{name: value})
-		if got.Lake != operator.Lake || got.QuotaBytes > operator.QuotaBytes || got.QuotaBytes <= 0 || got.CommitInterval < clientIntervalMin {
+		if got.Lake != operator.Lake || got.QuotaBytes > operator.QuotaBytes || got.QuotaBytes <= 0 || got.CommitInterval < shortestInterval {
 			t.Errorf("got %+v", got)
 		}
 	})
