@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -203,4 +204,25 @@ func TestProducersOutliveTheirTopic(t *testing.T) {
 	n = n.afterPowerLoss()
 	n.dial().produce(produceOf(part{id: id, sequence: 1, values: "on"}), stored(2))
 	equal(t, n.values(), "first again on")
+}
+
+func TestMetadataHidesOthersTopics(t *testing.T) {
+	n := start(t, &node{})
+	theirs := n.dial().create(topicToCreate("theirs", 1), topicToCreate("ours", 1))[0].TopicID
+	reader := auth.NewPrincipal("reader", auth.Grants{Read: []string{"ours*"}})
+	c := &connection{server: n.server, stream: n.server.broker.NewStream(reader), socket: socket{conn: n.dial().Conn}}
+	ask := func(request *kmsg.MetadataRequest) (seen string) {
+		response, err := c.metadata(t.Context(), request)
+		must(t, err)
+		decoded := kmsg.MetadataResponse{Version: request.Version}
+		must(t, decoded.ReadFrom(response.AppendTo(nil)))
+		for _, topic := range decoded.Topics {
+			seen += fmt.Sprintf("%s:%d:%d ", *cmp.Or(topic.Topic, new("")), topic.ErrorCode, len(topic.Partitions))
+		}
+		return seen
+	}
+	equal(t, ask(metadataOf(12)), "ours:0:1 ")
+	named := metadataOf(12, "missing", "ours2", "theirs")
+	named.Topics = append(named.Topics, kmsg.MetadataRequestTopic{TopicID: theirs}, kmsg.MetadataRequestTopic{TopicID: [16]byte{1}})
+	equal(t, ask(named), "missing:29:0 ours2:3:0 theirs:29:0 :29:0 :29:0 ")
 }
