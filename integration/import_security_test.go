@@ -94,3 +94,23 @@ func (c importCertificates) importSecurely(t *testing.T, kafka *jvm.Broker) {
 	}
 	r.verify()
 }
+
+func importIntoSecuredServer(t *testing.T, kafka *jvm.Broker) {
+	r := newImportRig(t, kafka, "guarded", 2)
+	r.produce(5, 0, 1)
+	r.server.shell(`echo s3cret-password > password &&
+		"$LAKEWARD" user add writer --write guarded --users users.yaml < password &&
+		"$LAKEWARD" user add owner --admin guarded --users users.yaml < password`)
+	r.server.stop()
+	r.server = serve(t, r.server.dir, "--users", "users.yaml")
+	as := func(user string) []string {
+		return []string{"--server-user", user, "--server-password-file", "password"}
+	}
+	r.fails("--server-user")
+	r.fails("not allowed.*admin", as("writer")...)
+	r.succeeds(as("owner")...)
+	r.produce(5, 1)
+	r.succeeds(as("writer")...)
+	r.fails("not allowed.*admin", append(as("writer"), "--forget")...)
+	r.verify()
+}

@@ -36,6 +36,7 @@ func TestInteropImport(t *testing.T) {
 		{"paused", importPaused},
 		{"existing tables", importIntoExistingTables},
 		{"security", certificates.importSecurely},
+		{"secured server", importIntoSecuredServer},
 		{"mistakes", importMistakes},
 		{"retention", importAfterRetention},
 		{"created again", importRecreated},

@@ -115,6 +115,8 @@ func (s Server) call(ctx context.Context, method, table, route string, body []by
 		err = fmt.Errorf("%s answered %s; check that --server is the HTTP port of a Lakeward server of this version", request.URL.Host, response.Status)
 	}
 	switch code := response.StatusCode; {
+	case code == http.StatusUnauthorized:
+		return fmt.Errorf("%w; give the server's credentials with --server-user, --server-token-file or --server-cert", err)
 	case code == http.StatusConflict && ours:
 		return errMoved
 	case code == http.StatusRequestEntityTooLarge && ours:
