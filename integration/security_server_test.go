@@ -20,9 +20,9 @@ import (
 	"lakeward/internal/auth/authtest"
 )
 
-func (s *securedServer) passwordClient(options ...kgo.Opt) *kgo.Client {
-	return s.client(append(options, kgo.DialTLSConfig(s.authority.Client()), kgo.AllowAutoTopicCreation(),
-		kgo.SASL(plain.Auth{User: securityUser, Pass: securityPassword}.AsMechanism()))...)
+func (s *securedServer) passwordClient() *kgo.Client {
+	return s.client(kgo.DialTLSConfig(s.authority.Client()), kgo.AllowAutoTopicCreation(),
+		kgo.SASL(plain.Auth{User: securityUser, Pass: securityPassword}.AsMechanism()))
 }
 
 // metrics needs --open-metrics.

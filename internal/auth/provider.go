@@ -18,13 +18,13 @@ import (
 )
 
 const (
-	// Keys are fetched every fetchIntervalMax, so that a withdrawn one stops
+	// Keys are fetched every fetchIntervalCeiling, so that a withdrawn one stops
 	// working, and sooner for a token that none of them fits.
-	fetchIntervalMin = 5 * time.Second
-	fetchIntervalMax = 5 * time.Minute
-	fetchTimeout     = 10 * time.Second
-	documentBytesMax = 1 << 20
-	redirectsMax     = 5
+	fetchIntervalFloor   = 5 * time.Second
+	fetchIntervalCeiling = 5 * time.Minute
+	fetchTimeout         = 10 * time.Second
+	documentBytesMax     = 1 << 20
+	redirectsMax         = 5
 )
 
 // provider holds an OIDC provider's signing keys. Only run fetches them, so no
@@ -94,7 +94,7 @@ func (p *provider) run(ctx context.Context, report func(changed bool, err error)
 		close(current.done)
 		report(false, err)
 
-		if !sleep(ctx, fetchIntervalMin) {
+		if !sleep(ctx, fetchIntervalFloor) {
 			return
 		}
 		if err == nil {
@@ -102,7 +102,7 @@ func (p *provider) run(ctx context.Context, report func(changed bool, err error)
 			case <-ctx.Done():
 				return
 			case <-p.wanted:
-			case <-time.After(fetchIntervalMax - fetchIntervalMin):
+			case <-time.After(fetchIntervalCeiling - fetchIntervalFloor):
 			}
 		}
 	}

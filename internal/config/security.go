@@ -10,7 +10,7 @@ import (
 	"lakeward/internal/auth"
 )
 
-const sessionLifetimeMin = time.Second
+const sessionLifetimeFloor = time.Second
 
 // Security is how clients are authenticated, and how commands authenticate.
 type Security struct {
@@ -50,8 +50,8 @@ var securitySettings = []setting{
 	{
 		name: "session-lifetime", usage: "have SASL clients authenticate again after this `DURATION` (default: when their token expires)",
 		node: func(c *Config, v string) (err error) {
-			if c.Security.Guard.SessionLifetime, err = parseDuration(v); err == nil && c.Security.Guard.SessionLifetime < sessionLifetimeMin {
-				err = fmt.Errorf("too short; give at least %v", sessionLifetimeMin)
+			if c.Security.Guard.SessionLifetime, err = parseDuration(v); err == nil && c.Security.Guard.SessionLifetime < sessionLifetimeFloor {
+				err = fmt.Errorf("too short; give at least %v", sessionLifetimeFloor)
 			}
 			return err
 		},

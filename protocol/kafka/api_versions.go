@@ -9,7 +9,7 @@ import (
 // that names those it does. franz-go opens with such a version.
 func apiVersions(self api, version int16) kmsg.Response {
 	response := kmsg.NewPtrApiVersionsResponse()
-	listed := apis[:]
+	listed := apis
 	if self.serves(version) {
 		response.Version = version
 	} else {
