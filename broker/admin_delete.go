@@ -6,6 +6,8 @@ import (
 
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
+
+	"lakeward/wal"
 )
 
 // flushesMax is how many tables one call waits for at once.
@@ -49,6 +51,14 @@ func (s *Stream) DeleteTopics(ctx context.Context, deletions []Deletion) ([]Topi
 		})
 	}
 	refuseRepeats(steps)
+	// No flush reaches an open transaction's records, and they would keep the name from being used again.
+	b.log.Append(func(tx *wal.Tx) {
+		for i, step := range steps {
+			if heldBytes, _ := tx.HeldBytes(step.topic); step.err == nil && heldBytes > 0 {
+				steps[i].err = fmt.Errorf("topic %q: it is not deleted, and %w (a transaction is open); delete it again once that has ended", step.topic, ErrUncommitted)
+			}
+		}
+	})
 
 	b.flush(ctx, steps, "it is not deleted", "delete it again once they are")
 	topics, errs := s.change(ctx, "deleted a topic; its table stays", steps, false)

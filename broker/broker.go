@@ -127,7 +127,7 @@ func New(log *wal.Log, o Options) (*Broker, error) {
 	if b.producers, err = producers.Load(log, o.ProducersMax, o.ProducerExpiry); err != nil {
 		return nil, err
 	}
-	if b.transactions, err = txn.Load(log, o.ProducersMax, o.Now); err != nil {
+	if b.transactions, err = txn.Load(log, o.ProducersMax, o.Now, b.producers.Retire); err != nil {
 		return nil, err
 	}
 	if err := b.cursors.load(log); err != nil {

@@ -40,7 +40,7 @@ var (
 	ErrTransactionUnknown  = txn.ErrUnknown
 	ErrTransactionState    = txn.ErrState
 	ErrFenced              = txn.ErrFenced
-	ErrTransactionTooLarge = errors.New("the transaction alone would exceed the limit for a backlog")
+	ErrTransactionTooLarge = errors.New("open transactions have taken all the room that they may")
 
 	// ErrAlreadyStored is a success: a repeat whose offset is no longer known.
 	ErrAlreadyStored = producers.ErrAlreadyStored

@@ -83,7 +83,6 @@ type item struct {
 	incarnation   string // of its topic, if it is idempotent
 	size          int
 	inflatedBytes int
-	quotaBytes    int64
 	state         *producers.State
 	repeat        bool
 	// outgrown takes the place of an overload that only its transaction's end would relieve.
@@ -153,25 +152,21 @@ func (s *Stream) Produce(ctx context.Context, r Request) *Ack {
 }
 
 func (s *Stream) admit(ctx context.Context, r *Request, items []item) bool {
+	s.demands = s.demands[:0]
 	if !r.Partial && anyRefused(items) {
 		return false
 	}
-	s.demands = s.demands[:0]
 	for i := range items {
 		it := &items[i]
 		if it.Err != nil {
 			continue
 		}
 		if n := len(s.demands); n == 0 || s.demands[n-1].Topic != it.topic {
-			quotaBytes := s.broker.options.Settings(it.topic).QuotaBytes
-			if it.batch.Transactional {
-				quotaBytes -= quotaBytes / 4 // One that is left open must leave room for other producers.
-			}
-			s.demands = append(s.demands, admission.Demand{Topic: it.topic, QuotaBytes: quotaBytes})
+			s.demands = append(s.demands, admission.Demand{Topic: it.topic, QuotaBytes: s.broker.options.Settings(it.topic).QuotaBytes})
 		}
 		demand := &s.demands[len(s.demands)-1]
 		demand.Bytes += int64(it.size)
-		it.quotaBytes = demand.QuotaBytes
+		demand.Held = demand.Held || it.batch.Transactional
 	}
 	if len(s.demands) == 0 {
 		return false
@@ -227,6 +222,7 @@ func (s *Stream) add(tx *wal.Tx, r *Request, items []item) {
 		s.encoded = s.header.Append(s.encoded[:0])
 		if it.batch.Transactional {
 			it.Offset = tx.Hold(it.topic, it.batch.ProducerID, it.batch.Count, s.encoded, r.Batches[i].Data)
+			s.broker.producers.Enlist(it.state)
 		} else {
 			it.Offset = tx.Add(it.topic, it.batch.Count, s.encoded, r.Batches[i].Data)
 		}

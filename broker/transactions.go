@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"lakeward/broker/internal/admission"
 	"lakeward/broker/internal/txn"
 	"lakeward/internal/auth"
 	"lakeward/wal"
@@ -148,18 +149,28 @@ func (s *Stream) checkTransactions(tx *wal.Tx, r *Request, items []item, caller 
 			}
 			continue
 		}
-		if !it.batch.Transactional || !errors.Is(it.Err, ErrOverloaded) {
-			continue
-		}
-		// Only its own end would make room for it, so trying again is futile.
-		roomBytes := s.broker.options.DiskBytes
-		if it.quotaBytes > 0 {
-			roomBytes = min(roomBytes, it.quotaBytes)
-		}
-		if heldBytes := tx.HeldBytes(it.topic, p.ID); heldBytes > 0 && heldBytes+int64(it.size) > roomBytes {
-			it.outgrown = fmt.Errorf("topic %q: %w of %s; commit more often, or raise --quota and --disk", it.topic, ErrTransactionTooLarge, humanize.IBytes(uint64(roomBytes)))
+		if it.batch.Transactional && errors.Is(it.Err, ErrOverloaded) && s.broker.transactions.Holds(tx, p.ID) {
+			it.outgrown = s.checkHeld(tx)
 		}
 	}
+}
+
+// checkHeld fails if open transactions alone leave no room for the request. One
+// that has batches of its own must then give way, as they may all be waiting.
+func (s *Stream) checkHeld(tx *wal.Tx) error {
+	const advice = "abort, and commit more often, or raise"
+	var requestBytes int64
+	for _, demand := range s.demands {
+		requestBytes += demand.Bytes
+		topicBytes, totalBytes := tx.HeldBytes(demand.Topic)
+		if room := admission.HeldShare(demand.QuotaBytes); room > 0 && topicBytes > 0 && topicBytes+demand.Bytes > room {
+			return fmt.Errorf("topic %q: %w, %s; %s --quota", demand.Topic, ErrTransactionTooLarge, humanize.IBytes(uint64(room)), advice)
+		}
+		if room := admission.HeldShare(s.broker.options.DiskBytes); totalBytes+requestBytes > room {
+			return fmt.Errorf("%w, %s; %s --disk", ErrTransactionTooLarge, humanize.IBytes(uint64(room)), advice)
+		}
+	}
+	return nil
 }
 
 func (b *Broker) expireTransactions(ctx context.Context) {

@@ -45,7 +45,7 @@ func (t *table) flush(ctx context.Context) error {
 	poll := time.NewTicker(flushPollInterval)
 	defer poll.Stop()
 	// A large backlog takes several commits, and each would start an interval.
-	for hurriedAt := int64(-1); ; {
+	for {
 		confirmed := t.currentProgress().Offset
 		if confirmed >= end {
 			return nil
@@ -54,8 +54,8 @@ func (t *table) flush(ctx context.Context) error {
 		if s.State == statePaused || s.State == stateParked {
 			return fmt.Errorf("it is %s: %s", s.State, s.Reason)
 		}
-		if confirmed > hurriedAt {
-			hurriedAt = confirmed
+		// Once for all calls, or repeated ones would never let a slow range finish.
+		if t.hurriedBeyond.Swap(confirmed+1) <= confirmed {
 			t.restart()
 		}
 		select {

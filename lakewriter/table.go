@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"lakeward/internal/config"
@@ -37,6 +38,9 @@ type table struct {
 	draining <-chan struct{}
 	// appended and resumed are signals; turn is a lock that can be given up on.
 	appended, resumed, turn chan struct{}
+
+	// hurriedBeyond is above the offset at which a flush last restarted the session.
+	hurriedBeyond atomic.Int64
 
 	// settings, pace and warnedFull belong to the running session.
 	settings   config.Topic

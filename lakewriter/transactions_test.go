@@ -1,9 +1,12 @@
 package lakewriter
 
 import (
+	"context"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"lakeward/internal/entry"
 	"lakeward/wal"
@@ -67,5 +70,36 @@ func TestATransactionIsOneCommitHoweverLarge(t *testing.T) {
 	r.must(err)
 	if rows := len(r.column("t", "n")); table.Version() != 1 || len(files) != 4 || rows != 2*records {
 		t.Errorf("version %d has %d files and %d rows; want 1, 4 and %d", table.Version(), len(files), rows, 2*records)
+	}
+}
+
+func TestRepeatedFlushesLetASlowCommitFinish(t *testing.T) {
+	r := newRig(t)
+	r.settings.CommitInterval = time.Hour
+	r.start().land("t", `{"n":0}`)
+	var creations atomic.Int32
+	slow := make(chan struct{})
+	r.setHook(func(ctx context.Context, op, _ string, call func() error) error {
+		if op == "create" {
+			creations.Add(1)
+			select {
+			case <-slow:
+			case <-ctx.Done():
+			}
+		}
+		return call()
+	})
+	r.hold(1, `{"n":1}`)
+	r.release(1)
+	impatient, cancel := context.WithCancel(t.Context())
+	cancel()
+	for range 5 {
+		_ = r.writer.Flush(impatient, "t")
+		r.await("t", "began its file", func(TableStatus) bool { return creations.Load() > 0 })
+	}
+	close(slow)
+	r.must(r.writer.Flush(t.Context(), "t"))
+	if r.expect("t", "n", "0 1"); creations.Load() != 1 {
+		t.Errorf("the file was begun %d times", creations.Load())
 	}
 }

@@ -39,6 +39,7 @@ func (tx *Tx) Hold(topicName string, owner int64, count int, parts ...[]byte) (o
 	h.sizeBytes += size
 	t.setHold(owner, h)
 	t.heldBytes += size
+	l.heldBytes += size
 	l.backlogBytes += size
 	l.touch(t)
 
@@ -50,12 +51,18 @@ func (tx *Tx) Hold(topicName string, owner int64, count int, parts ...[]byte) (o
 	return offset
 }
 
-// HeldBytes returns the size of an owner's hold.
-func (tx *Tx) HeldBytes(topicName string, owner int64) int64 {
+// HasHold reports whether an owner has a hold in a topic.
+func (tx *Tx) HasHold(topicName string, owner int64) bool {
+	t := tx.log.topics[topicName]
+	return t != nil && t.holds[owner].entries > 0
+}
+
+// HeldBytes returns the size of the holds of one topic and of all topics.
+func (tx *Tx) HeldBytes(topicName string) (topicBytes, totalBytes int64) {
 	if t := tx.log.topics[topicName]; t != nil {
-		return t.holds[owner].sizeBytes
+		topicBytes = t.heldBytes
 	}
-	return 0
+	return topicBytes, tx.log.heldBytes
 }
 
 // Holds calls visit for each hold. It may drop the one that it is given.
@@ -102,6 +109,7 @@ func (tx *Tx) endHold(topicName string, owner int64) (t *topic, h hold, ok bool)
 	if ok {
 		delete(t.holds, owner)
 		t.heldBytes -= h.sizeBytes
+		l.heldBytes -= h.sizeBytes
 		l.touch(t)
 		l.check(l.group().batch.Delete(openKey(topicName, owner), nil))
 	}
@@ -204,6 +212,7 @@ func (l *Log) loadHolds() error {
 		}
 		t.setHold(owner, h)
 		t.heldBytes += h.sizeBytes
+		l.heldBytes += h.sizeBytes
 		l.backlogBytes += h.sizeBytes
 		return nil
 	})

@@ -73,6 +73,7 @@ type Log struct {
 	groups       uint64              // sealed since the log was created
 	clockMicros  int64
 	backlogBytes int64
+	heldBytes    int64 // of backlogBytes
 	entriesAdded int64
 	closed       bool
 

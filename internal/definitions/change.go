@@ -182,7 +182,7 @@ func (c *Catalog) checkRecreation(next Topic) error {
 	if slices.Equal(settings.Configs(), c.Settings(next.Name).Configs()) {
 		return nil
 	}
-	return unavailable(next.Name, errors.New("it was deleted with other settings, and its last records are not in its table yet (see `lakeward tables`)"))
+	return unavailable(next.Name, errors.New("it was deleted with other settings, and its last records are not in its table yet (see `lakeward tables`, and open transactions)"))
 }
 
 func caseConflict(name string, other Topic) error {

@@ -6,22 +6,12 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"lakeward/broker"
 )
 
 // adminBytesMax lets a tool name all topics in one request.
 const adminBytesMax = 1 << 20
-
-var adminAPIs = []api{
-	{kmsg.CreateTopics, 0, 7, 5, adminBytesMax, handles((*connection).createTopics)},
-	{kmsg.DeleteTopics, 0, 6, 4, adminBytesMax, handles((*connection).deleteTopics)},
-	{kmsg.DescribeConfigs, 0, 4, 4, adminBytesMax, handles((*connection).describeConfigs)},
-	{kmsg.AlterConfigs, 0, 2, 2, adminBytesMax, handles((*connection).alterConfigs)},
-	{kmsg.CreatePartitions, 0, 3, 2, adminBytesMax, handles((*connection).createPartitions)},
-	{kmsg.IncrementalAlterConfigs, 0, 1, 1, adminBytesMax, handles((*connection).incrementalAlterConfigs)},
-}
 
 // adminWaitMax ends a wait before clients give up on the connection, at 30 s,
 // so that they hear why.

@@ -202,7 +202,10 @@ func TestProducersOutliveTheirTopic(t *testing.T) {
 	equal(t, c.deleteTopic("a"), 0)
 	c.produce(produceOf(part{id: id, sequence: 1, values: "on"}), stored(2))
 	n = n.afterPowerLoss()
-	n.dial().produce(produceOf(part{id: id, sequence: 1, values: "on"}), stored(2))
+	c = n.dial()
+	c.produce(produceOf(part{id: id, sequence: 1, values: "on"}), stored(2))
+	equal(t, c.deleteTopic("a"), 0)
+	c.produce(produceOf(part{id: id, sequence: 1, values: "on"}), stored(2))
 	equal(t, n.values(), "first again on")
 }
 

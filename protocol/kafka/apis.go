@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"context"
-	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -29,7 +28,7 @@ func handles[R kmsg.Request](handle func(*connection, context.Context, R) (kmsg.
 // apis is what ApiVersions advertises. librdkafka switches features on by
 // exact versions: gzip and snappy by Produce 0, lz4 by FindCoordinator 0,
 // record batches by Fetch 4, zstd by Fetch 10, idempotence by InitProducerId 0.
-var apis = slices.Concat([]api{
+var apis = []api{
 	{kmsg.Produce, 0, 11, 9, 0, nil},
 	{kmsg.Fetch, 4, 12, 12, 64 << 10, handles((*connection).fetch)},
 	{kmsg.ListOffsets, 1, 6, 6, 64 << 10, handles((*connection).listOffsets)},
@@ -45,7 +44,16 @@ var apis = slices.Concat([]api{
 	{kmsg.DescribeProducers, 0, 0, 0, 256 << 10, handles((*connection).describeProducers)},
 	{kmsg.DescribeTransactions, 0, 0, 0, 256 << 10, handles((*connection).describeTransactions)},
 	{kmsg.ListTransactions, 0, 1, 0, 256 << 10, handles((*connection).listTransactions)},
-}, adminAPIs, saslAPIs)
+	{kmsg.CreateTopics, 0, 7, 5, adminBytesMax, handles((*connection).createTopics)},
+	{kmsg.DeleteTopics, 0, 6, 4, adminBytesMax, handles((*connection).deleteTopics)},
+	{kmsg.DescribeConfigs, 0, 4, 4, adminBytesMax, handles((*connection).describeConfigs)},
+	{kmsg.AlterConfigs, 0, 2, 2, adminBytesMax, handles((*connection).alterConfigs)},
+	{kmsg.CreatePartitions, 0, 3, 2, adminBytesMax, handles((*connection).createPartitions)},
+	{kmsg.IncrementalAlterConfigs, 0, 1, 1, adminBytesMax, handles((*connection).incrementalAlterConfigs)},
+	// Also without authentication, so that a client which expects it gets an answer.
+	{kmsg.SASLHandshake, 0, 1, 2, 1 << 10, handles((*connection).saslHandshake)},
+	{kmsg.SASLAuthenticate, 0, 2, 2, strangerFrameBytesMax, handles((*connection).saslAuthenticate)},
+}
 
 func findAPI(key kmsg.Key) (api, bool) {
 	for _, a := range apis {

@@ -14,13 +14,6 @@ import (
 	"lakeward/internal/auth"
 )
 
-// saslAPIs are advertised also when authentication is off, so that a client
-// which expects it gets an answer, and the log a line.
-var saslAPIs = []api{
-	{kmsg.SASLHandshake, 0, 1, 2, 1 << 10, handles((*connection).saslHandshake)},
-	{kmsg.SASLAuthenticate, 0, 2, 2, strangerFrameBytesMax, handles((*connection).saslAuthenticate)},
-}
-
 // saslHandshake starts an exchange, also on a connection that has had one. After
 // version 0, which kafka-python 2.0 always sends, its messages are raw frames.
 func (c *connection) saslHandshake(_ context.Context, request *kmsg.SASLHandshakeRequest) (kmsg.Response, error) {

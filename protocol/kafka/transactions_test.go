@@ -259,3 +259,30 @@ func TestTransactionsAreListedAndDescribed(t *testing.T) {
 	equal(t, fmt.Sprint(len(partitions[0].ActiveProducers), partitions[0].ActiveProducers[0].ProducerID, partitions[1].ErrorCode), fmt.Sprint(1, open.id, 3))
 	equal(t, open.call(&kmsg.AddOffsetsToTxnRequest{}).(*kmsg.AddOffsetsToTxnResponse).ErrorCode, 30)
 }
+
+func TestOpenTransactionsLeaveRoomOnTheDisk(t *testing.T) {
+	n := start(t, &node{broker: broker.Options{DiskBytes: 7000}})
+	p, other, large := n.transactor("x"), n.transactor("y"), strings.Repeat("v", 2000)
+	p.write("a", large, 0)
+	other.write("a", large, 1)
+	equal(t, p.add(3, "b"), "[0]")
+	p.produce(impatient(p.part("b", large)), refused(44))
+	p.produce(impatient(produceOf(part{topic: "b", values: large})), stored(0))
+	equal(t, p.deleteTopic("a"), 44)
+	equal(t, [2]int16{p.end(abort), other.end(abort)}, [2]int16{0, 0})
+	equal(t, p.deleteTopic("a"), 0)
+}
+
+func TestEndedTransactionsMakeRoomForProducers(t *testing.T) {
+	n := start(t, &node{broker: broker.Options{ProducersMax: 2}})
+	p := n.transactor("x")
+	p.write("a", "one", 0)
+	p.write("b", "two", 0)
+	p.produce(produceOf(part{id: 7, values: "plain"}), refused(19))
+	equal(t, p.end(commit), 0)
+	p.produce(produceOf(part{id: 7, values: "plain"}), stored(2))
+	p.write("a", "three", 3)
+	equal(t, p.end(commit), 0)
+	p.write("b", "four", 2)
+	equal(t, n.values(), "one plain three")
+}

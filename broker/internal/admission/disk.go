@@ -31,7 +31,13 @@ type Demand struct {
 	Bytes int64
 	// QuotaBytes bounds the topic's backlog, if positive.
 	QuotaBytes int64
+	// Held says that the bytes stay until their transaction ends.
+	Held bool
 }
+
+// HeldShare is the part of a quota or budget that a transaction's batches are
+// admitted up to. One that is left open must leave room for other producers.
+func HeldShare(bytes int64) int64 { return bytes - bytes/4 }
 
 // Disk admits requests to the WAL. It is safe for concurrent use. Requests
 // that are admitted at the same instant may together overshoot a budget.
@@ -130,10 +136,13 @@ var errCongested = &Refusal{"wal_congested", "the WAL's disk is not keeping up; 
 func (d *Disk) try(demands []Demand) (*Refusal, <-chan struct{}) {
 	var refusal *Refusal
 	var bytes, totalBytes int64
+	budgetBytes := d.budgetBytes
 	for _, demand := range demands {
 		var topicBytes int64
 		topicBytes, totalBytes = d.storage.Backlog(demand.Topic)
-		bytes += demand.Bytes
+		if bytes += demand.Bytes; demand.Held {
+			demand.QuotaBytes, budgetBytes = HeldShare(demand.QuotaBytes), HeldShare(d.budgetBytes)
+		}
 		if demand.QuotaBytes > 0 && topicBytes > 0 && topicBytes+demand.Bytes > demand.QuotaBytes {
 			refusal = &Refusal{"topic_quota", fmt.Sprintf(
 				"topic %q: its backlog has reached its quota of %s; see why its table is behind with `lakeward tables`, or end a transaction that was left open", demand.Topic, size(demand.QuotaBytes))}
@@ -146,9 +155,9 @@ func (d *Disk) try(demands []Demand) (*Refusal, <-chan struct{}) {
 	u := d.usage
 	switch neededBytes := u.HeadroomBytes + reserveBytes(u.CapacityBytes); {
 	case refusal != nil:
-	case totalBytes > 0 && totalBytes+bytes > d.budgetBytes:
+	case totalBytes > 0 && totalBytes+bytes > budgetBytes:
 		refusal = &Refusal{"wal_budget", fmt.Sprintf(
-			"the WAL's backlog has reached its budget of %s; see which tables are behind with `lakeward tables`", size(d.budgetBytes))}
+			"the WAL's backlog has reached its budget of %s; see which tables are behind with `lakeward tables`, or end transactions that were left open", size(budgetBytes))}
 	case u.CapacityBytes > 0 && u.FreeBytes-copiesMax*(d.admittedBytes+bytes) < neededBytes:
 		refusal = &Refusal{"disk_full", fmt.Sprintf(
 			"the data directory's disk has %s free, and %s must stay free; make room on it", size(u.FreeBytes), size(neededBytes))}

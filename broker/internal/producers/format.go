@@ -25,7 +25,7 @@ var order = binary.BigEndian
 // Load reads the table from the WAL's state. It keeps at most statesMax
 // states, and forgets those that have been idle for longer than expiry.
 func Load(log *wal.Log, statesMax int, expiry time.Duration) (*Table, error) {
-	t := &Table{statesMax: statesMax, expiry: expiry, states: map[Key]*State{}}
+	t := &Table{statesMax: statesMax, expiry: expiry, states: map[Key]*State{}, inTransaction: map[int64][]*State{}}
 	if err := log.State([]byte(idsKey), t.loadIDs); err != nil {
 		return nil, err
 	}

@@ -83,6 +83,11 @@ func (w *window) Check(s Sequence) (offset int64, err error) {
 	return -1, expect(first, next)
 }
 
+func (w *window) has(s Sequence) bool {
+	offset, err := w.Check(s)
+	return offset >= 0 || errors.Is(err, ErrAlreadyStored)
+}
+
 func expect(got, want int32) error {
 	if got == want {
 		return nil

@@ -189,6 +189,19 @@ func (t *Table) endHolds(s *state, end func(topic string, owner int64)) {
 		t.partitions -= len(partitions)
 	}
 	s.Partitions = nil
+	t.ended(s.Producer.ID)
+}
+
+// Holds reports whether a producer's open transaction has any batch yet.
+func (t *Table) Holds(tx *wal.Tx, producerID int64) bool {
+	if s := t.byProducer[producerID]; s != nil {
+		for topic := range s.Partitions {
+			if tx.HasHold(topic, producerID) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Check says whether a producer may send a batch to a partition now.

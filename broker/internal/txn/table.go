@@ -69,6 +69,7 @@ type state struct {
 type Table struct {
 	// limit bounds the ids, and also the partitions of all open transactions.
 	limit      int
+	ended      func(producerID int64)
 	byID       map[string]*state
 	byProducer map[int64]*state
 	open       map[*state]struct{}
@@ -81,8 +82,9 @@ type Table struct {
 
 // Load reads the table from the WAL's state. Open transactions get their whole
 // time-out again, since their producers could not end them while the server was down.
-func Load(log *wal.Log, limit int, now func() time.Time) (*Table, error) {
-	t := &Table{limit: limit, byID: map[string]*state{}, byProducer: map[int64]*state{}, open: map[*state]struct{}{}}
+// The table calls ended whenever a transaction ends.
+func Load(log *wal.Log, limit int, now func() time.Time, ended func(producerID int64)) (*Table, error) {
+	t := &Table{limit: limit, ended: ended, byID: map[string]*state{}, byProducer: map[int64]*state{}, open: map[*state]struct{}{}}
 	var states []*state
 	err := log.State([]byte(keyPrefix), func(key, value []byte) error {
 		s := &state{State: State{ID: string(key[len(keyPrefix):])}}
