@@ -118,14 +118,14 @@ func (s *server) client(options ...kgo.Opt) *kgo.Client {
 	return client
 }
 
-// produce sends values with franz-go's default settings, and returns once they are acknowledged.
+// produce sends values with franz-go, and returns once they are acknowledged.
 func (s *server) produce(topic string, values ...string) {
 	s.t.Helper()
 	records := make([]*kgo.Record, len(values))
 	for i, value := range values {
 		records[i] = &kgo.Record{Topic: topic, Value: []byte(value)}
 	}
-	client := s.client()
+	client := s.client(kgo.AllowAutoTopicCreation())
 	defer client.Close()
 	must(s.t, client.ProduceSync(patient(s.t), records...).FirstErr())
 }
