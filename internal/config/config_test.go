@@ -268,3 +268,12 @@ func FuzzFile(f *testing.F) {
 		}
 	})
 }
+
+func TestARefusedURLShowsNoPassword(t *testing.T) {
+	for _, url := range []string{"https://ada:hunter/2@host", "ftp://ada:hunter2@host", "ada:hun@ter 2@host"} {
+		_, _, err := Load(pflag.NewFlagSet("", pflag.ContinueOnError), []string{"LAKEWARD_SERVER=" + url})
+		if err == nil || strings.Contains(err.Error(), "hun") || strings.Contains(err.Error(), "ter") || !strings.Contains(err.Error(), "@host") {
+			t.Errorf("%s: %v", url, err)
+		}
+	}
+}

@@ -46,8 +46,11 @@ func NodeSettings() []string {
 // given is a setting's text and where it came from, for errors.
 type given struct{ text, origin string }
 
+// userinfo is generous, since it must match in a URL that does not parse.
+var userinfo = regexp.MustCompile(`^(\w+://)?.*:.*@`)
+
 func (g given) refuse(cause error) error {
-	return fmt.Errorf("%s %q: %w", g.origin, g.text, cause)
+	return fmt.Errorf("%s %q: %w", g.origin, userinfo.ReplaceAllString(g.text, "${1}xxxxx@"), cause)
 }
 
 // Load reads the flags that AddFlags declared, the environment (in the form of
