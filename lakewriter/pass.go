@@ -65,9 +65,9 @@ type pass struct {
 	columnChunks atomic.Int64
 }
 
-func (p *preparer) newPass(end int64) *pass {
+func (p *preparer) newPass(end int64, final bool) *pass {
 	return &pass{
-		table: p.table, plan: p.plan, final: end != openEnded, next: wal.Cursor{Offset: p.next}, end: end,
+		table: p.table, plan: p.plan, final: final, next: wal.Cursor{Offset: p.next}, end: end,
 		rows:       output{table: p.table, path: dataFileName(), schema: p.plan.schema},
 		properties: p.properties,
 		rejected:   output{table: p.table, path: stagedFileName(), schema: decode.RejectedSchema},

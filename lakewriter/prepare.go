@@ -55,18 +55,16 @@ type plan struct {
 	options decode.Options
 }
 
-func newPreparer(s *session) *preparer {
+func newPreparer(s *session) (_ *preparer, err error) {
 	p := &preparer{table: s.table, properties: s.properties, next: s.start, base: s.snapshot.Schema()}
-	p.options = decode.Options{
-		Format:   s.settings.Format,
-		Timezone: s.settings.Timezone,
-		Evolve:   s.settings.Evolve || s.properties[evolveProperty] == "true",
+	if p.options, err = decodeOptions(s.settings, s.properties, s.lookups); err != nil {
+		return nil, err
 	}
 	p.plan = &plan{p.base, p.options}
 	if p.options.Evolve {
 		p.plan.schema = decode.Prepare(p.base, p.options.Format)
 	}
-	return p
+	return p, nil
 }
 
 // run returns nil once the table is draining and every entry is handed over.
@@ -125,23 +123,42 @@ func (p *preparer) prepare(ctx context.Context) (*prepared, error) {
 	if err := p.awaitStart(ctx); err != nil {
 		return nil, err
 	}
-	if err := p.gates.ranges.enter(ctx); err != nil {
+	// An earlier session may have ended for want of the registry.
+	if err := p.lookups.resolve(ctx); err != nil {
 		return nil, err
 	}
+	p.lookups.forget()
+	for end := int64(openEnded); ; {
+		r, reached, err := p.decodeRange(ctx, end)
+		if r != nil || err != nil {
+			return r, err
+		}
+		if err := p.lookups.resolve(ctx); err != nil {
+			return nil, err
+		}
+		end = reached
+	}
+}
+
+// decodeRange returns only how far it came if it met a schema that is not at hand.
+func (p *preparer) decodeRange(ctx context.Context, end int64) (r *prepared, reached int64, err error) {
+	if err := p.gates.ranges.enter(ctx); err != nil {
+		return nil, 0, err
+	}
 	defer p.gates.ranges.leave()
-	first := p.newPass(openEnded)
+	first := p.newPass(end, false)
 	defer first.abort(ctx)
-	if err := first.run(ctx); err != nil {
-		return nil, err
+	if err := first.run(ctx); err != nil || p.lookups.missed() {
+		return nil, first.next.Offset, err
 	}
 	last := first
 	if schema := first.seen.Evolve(p.plan.schema); schema != p.plan.schema || first.outgrown.Load() {
 		first.abort(ctx)
 		p.plan = &plan{schema, p.options}
-		last = p.newPass(first.next.Offset)
+		last = p.newPass(first.next.Offset, true)
 		defer last.abort(ctx)
-		if err := last.run(ctx); err != nil {
-			return nil, err
+		if err := last.run(ctx); err != nil || p.lookups.missed() {
+			return nil, first.next.Offset, err
 		}
 	}
 	if last.counts.rescued > 0 && p.options.Evolve && !p.warnedFull && infer.Leaves(p.plan.schema) >= infer.MaxLeaves {
@@ -149,7 +166,8 @@ func (p *preparer) prepare(ctx context.Context) (*prepared, error) {
 		p.logger.Warn("the table has as many columns as inference adds, so new fields go to _rescued; "+
 			"if an object is keyed by ids, create the table with a map column for it", "columns", infer.MaxLeaves)
 	}
-	return p.finish(last)
+	r, err = p.finish(last)
+	return r, 0, err
 }
 
 func (p *preparer) finish(last *pass) (*prepared, error) {

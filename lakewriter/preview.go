@@ -30,12 +30,16 @@ func Preview(ctx context.Context, current *delta.Table, topic string, settings c
 	if len(values) == 0 {
 		return nil
 	}
-	t := &table{name: topic, settings: settings, store: scratch}
+	t := &table{name: topic, settings: settings, store: scratch, lookups: &lookups{compiler: &compiler{}}}
 	s := &session{table: t, snapshot: current, properties: current.Properties()}
 	if current.Version() < 0 {
 		s.properties = createdProperties
 	}
-	p := newPreparer(s).plan
+	preparer, err := newPreparer(s)
+	if err != nil {
+		return err
+	}
+	p := preparer.plan
 	decodeAll := func(schema *delta.Type, observe bool) (*decode.Decoder, *delta.Type) {
 		d := decode.New(schema, p.options)
 		seen := d.Observe(observe)

@@ -59,6 +59,10 @@ func newSession(t *table, snapshot *delta.Table) *session {
 
 // run returns nil only after draining.
 func (s *session) run(ctx context.Context) error {
+	preparer, err := newPreparer(s)
+	if err != nil {
+		return openError{parkedError{err}}
+	}
 	s.mu.Lock()
 	s.health.version, s.health.committed = s.snapshot.Version(), s.start
 	// Trouble that a commit met can return with the next one.
@@ -70,7 +74,6 @@ func (s *session) run(ctx context.Context) error {
 
 	ranges, commits, checkpoints := make(chan *prepared), make(chan landed, 1), make(chan int64, 1)
 	commits <- landed{s.tableID, s.snapshot.Version(), s.start}
-	preparer := newPreparer(s)
 	stages, ctx := errgroup.WithContext(ctx)
 	stages.Go(func() error {
 		defer close(ranges)

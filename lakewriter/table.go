@@ -31,6 +31,7 @@ type table struct {
 	store     store.Store
 	configure func(topic string) config.Topic
 	pool      *pool
+	lookups   *lookups
 	gates     *gates
 	metrics   tableMetrics
 	logger    *slog.Logger
@@ -68,6 +69,7 @@ func newTable(a *attachment, name string, p progress) *table {
 		settings:   settings,
 		configure:  options.Settings,
 		pool:       a.writer.pool,
+		lookups:    &lookups{compiler: a.writer.compiler},
 		gates:      a.writer.gatesOf(settings.Lake),
 		metrics:    a.writer.metrics.of(name),
 		logger:     options.Logger.With("table", name),

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"lakeward/internal/config"
+	"lakeward/internal/schemas"
 	"lakeward/internal/store"
 	"lakeward/wal"
 )
@@ -27,6 +28,8 @@ type Options struct {
 	// Settings returns a topic's settings. It must not do I/O. All but the lake
 	// may change, which Reconfigure announces.
 	Settings func(topic string) config.Topic
+	// Schemas finds the schemas that records name. Without it they are rejected.
+	Schemas schemas.Resolver
 	// MemoryBytes bounds the entries, columns and Parquet in memory, for all tables.
 	MemoryBytes int64
 	// LakeFilesMax bounds the files that are open in each lake. Zero is no bound.
@@ -39,9 +42,10 @@ type Options struct {
 // Writer serves any number of logs with one pool of workers. All its methods may
 // be called concurrently. Each attached log must be detached before it is closed.
 type Writer struct {
-	options Options
-	pool    *pool
-	metrics *metrics
+	options  Options
+	pool     *pool
+	metrics  *metrics
+	compiler *compiler
 
 	mu       sync.Mutex
 	attached map[*wal.Log]*attachment
@@ -77,6 +81,7 @@ func New(options Options) *Writer {
 	return &Writer{
 		options:  options,
 		pool:     newPool(options.MemoryBytes),
+		compiler: &compiler{registry: options.Schemas},
 		metrics:  newMetrics(options.Registerer),
 		attached: map[*wal.Log]*attachment{},
 		lakes:    map[string]*gates{},

@@ -29,6 +29,7 @@ type Config struct {
 	// Defaults holds for topics that match no pattern. Its Lake is the node's own.
 	Defaults Topic
 	Security Security
+	Registry Registry
 
 	rules []rule
 }

@@ -47,7 +47,7 @@ func TestDefaults(t *testing.T) {
 		MemoryBytes: 1 << 30, DiskBytes: 16 << 30, AutoCreateTopics: true, Server: "http://127.0.0.1:8081",
 		Defaults: Topic{
 			Format: FormatAuto, Timezone: time.UTC, Partitions: 1, CommitInterval: time.Second,
-			Lake: filepath.Join(here, "lake"), QuotaBytes: 4 << 30,
+			Lake: filepath.Join(here, "lake"), QuotaBytes: 4 << 30, Widen: true, WidenLimitBytes: 256 << 20,
 		},
 	}
 	if !reflect.DeepEqual(got, want) {
@@ -69,6 +69,7 @@ func TestEverySettingWorksFromEverySource(t *testing.T) {
 		"data": "/other", "lake": "/other", "kafka": "h:1", "http": "h:2", "advertise": "h:3", "commit-interval": "3s",
 		"memory": "2GiB", "disk": "1GiB", "quota": "5MiB", "format": "text", "timezone": "Asia/Tokyo", "evolve": "true",
 		"partitions": "3", "auto-create-topics": "false", "log-level": "warn", "log-format": "json", "server": "h:4",
+		"schema": "/a.proto", "message": "A", "on-bad-record": "refuse", "widen": "false", "widen-limit": "1GiB",
 	}
 	// The default directories differ with each working directory.
 	base := map[string]string{"data": "/d", "lake": "/l"}
@@ -118,10 +119,11 @@ func TestFirstMatchingPatternAloneApplies(t *testing.T) {
 			c := mustLoad(t, yaml, nil, "--commit-interval=2s", "--format=bytes", "--disk=1GiB")
 			paris, _ := time.LoadLocation("Europe/Paris")
 			for topic, want := range map[string]Topic{
-				"logs.audit": {FormatJSON, time.UTC, false, 1, 2 * time.Second, "/cold store", 256 << 20},
-				"logs.web":   {FormatText, paris, true, 4, time.Minute, "/cold store", 10_000_000},
-				"logsXweb":   {FormatBytes, time.UTC, false, 1, 2 * time.Second, "/lake", 256 << 20},
+				"logs.audit": {Format: FormatJSON, Timezone: time.UTC, Evolve: false, Partitions: 1, CommitInterval: 2 * time.Second, Lake: "/cold store", QuotaBytes: 256 << 20},
+				"logs.web":   {Format: FormatText, Timezone: paris, Evolve: true, Partitions: 4, CommitInterval: time.Minute, Lake: "/cold store", QuotaBytes: 10_000_000},
+				"logsXweb":   {Format: FormatBytes, Timezone: time.UTC, Evolve: false, Partitions: 1, CommitInterval: 2 * time.Second, Lake: "/lake", QuotaBytes: 256 << 20},
 			} {
+				want.Widen, want.WidenLimitBytes = true, 256<<20
 				if got := c.Topic(topic); !reflect.DeepEqual(got, want) {
 					t.Errorf("%s: got %+v, want %+v", topic, got, want)
 				}
@@ -173,7 +175,7 @@ var refusals = []struct{ yaml, arg, want string }{
 	{arg: "--http=:70000", want: "up to 65535"},
 	{arg: "--advertise=0.0.0.0:9092", want: "clients cannot connect"},
 	{arg: "--advertise=host:0", want: "clients cannot connect"},
-	{arg: "--format=avro", want: "one of auto, bytes, json, text"},
+	{arg: "--format=xml", want: "one of auto, avro, bytes, json, protobuf, text"},
 	{arg: "--timezone=Local", want: "IANA"},
 	{arg: "--timezone=Mars/Olympus", want: "IANA"},
 	{arg: "--partitions=0", want: "from 1 to 1024"},

@@ -47,7 +47,7 @@ func (s setting) apply(c *Config, text string) error {
 	return s.node(c, text)
 }
 
-var settings = slices.Concat(generalSettings, securitySettings)
+var settings = slices.Concat(generalSettings, securitySettings, registrySettings)
 
 var generalSettings = []setting{
 	{
@@ -92,10 +92,10 @@ var generalSettings = []setting{
 		bound: boundQuota,
 	},
 	{
-		name: "format", fallback: "auto", usage: "the `FORMAT` of record values: auto, json, text or bytes",
+		name: "format", fallback: "auto", usage: "the `FORMAT` of record values: auto, json, avro, protobuf, text or bytes",
 		topic: func(t *Topic, v string) (err error) {
 			t.Format, err = parseChoice(v, map[string]Format{
-				"auto": FormatAuto, "json": FormatJSON, "text": FormatText, "bytes": FormatBytes,
+				"auto": FormatAuto, "json": FormatJSON, "avro": FormatAvro, "protobuf": FormatProtobuf, "text": FormatText, "bytes": FormatBytes,
 			})
 			return err
 		},
@@ -110,6 +110,34 @@ var generalSettings = []setting{
 		name: "evolve", fallback: "false", usage: "add columns to tables that other programs created", boolean: true,
 		topic: func(t *Topic, v string) (err error) { t.Evolve, err = parseSwitch(v); return err },
 		show:  func(t Topic) string { return strconv.FormatBool(t.Evolve) },
+	},
+	{
+		name: "schema", usage: "the .proto, descriptor set or .avsc `FILE` of records that have no schema id",
+		topic:    func(t *Topic, v string) (err error) { t.Schema, err = parseDirectory(v); return err },
+		withheld: "clients cannot choose which files the server reads; set schema for the topic in the server's file",
+	},
+	{
+		name: "message", usage: "the `NAME` of those records' Protobuf message (default: the file's only one)",
+		topic:    func(t *Topic, v string) error { t.Message = v; return nil },
+		withheld: "it belongs with schema; set both for the topic in the server's file",
+	},
+	{
+		name: "on-bad-record", fallback: "keep", usage: "the `POLICY` for what fits no column: keep it, or refuse its batch",
+		topic: func(t *Topic, v string) (err error) {
+			t.RefuseBadRecords, err = parseChoice(v, map[string]bool{"keep": false, "refuse": true})
+			return err
+		},
+		show: func(t Topic) string { return map[bool]string{false: "keep", true: "refuse"}[t.RefuseBadRecords] },
+	},
+	{
+		name: "widen", fallback: "true", usage: "rewrite a small table when a column needs a wider type", boolean: true,
+		topic: func(t *Topic, v string) (err error) { t.Widen, err = parseSwitch(v); return err },
+		show:  func(t Topic) string { return strconv.FormatBool(t.Widen) },
+	},
+	{
+		name: "widen-limit", fallback: "256MiB", usage: "the `SIZE` up to which a table is small",
+		topic:    func(t *Topic, v string) (err error) { t.WidenLimitBytes, err = parseSize(v, 0); return err },
+		withheld: "a rewrite costs the server; set widen_limit for the topic in the server's file",
 	},
 	{
 		name: "partitions", fallback: "1", usage: "the `NUMBER` of partitions that a new topic shows to clients",

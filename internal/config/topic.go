@@ -7,10 +7,12 @@ type Format string
 
 // The formats. FormatAuto decides per record.
 const (
-	FormatAuto  Format = "auto"
-	FormatJSON  Format = "json"
-	FormatText  Format = "text"
-	FormatBytes Format = "bytes"
+	FormatAuto     Format = "auto"
+	FormatJSON     Format = "json"
+	FormatAvro     Format = "avro"
+	FormatProtobuf Format = "protobuf"
+	FormatText     Format = "text"
+	FormatBytes    Format = "bytes"
 )
 
 // Topic is one topic's settings, with every default filled in.
@@ -28,4 +30,11 @@ type Topic struct {
 	Lake string
 	// QuotaBytes bounds the topic's backlog in the WAL.
 	QuotaBytes int64
+	// Schema is the file that describes unframed records, and Message their type in it.
+	Schema, Message string
+	// RefuseBadRecords refuses a batch of which anything would be rescued or rejected.
+	RefuseBadRecords bool
+	// Widen lets a table of ours be rewritten for a wider type, while it is within WidenLimitBytes.
+	Widen           bool
+	WidenLimitBytes int64
 }

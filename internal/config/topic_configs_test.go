@@ -48,7 +48,7 @@ func TestTopicConfigsOverrideWhatTheyName(t *testing.T) {
 func TestRefusedTopicConfigs(t *testing.T) {
 	operator := operatorSettings(t)
 	for _, c := range []struct{ name, value, want string }{
-		{"lakeward.format", "avro", `lakeward.format "avro": not a choice`},
+		{"lakeward.format", "xml", `lakeward.format "xml": not a choice`},
 		{"lakeward.commit_interval", "1s", `nearest known one is "lakeward.commit.interval"`},
 		{"lakward.format", "text", `nearest known one is "lakeward.format"`},
 		{"lakeward.memory", "1GiB", "unknown config"},

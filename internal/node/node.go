@@ -102,7 +102,8 @@ func Start(c *config.Config, o Options) (_ *Node, err error) {
 	// Health is served during recovery, so that a supervisor does not cut a long one short.
 	n.serveHTTP(status.Source{
 		Healthy: n.healthy, Ready: n.ready, Tables: n.Tables, Metrics: registry,
-		Pause: tableAction(n.writer.Pause), Resume: tableAction(n.writer.Resume), Routes: n.importRoutes,
+		Pause: tableAction(n.writer.Pause), Resume: tableAction(n.writer.Resume),
+		Routes: func(mux *http.ServeMux) { n.importRoutes(mux); n.registryRoutes(mux); n.repairRoutes(mux) },
 		Access: httpAccess(c, n.guard),
 	}, files.http, o.Logger)
 

@@ -122,7 +122,7 @@ func TestAlterConfigs(t *testing.T) {
 	equal(t, alter(topic, "a", true, good), 0)
 	equal(t, alter(topic, "b", false, good), 3)
 	equal(t, alter(kmsg.ConfigResourceTypeBroker, "a", false, good), 42)
-	for _, bad := range []edit{{Name: "lakeward.format", Value: new("avro")}, {Name: "z"}, {Name: "z", Op: 9, Value: new("")}, good} {
+	for _, bad := range []edit{{Name: "lakeward.format", Value: new("xml")}, {Name: "z"}, {Name: "z", Op: 9, Value: new("")}, good} {
 		equal(t, alter(topic, "a", false, good, bad), 40)
 	}
 	equal(t, c.ownConfigs("a"), "list=p,q x=1")

@@ -9,10 +9,12 @@ import (
 	"lakeward/internal/config"
 	"lakeward/internal/delta"
 	"lakeward/internal/entry"
+	"lakeward/internal/schemas"
 	"lakeward/lakewriter/internal/columns"
 	"lakeward/lakewriter/internal/infer"
 	"lakeward/lakewriter/internal/jsonscan"
 	"lakeward/lakewriter/internal/naming"
+	"lakeward/lakewriter/internal/typed"
 	"lakeward/lakewriter/internal/values"
 )
 
@@ -34,6 +36,10 @@ type Options struct {
 	Timezone *time.Location
 	// Evolve says that the table may gain columns.
 	Evolve bool
+	// Schemas finds a writer's schema without waiting. A schema may be kept, an error not.
+	Schemas func(schemas.Ref) (typed.Schema, error)
+	// Unframed, if set, is the type of the records that name no schema.
+	Unframed typed.Message
 }
 
 // Decoder fills the buffers of one schema. One goroutine may use it at a time.

@@ -1,0 +1,5 @@
+package node
+
+import "net/http"
+
+func (n *Node) repairRoutes(*http.ServeMux) {}
