@@ -19,7 +19,7 @@ for pin in sys.argv[1:]:
 	if err := os.WriteFile(script, []byte(source), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if got := Run(t, script, strings.Fields(string(requirements))...); string(got) != string(requirements) {
+	if got := Run(t, script, strings.Fields(requirements)...); string(got) != requirements {
 		t.Errorf("installed:\n%s\npinned:\n%s", got, requirements)
 	}
 }

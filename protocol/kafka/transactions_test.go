@@ -270,7 +270,7 @@ func TestOpenTransactionsLeaveRoomOnTheDisk(t *testing.T) {
 	p.produce(impatient(produceOf(part{topic: "b", values: large})), stored(0))
 	equal(t, p.deleteTopic("a"), 44)
 	equal(t, [2]int16{p.end(abort), other.end(abort)}, [2]int16{0, 0})
-	equal(t, p.deleteTopic("a"), 0)
+	equal(t, [2]int16{p.deleteTopic("a"), p.deleteTopic("b")}, [2]int16{0, 0})
 }
 
 func TestEndedTransactionsMakeRoomForProducers(t *testing.T) {
