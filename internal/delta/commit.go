@@ -38,11 +38,15 @@ const (
 // Commit appends the ranges in one commit, after whatever other writers have
 // added. The error is nil exactly if the outcome is Landed.
 func (t *Table) Commit(ctx context.Context, ranges ...Range) (Outcome, error) {
-	outcome, err := t.commit(ctx, ranges)
+	outcome, err := t.commit(ctx, ranges, func() (*commit, Outcome, error) {
+		c, err := t.now.prepare(ranges, time.Now())
+		return c, Conflict, err
+	})
 	return outcome, t.log.wrap(err)
 }
 
-func (t *Table) commit(ctx context.Context, ranges []Range) (Outcome, error) {
+// commit puts what draw makes of the latest version. If draw fails, it says with which outcome.
+func (t *Table) commit(ctx context.Context, ranges []Range, draw func() (*commit, Outcome, error)) (Outcome, error) {
 	for range maxLostRaces {
 		if err := t.refresh(ctx); lasting(err) {
 			return Conflict, err
@@ -52,9 +56,9 @@ func (t *Table) commit(ctx context.Context, ranges []Range) (Outcome, error) {
 		if err := t.now.checkWritable(); err != nil {
 			return Conflict, err
 		}
-		c, err := t.now.prepare(ranges, time.Now())
+		c, outcome, err := draw()
 		if err != nil {
-			return Conflict, err
+			return outcome, err
 		}
 		data, err := c.encode()
 		if err != nil {

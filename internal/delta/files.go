@@ -21,14 +21,25 @@ type LiveFile struct {
 // log tells: our checkpoints keep it, others' may not. It reads the log anew and
 // takes memory in proportion to the files.
 func (t *Table) Files(ctx context.Context) ([]LiveFile, error) {
-	if err := t.now.derive(); err != nil || t.now.version < 0 {
+	var files []LiveFile
+	err := t.scanFiles(ctx, func() { files = nil }, func(a *add) {
+		files = append(files, LiveFile{decodePath(a.Path), a.Size, a.rows(), a.DeletionVector != nil, a.PartitionValues, valueOf(a.Stats)})
+	})
+	if err != nil {
 		return nil, t.log.wrap(err)
+	}
+	return files, nil
+}
+
+// scanFiles visits the live files. It calls begin first, and again if it has to start over.
+func (t *Table) scanFiles(ctx context.Context, begin func(), visit func(*add)) error {
+	if err := t.now.derive(); err != nil || t.now.version < 0 {
+		return err
 	}
 	if err := t.now.checkFilesReadable(); err != nil {
-		return nil, t.log.wrap(err)
+		return err
 	}
-	var files []LiveFile
-	err := t.log.fromCheckpoint(ctx, t.now.version, func(base checkpoint, _ int64) error {
+	return t.log.fromCheckpoint(ctx, t.now.version, func(base checkpoint, _ int64) error {
 		s, changes, err := t.log.readChanges(ctx, base, t.now.version, latest)
 		if err != nil {
 			return err
@@ -36,20 +47,14 @@ func (t *Table) Files(ctx context.Context) ([]LiveFile, error) {
 		if s.id() != t.now.id() {
 			return errorOf(ErrChanged, "its id is %s, not %s; %s", s.id(), t.now.id(), changedAdvice)
 		}
-		files = nil
+		begin()
 		return t.log.mergeFiles(ctx, base, addColumns, changes, func(a action) error {
 			if a.Add != nil {
-				files = append(files, LiveFile{
-					decodePath(a.Add.Path), a.Add.Size, a.Add.rows(), a.Add.DeletionVector != nil, a.Add.PartitionValues, valueOf(a.Add.Stats),
-				})
+				visit(a.Add)
 			}
 			return nil
 		})
 	})
-	if err != nil {
-		return nil, t.log.wrap(err)
-	}
-	return files, nil
 }
 
 func (a *add) rows() int64 {

@@ -70,10 +70,13 @@ func (s *snapshot) prepare(ranges []Range, now time.Time) (*commit, error) {
 		}
 	}
 
-	c := &commit{info: commitInfo{
-		Timestamp: d.now, Operation: "STREAMING UPDATE", OperationParameters: map[string]string{"outputMode": "Append"},
-		IsBlindAppend: true, EngineInfo: "Lakeward", TxnID: uuid.NewString(), Notes: d.notes,
-	}}
+	return d.follow(s, commitInfo{Operation: "STREAMING UPDATE", OperationParameters: map[string]string{"outputMode": "Append"}, IsBlindAppend: true}), nil
+}
+
+// follow returns the draft as the commit after s.
+func (d *draft) follow(s *snapshot, info commitInfo) *commit {
+	info.Timestamp, info.EngineInfo, info.TxnID, info.Notes = d.now, "Lakeward", uuid.NewString(), d.notes
+	c := &commit{info: info}
 	if s.version >= 0 {
 		c.info.ReadVersion = new(s.version)
 	}
@@ -87,7 +90,7 @@ func (s *snapshot) prepare(ranges []Range, now time.Time) (*commit, error) {
 		c.actions = append(c.actions, action{Txn: t})
 	}
 	c.actions = append(c.actions, d.adds...)
-	return c, nil
+	return c
 }
 
 func (d *draft) take(r Range) error {
@@ -110,17 +113,21 @@ func (d *draft) take(r Range) error {
 	if err := d.takeSchema(r); err != nil {
 		return err
 	}
-	for _, file := range r.Files {
+	d.addFiles(r.Files, true)
+	return nil
+}
+
+func (d *draft) addFiles(files []File, dataChange bool) {
+	for _, file := range files {
 		a := &add{
 			Path: encodePath(file.Path), PartitionValues: stringMap{}, Size: file.Size,
-			ModificationTime: d.now, DataChange: true,
+			ModificationTime: d.now, DataChange: dataChange,
 		}
 		if file.Stats != "" {
 			a.Stats = &file.Stats
 		}
 		d.adds = append(d.adds, action{Add: a})
 	}
-	return nil
 }
 
 func (r *Range) validate() error {
@@ -132,7 +139,11 @@ func (r *Range) validate() error {
 	case !utf8.ValidString(r.Source) || !utf8.ValidString(r.Note):
 		return errors.New("its source and note must be UTF-8")
 	}
-	for _, file := range r.Files {
+	return checkPaths(r.Files)
+}
+
+func checkPaths(files []File) error {
+	for _, file := range files {
 		if !fs.ValidPath(file.Path) || file.Size <= 0 {
 			return fmt.Errorf("file %q needs a path inside the table and a size", file.Path)
 		}
@@ -203,7 +214,11 @@ func (d *draft) evolve(wanted *Type) error {
 	if err := checkAdditions(current, wanted); err != nil {
 		return fmt.Errorf("its schema is not valid in Delta: %w", err)
 	}
-	text, err := json.Marshal(extend(current, wanted))
+	return d.setSchema(extend(current, wanted))
+}
+
+func (d *draft) setSchema(schema *Type) error {
+	text, err := json.Marshal(schema)
 	if err != nil {
 		return fmt.Errorf("encoding its schema: %w", err)
 	}
