@@ -36,6 +36,10 @@ type Options struct {
 	// Flush returns once the records that a topic has now are in its table, or
 	// says why they are not. Without it, deleting a topic waits for nothing.
 	Flush func(ctx context.Context, topic string) error
+	// Judge decodes a checked batch of a topic that refuses bad records. It counts the
+	// records that would be rescued or rejected, and reports the first of them in order.
+	// An error means that it cannot tell now. Without it, no batch is refused for them.
+	Judge func(ctx context.Context, topic string, batch []byte, inflatedBytes int, report func(index int, reason string)) (bad int, err error)
 
 	// MemoryBytes bounds requests being read, inflated or synced: 256 MiB.
 	// Below twice InflatedBytesMax, one highly compressed batch can exceed it.

@@ -158,7 +158,7 @@ func (s *Stream) checkCursors(r *Request, items []item) {
 	var seen map[[2]string]bool
 	for i := range items {
 		it, move := &items[i], r.Batches[i].Cursor
-		if move == nil || it.Err != nil || it.repeat {
+		if move == nil || it.Err != nil && !isVerdict(it.Err) || it.repeat {
 			continue
 		}
 		if seen == nil {
@@ -171,7 +171,8 @@ func (s *Stream) checkCursors(r *Request, items []item) {
 		case seen[key]:
 			it.Err = fmt.Errorf("%w: the request moves its cursor twice", ErrInvalid)
 		default:
-			seen[key], it.Err = true, s.broker.cursors.check(it.topic, move)
+			// A cursor that has moved says more than a verdict: the batch may be stored.
+			seen[key], it.Err = true, cmp.Or(s.broker.cursors.check(it.topic, move), it.Err)
 		}
 	}
 }

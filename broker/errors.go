@@ -78,6 +78,9 @@ func reasonOf(err error) string {
 	if refusal, ok := errors.AsType[*admission.Refusal](err); ok {
 		return refusal.Reason
 	}
+	if isVerdict(err) {
+		return "bad_record"
+	}
 	for _, r := range reasons {
 		if errors.Is(err, r.err) {
 			return r.label

@@ -114,6 +114,7 @@ func (s *Stream) Produce(ctx context.Context, r Request) *Ack {
 	}
 	s.resolveTopics(ctx, &r, items)
 	s.checkBatches(ctx, &r, items)
+	s.judgeBatches(ctx, &r, items)
 	admitted := s.admit(ctx, &r, items)
 
 	ack := &Ack{items: items, lease: r.Lease, closing: b.closing, started: time.Now()}
@@ -195,8 +196,8 @@ func (s *Stream) checkSequences(tx *wal.Tx, r *Request, items []item) {
 		b.metrics.producers.Set(float64(b.producers.Len()))
 
 		switch repeat := offset >= 0 || errors.Is(err, ErrAlreadyStored); {
-		case repeat && (it.Err == nil || errors.Is(it.Err, ErrOverloaded)):
-			// A repeat needs no room, and a refusal would say that it is not stored.
+		case repeat && yields(it.Err):
+			// A repeat needs no room or verdict, and a refusal would say that it is not stored.
 			it.repeat, it.Offset, it.Err = true, offset, err
 		case it.outgrown != nil:
 			it.Err = it.outgrown

@@ -144,7 +144,7 @@ func (s *Stream) checkTransactions(tx *wal.Tx, r *Request, items []item, caller 
 		p := Producer{ID: it.batch.ProducerID, Epoch: it.batch.ProducerEpoch}
 		if err := s.broker.transactions.Check(caller, p, it.batch.Transactional, batch.Topic, batch.Partition); err != nil {
 			// It is not even a repeat, and must not touch the sequences of the id's own producer.
-			if it.idempotent = false; it.Err == nil || errors.Is(it.Err, ErrOverloaded) {
+			if it.idempotent = false; yields(it.Err) {
 				it.Err = err
 			}
 			continue

@@ -213,6 +213,12 @@ func (a *produceAnswer) appendTo(dst []byte) []byte {
 			if result.Err != nil {
 				p.ErrorMessage = new(result.Err.Error())
 			}
+			if verdict, ok := errors.AsType[*broker.BadRecordsError](result.Err); ok {
+				// These, like the message, are on the wire from version 8.
+				for _, bad := range verdict.Records {
+					p.ErrorRecords = append(p.ErrorRecords, kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: int32(bad.Index), ErrorMessage: &bad.Reason})
+				}
+			}
 			topic.Partitions = append(topic.Partitions, p)
 		}
 		response.Topics = append(response.Topics, topic)

@@ -82,6 +82,9 @@ func (d door) route(serve func(call) (any, error)) http.HandlerFunc {
 		code := http.StatusOK
 		if err != nil {
 			code, body = statusOf(err), map[string]string{"error": err.Error()}
+			if verdict, ok := errors.AsType[*broker.BadRecordsError](err); ok {
+				code, body = http.StatusUnprocessableEntity, map[string]any{"error": err.Error(), "records": verdict.Records}
+			}
 			if !errors.Is(err, errBody) {
 				_, _ = io.CopyN(io.Discard, r.Body, drainBytesMax)
 			}
