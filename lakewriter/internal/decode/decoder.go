@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"time"
-	"unicode/utf8"
 
 	"lakeward/internal/config"
 	"lakeward/internal/delta"
@@ -14,6 +13,7 @@ import (
 	"lakeward/lakewriter/internal/infer"
 	"lakeward/lakewriter/internal/jsonscan"
 	"lakeward/lakewriter/internal/naming"
+	"lakeward/lakewriter/internal/rules"
 	"lakeward/lakewriter/internal/typed"
 	"lakeward/lakewriter/internal/values"
 )
@@ -40,6 +40,8 @@ type Options struct {
 	Schemas func(schemas.Ref) (typed.Schema, error)
 	// Unframed, if set, is the type of the records that name no schema.
 	Unframed typed.Message
+	// Columns is the columns setting, or nil.
+	Columns *rules.Rule
 }
 
 // Decoder fills the buffers of one schema. One goroutine may use it at a time.
@@ -54,7 +56,16 @@ type Decoder struct {
 	rescuedLeaf *columns.Leaf
 	// rowMeta has no leaves if the table has no _meta.
 	rowMeta, rejectedMeta meta
-	weightBytes           int
+	// unweighed counts towards the next call of weigh.
+	weightBytes, unweighed int
+	// batch is what BeginBatch was last told.
+	batch Batch
+
+	// structured says that the format lets a record name a schema.
+	structured bool
+	values     frames
+	bindings   bindings[binding]
+	envelopes  envelopes
 
 	// seen gathers the values without a column while observing.
 	seen      *infer.Observations
@@ -65,13 +76,30 @@ type Decoder struct {
 	scan jsonscan.Scanner
 	// path has, for each open container, the position of the current key or the
 	// complement of the current index.
-	path     [jsonscan.MaxDepth]int
-	slots    int
+	path [jsonscan.MaxDepth]int
+	record
 	rescued  []byte
 	unknowns []member
-	reason   string
+	unfit    []unfit
+	notes    [maxNotes]note
 
-	text, folded []byte
+	text, folded, json []byte
+}
+
+// record is what starts afresh with each record.
+type record struct {
+	slots, noted int
+	reason       string
+	// binding is set if the value has a schema, and framed if a registry has that.
+	binding *binding
+	framed  bool
+	// derived says that the JSON being read is not the record's own bytes.
+	derived bool
+	// inferring says that its keys may earn columns.
+	inferring bool
+	// malformed says that the value is not one of its schema.
+	malformed bool
+	tombstone bool
 }
 
 // New compiles a schema that has passed Check.
@@ -80,7 +108,12 @@ func New(schema *delta.Type, options Options) *Decoder {
 		options.Timezone = time.UTC
 	}
 	d := &Decoder{Rows: columns.New(schema), Rejected: columns.New(RejectedSchema), options: options}
-	d.root = newNode(d.Rows.Root, "")
+	d.root, d.seen = newRoot(d.Rows.Root, options.Columns, rules.Record), &infer.Observations{}
+	d.structured = options.Format != config.FormatText && options.Format != config.FormatBytes
+	d.values.find = ofFormat(options.Format, options.Schemas)
+	if !d.structured || options.Format == config.FormatJSON {
+		d.options.Unframed = nil
+	}
 	if i := fieldIndex(schema, naming.Rescued); i >= 0 {
 		d.rescuedLeaf = d.Rows.Root.Children[i].Leaves[0]
 	}
@@ -92,11 +125,14 @@ func New(schema *delta.Type, options Options) *Decoder {
 }
 
 // Observe returns where the values without a column are noted from now on. They
-// are rescued all the same. Nothing is noted if the table cannot gain columns,
-// or wanted is false.
+// are rescued all the same. Only misfits are noted if the table cannot gain
+// columns, or wanted is false.
 func (d *Decoder) Observe(wanted bool) *infer.Observations {
 	d.seen = &infer.Observations{}
 	d.observing = wanted && d.options.Evolve && infer.Leaves(d.Rows.Root.Type) < infer.MaxLeaves
+	if d.observing {
+		d.seen.Follow(d.options.Columns)
+	}
 	return d.seen
 }
 
@@ -107,6 +143,8 @@ func (d *Decoder) Reset() {
 	d.RescuedRows, d.weightBytes = 0, 0
 	d.rowMeta.pending, d.rejectedMeta.pending = 0, 0
 	d.scan.Data = nil
+	clear(d.unknowns[:cap(d.unknowns)])
+	clear(d.unfit[:cap(d.unfit)])
 }
 
 // WeightBytes estimates the size of what the buffers hold.
@@ -114,22 +152,28 @@ func (d *Decoder) WeightBytes() int { return d.weightBytes }
 
 // HeldBytes is the memory that the decoder keeps across a Reset.
 func (d *Decoder) HeldBytes() int {
-	const nodeBytes = 512
+	const nodeBytes, boundBytes = 512, 256
 	return d.Rows.HeldBytes() + d.Rejected.HeldBytes() + cap(d.rescued) + cap(d.text) + cap(d.folded) +
-		nodeBytes*len(d.Rows.Root.Leaves)
+		cap(d.json) + d.envelopes.textBytes + (nodeBytes+boundBytes*len(d.bindings.byMessage))*len(d.Rows.Root.Leaves)
 }
 
 // Add makes a record a row or a rejected row.
 func (d *Decoder) Add(r *entry.Record, offset int64) {
-	d.slots, d.rescued, d.unknowns, d.reason = 0, d.rescued[:0], d.unknowns[:0], ""
+	d.begin()
 	d.weightBytes += RowWeightBytes + len(r.Key) + len(r.Value)
-	if !d.canKeepTimestamp(r) || !d.addValue(r.Value) {
+	if !d.canKeepTimestamp(r) || !d.addRow(r) {
 		d.Rows.DropPartialRow()
 		d.addRejected(r, offset)
 		return
 	}
-	if d.rowMeta.leaves != nil && !d.rowMeta.add(r, offset) {
-		d.rescued = fmt.Appendf(d.openRescued(), `/_meta/timestamp":%d`, r.TimestampMillis)
+	if d.binding != nil || len(d.unknowns)+len(d.unfit) > 0 {
+		d.observe()
+	}
+	if d.rowMeta.leaves != nil && !d.rowMeta.add(r, offset, d.tombstone) {
+		const pointer = "/_meta/timestamp"
+		d.rescued = d.openRescued()
+		d.note(note{from: len(d.rescued), to: len(d.rescued) + len(pointer), why: "is out of range"})
+		d.rescued = fmt.Appendf(d.rescued, pointer+`":%d`, r.TimestampMillis)
 	}
 	switch {
 	case d.rescuedLeaf == nil:
@@ -144,6 +188,30 @@ func (d *Decoder) Add(r *entry.Record, offset int64) {
 	d.Rows.Rows++
 }
 
+func (d *Decoder) begin() {
+	d.record = record{inferring: d.observing}
+	d.rescued, d.unknowns, d.unfit = d.rescued[:0], d.unknowns[:0], d.unfit[:0]
+}
+
+// restart forgets what has been made of the current record.
+func (d *Decoder) restart() {
+	d.Rows.DropPartialRow()
+	d.begin()
+}
+
+// observe comes only once a record is a row, so that a rejected one changes no column.
+func (d *Decoder) observe() {
+	if d.binding != nil {
+		d.tell(&d.binding.declared, rules.Record)
+	}
+	for _, m := range d.unknowns {
+		d.seen.Member(m.parent, m.visit, m.text, 0)
+	}
+	for _, u := range d.unfit {
+		d.seen.Misfit(u.column.described(), u.text)
+	}
+}
+
 func (d *Decoder) canKeepTimestamp(r *entry.Record) bool {
 	if _, fits := values.Millis(r.TimestampMillis); fits || d.rescuedLeaf != nil || d.rowMeta.leaves == nil {
 		return true
@@ -151,6 +219,9 @@ func (d *Decoder) canKeepTimestamp(r *entry.Record) bool {
 	d.reject("the table has no _rescued column")
 	return false
 }
+
+// BeginBatch comes before a batch's records, for the columns that are filled from _meta.
+func (d *Decoder) BeginBatch(b *Batch) { d.batch = *b }
 
 // EndBatch completes the rows added since its last call.
 func (d *Decoder) EndBatch(b *Batch) {
@@ -171,7 +242,7 @@ func (d *Decoder) addRejected(r *entry.Record, offset int64) {
 			d.reject("the record was lost with a damaged WAL; it was %.100s", span)
 		}
 	}
-	if !d.rejectedMeta.add(r, offset) {
+	if !d.rejectedMeta.add(r, offset, r.Value == nil) {
 		d.reason += fmt.Sprintf("; the record's timestamp %d is out of range", r.TimestampMillis)
 	}
 	leaves := d.Rejected.Root.Leaves[metaLeaves:]
@@ -179,81 +250,4 @@ func (d *Decoder) addRejected(r *entry.Record, offset int64) {
 	leaves[1].AddBytes(bytes.ToValidUTF8([]byte(d.reason), []byte("?")), 0)
 	d.weightBytes += len(d.reason)
 	d.Rejected.Rows++
-}
-
-const byteOrderMark = "\ufeff"
-
-// addValue fills the user's columns, or returns false with a reason.
-func (d *Decoder) addValue(value []byte) (ok bool) {
-	defer func() {
-		if r := recover(); r != nil {
-			d.reject("the decoder failed on this record, which is a fault in Lakeward: %v", r)
-			ok = false
-		}
-	}()
-	format := d.options.Format
-	start := len(value) - len(bytes.TrimPrefix(value, []byte(byteOrderMark)))
-	first := jsonscan.Space(value, start)
-	switch {
-	case value == nil:
-		return d.addTombstone()
-	case len(value) == 0, first == len(value) && format != config.FormatBytes:
-		d.reject("the value is empty at byte %d", len(value))
-	case format == config.FormatBytes:
-		return d.addOnly(naming.Bytes, delta.Binary, value)
-	case format != config.FormatText && value[first] == '{':
-		return d.addJSON(value, first)
-	case bytes.HasPrefix(value, []byte{0xff, 0xfe}), bytes.HasPrefix(value, []byte{0xfe, 0xff}):
-		d.reject("invalid UTF-8 at byte 0: the value looks like UTF-16")
-	case format != config.FormatText && value[0] == 0:
-		d.reject("a zero at byte 0 marks a schema registry's framing, which is not supported")
-	case format == config.FormatJSON:
-		d.reject("expected a JSON object at byte %d", first)
-	case !utf8.Valid(value):
-		d.reject("invalid UTF-8 at byte %d", jsonscan.InvalidUTF8(value))
-	default:
-		if d.observing {
-			d.seen.Text()
-		}
-		return d.addOnly(naming.Text, delta.String, bytes.TrimRight(value[start:], "\r\n"))
-	}
-	return false
-}
-
-func (d *Decoder) addJSON(value []byte, i int) bool {
-	d.scan.Data = value
-	if i = d.object(d.root, i, 0, 0); i == failed {
-		return false
-	}
-	if i = jsonscan.Space(value, i); i < len(value) {
-		d.reject("text after the JSON object at byte %d", i)
-		return false
-	}
-	// Only now, so that a rejected record adds no column.
-	for _, m := range d.unknowns {
-		d.seen.Member(m.parent, m.visit, value, m.at)
-	}
-	return true
-}
-
-func (d *Decoder) addTombstone() bool {
-	if d.rowMeta.leaves == nil {
-		d.reject("the value is null (a tombstone), and the table has no _meta column to say so")
-		return false
-	}
-	d.visits++
-	return d.leaveOut(d.root, d.visits, 0)
-}
-
-// addOnly makes a row that has a value in one column.
-func (d *Decoder) addOnly(name string, kind delta.Kind, value []byte) bool {
-	n := d.root.byKey[name]
-	if n == nil || n.kind != kind {
-		d.reject("the value is not read as a JSON object at byte 0, and the table has no %s column %s for it", &delta.Type{Kind: kind}, name)
-		return false
-	}
-	d.visits++
-	n.visit = d.visits
-	n.leaf.AddBytes(value, 0)
-	return d.leaveOut(d.root, d.visits, 0)
 }

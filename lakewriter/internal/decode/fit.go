@@ -50,6 +50,10 @@ func fitNumber(n *node, number *jsonscan.Number, text []byte, rep uint8) bool {
 	case delta.Decimal:
 		return fitDecimal(n, number, text, rep)
 	case delta.Timestamp:
+		if n.epochUnit != 0 {
+			v, ok := values.EpochIn(number, text, n.epochUnit)
+			return addInt(n, rep, v, ok)
+		}
 		v, ok := values.Epoch(number, text)
 		return addInt(n, rep, v, ok)
 	case delta.Date:
@@ -121,7 +125,7 @@ func fitBase64(leaf *columns.Leaf, text []byte, rep uint8) bool {
 func (d *Decoder) fitContainer(n *node, raw []byte, rep uint8) bool {
 	switch n.kind {
 	case delta.String:
-		n.leaf.Data = jsonscan.AppendCompact(n.leaf.Data, raw, false)
+		n.leaf.Data = d.appendKept(n.leaf.Data, raw, n.scope.Rule, false)
 		n.leaf.EndBytes(rep)
 		return true
 	case delta.Timestamp:

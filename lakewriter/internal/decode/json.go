@@ -50,7 +50,7 @@ func (d *Decoder) object(n *node, i int, rep uint8, depth int) int {
 			filled++
 			i = d.value(f, i, rep, depth+1)
 		case f != nil:
-			i = d.rescue(i, d.scan.Skip(i, depth+1), depth+1, "repeats a key")
+			i = d.rescue(i, d.scan.Skip(i, depth+1), depth+1, note{why: "repeats a key"}, f.scope.Rule)
 		case i != failed:
 			i = d.unknown(n, visit, i, depth+1)
 		}
@@ -68,10 +68,12 @@ func (d *Decoder) object(n *node, i int, rep uint8, depth int) int {
 }
 
 // lookUp reads a key and returns its field, if any, and the position of its value.
+// It leaves a key without a field in d.folded.
 func (d *Decoder) lookUp(n *node, i int) (*node, int) {
 	key, escaped, i := d.scan.Key(i)
 	key, whole := d.unescape(key, escaped)
 	if i == failed || !whole {
+		d.folded = d.folded[:0]
 		return nil, i
 	}
 	if f := n.byKey[string(key)]; f != nil {

@@ -6,6 +6,7 @@ import (
 
 	"lakeward/internal/delta"
 	"lakeward/lakewriter/internal/columns"
+	"lakeward/lakewriter/internal/rules"
 )
 
 // mapKeys finds the keys of one object that its map column cannot take: those
@@ -22,9 +23,9 @@ type mapKeys struct {
 // mapKeysKept bounds a reused set: clearing one costs as much as its largest use.
 const mapKeysKept = 256
 
-func newMapKeys(key *delta.Type) *mapKeys {
+func newMapKeys(key *delta.Type, scope rules.Scope) *mapKeys {
 	buffer := columns.New(key)
-	return &mapKeys{trial: newNode(buffer.Root, ""), trialBuffer: buffer, seed: maphash.MakeSeed()}
+	return &mapKeys{trial: newNode(buffer.Root, origin{scope: scope}), trialBuffer: buffer, seed: maphash.MakeSeed()}
 }
 
 func (k *mapKeys) begin() {
@@ -34,11 +35,13 @@ func (k *mapKeys) begin() {
 	clear(k.seen)
 }
 
-func (d *Decoder) admitKey(k *mapKeys, key []byte) bool {
+func (d *Decoder) tryKey(k *mapKeys, key []byte) bool {
 	k.trialBuffer.Reset()
-	if !d.fitText(k.trial, key, 0) {
-		return false
-	}
+	return d.fitText(k.trial, key, 0)
+}
+
+// repeated says whether the map has had the key that was just tried.
+func (k *mapKeys) repeated() bool {
 	var hash uint64
 	switch leaf := k.trial.leaf; leaf.Storage {
 	case columns.Ints:
@@ -50,7 +53,7 @@ func (d *Decoder) admitKey(k *mapKeys, key []byte) bool {
 	}
 	_, repeated := k.seen[hash]
 	k.seen[hash] = struct{}{}
-	return !repeated
+	return repeated
 }
 
 // mapping reads an object into a map column.
@@ -65,8 +68,12 @@ func (d *Decoder) mapping(n *node, i int, rep uint8, depth int) int {
 			return failed
 		}
 		key, whole := d.unescape(raw, escaped)
-		if !whole || !d.admitKey(n.keys, key) {
-			i = d.rescue(at, d.scan.Skip(at, depth+1), depth+1, "has a key that is repeated or does not fit its map")
+		fits := whole && d.tryKey(n.keys, key)
+		if !fits {
+			d.noteMisfit(n.children[0], d.scan.Data[i:i+len(raw)+2])
+		}
+		if !fits || n.keys.repeated() {
+			i = d.rescue(at, d.scan.Skip(at, depth+1), depth+1, note{why: "has a key that is repeated or does not fit its map"}, n.scope.Rule)
 			continue
 		}
 		d.fitText(n.children[0], key, rep)

@@ -39,12 +39,12 @@ func addNullable(leaf *columns.Leaf, value []byte, rep uint8) {
 
 // add adds a record's own part. It returns false if the record has a timestamp
 // that the column cannot hold.
-func (m *meta) add(r *entry.Record, offset int64) bool {
+func (m *meta) add(r *entry.Record, offset int64, isTombstone bool) bool {
 	m.pending++
 	m.leaves[metaOffset].AddInt(offset, 0)
 	addNullable(m.leaves[metaKey], r.Key, 0)
 	var tombstone int64
-	if r.Value == nil {
+	if isTombstone {
 		tombstone = 1
 	}
 	m.leaves[metaTombstone].AddInt(tombstone, 0)

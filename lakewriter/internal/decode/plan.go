@@ -4,11 +4,15 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"math"
+	"slices"
 	"strings"
+	"time"
 
 	"lakeward/internal/delta"
 	"lakeward/lakewriter/internal/columns"
+	"lakeward/lakewriter/internal/infer"
 	"lakeward/lakewriter/internal/naming"
+	"lakeward/lakewriter/internal/rules"
 )
 
 // node is one step of a decoder's plan: a column, and how to recognise its key.
@@ -27,56 +31,115 @@ type node struct {
 	runs  bool
 
 	column *columns.Node
-	// path names the column in reasons.
-	path     string
+	// epochUnit is 0 unless the settings give the unit of a timestamp's numbers.
+	epochUnit time.Duration
+	origin
 	children []*node
-	// byKey has a struct's fields under their keys, as spelled and folded.
-	byKey map[string]*node
+	// byKey has a struct's fields under their keys, as spelled and folded, and
+	// byIndex under their places in its type.
+	byKey   map[string]*node
+	byIndex map[int]*node
 	// keys is set for a map whose keys can be read from text.
-	keys *mapKeys
+	keys        *mapKeys
+	description *infer.Column
 }
 
-func newNode(column *columns.Node, path string) *node {
-	n := &node{kind: column.Type.Kind, column: column, path: path}
+// origin is where a column stands in its table.
+type origin struct {
+	// path names the column in reasons, and names in misfits.
+	path  string
+	names []string
+	scope rules.Scope
+	// declaredBy is the value of naming.DeclaredKey that holds for the column.
+	declaredBy string
+}
+
+func (o origin) inside(suffix, name string) origin {
+	o.path, o.names = o.path+suffix, append(slices.Clip(o.names), name)
+	return o
+}
+
+func (o origin) field(f delta.Field) origin {
+	separator := "."
+	if o.names == nil {
+		separator = ""
+	}
+	o = o.inside(separator+f.Name, f.Name)
+	if o.scope, o.declaredBy = o.scope.Under(naming.Key(f)), naming.DeclaredBy(f); o.scope.Rule.Declared() != nil {
+		o.declaredBy = naming.BySettings
+	}
+	return o
+}
+
+// newRoot returns the plan for a part of the row.
+func newRoot(row *columns.Node, settings *rules.Rule, part rules.Part) *node {
+	return newNode(row, origin{scope: rules.Scope{Rule: settings, Part: part}})
+}
+
+func newNode(column *columns.Node, at origin) *node {
+	n := &node{kind: column.Type.Kind, column: column, origin: at}
 	switch n.kind {
 	case delta.Struct:
 		n.addFields()
 	case delta.Array:
-		n.children = []*node{newNode(column.Children[0], path+"[]")}
+		n.children = []*node{newNode(column.Children[0], at.inside("[]", "element"))}
 	case delta.Map:
-		n.children = []*node{newNode(column.Children[0], path+"{key}"), newNode(column.Children[1], path+"{}")}
+		n.children = []*node{newNode(column.Children[0], at.inside("{key}", "key")), newNode(column.Children[1], at.inside("{}", "value"))}
 		if n.children[0].leaf != nil {
-			n.keys = newMapKeys(column.Type.Key)
+			n.keys = newMapKeys(column.Type.Key, at.scope)
 		}
 	default:
-		n.leaf = column.Leaves[0]
+		if n.leaf = column.Leaves[0]; n.kind == delta.Timestamp && at.scope.Rule != nil {
+			n.epochUnit = at.scope.Rule.EpochUnit
+		}
 	}
 	return n
 }
 
 func (n *node) addFields() {
-	root := n.column.Name == ""
-	n.byKey = make(map[string]*node, len(n.column.Children))
+	fields := n.column.Type.Fields
+	index := n.scope.Index(fields)
+	n.byKey, n.byIndex = make(map[string]*node, len(fields)), make(map[int]*node, len(fields))
 	link := &n.first
-	for i, f := range n.column.Type.Fields {
-		if root && naming.IsSystem(f.Name) {
+	for i, f := range fields {
+		if !n.scope.Has(f) {
 			continue
 		}
-		path := f.Name
-		if !root {
-			path = n.path + "." + f.Name
-		}
-		child := newNode(n.column.Children[i], path)
-		n.children = append(n.children, child)
+		child := newNode(n.column.Children[i], n.field(f))
+		n.children, n.byIndex[i] = append(n.children, child), child
 		key := naming.Key(f)
-		if folded := naming.Fold(key); n.byKey[folded] == nil {
-			n.byKey[key], n.byKey[folded] = child, child
-			child.expect(key)
-			child.runs = child.inRuns()
-			*link, link = child, &child.next
+		if r := child.scope.Rule; r != nil && r.Rename != "" {
+			key = r.Key
+		}
+		// Any field can be linked as the next one expected, so each needs a key of its own.
+		if index.Column(key) != i {
+			child.expectNothing()
+			continue
+		}
+		n.byKey[key] = child
+		child.expect(key)
+		child.runs = child.inRuns()
+		*link, link = child, &child.next
+	}
+	for key, m := range index {
+		if m.Column != rules.Dropped {
+			n.byKey[key] = n.byIndex[m.Column]
 		}
 	}
 }
+
+// described returns the column as misfits name it.
+func (n *node) described() *infer.Column {
+	if n.description == nil {
+		n.description = infer.NewColumn(n.names, n.column.Type, n.declaredBy)
+	}
+	return n.description
+}
+
+func (n *node) dropsBelow() bool { return n.scope.Rule != nil && n.scope.Rule.Drops }
+
+// expectNothing gives the node a key that no JSON starts with.
+func (n *node) expectNothing() { n.quoted = strings.Repeat("\xff", 17) }
 
 func (n *node) expect(key string) {
 	var quoted strings.Builder

@@ -1,10 +1,12 @@
 package infer
 
 import (
+	"maps"
 	"slices"
 
 	"lakeward/internal/delta"
 	"lakeward/lakewriter/internal/naming"
+	"lakeward/lakewriter/internal/rules"
 	"lakeward/lakewriter/internal/values"
 )
 
@@ -19,11 +21,18 @@ const (
 	maxArrayDepth  = 12
 )
 
-// depth counts the containers around a value, the record included, and the bytes of their keys.
-type depth struct{ all, arrays, pathBytes int }
+// place is where a value stands. It counts the containers around it, the record
+// included, and the bytes of their keys.
+type place struct {
+	rules.Scope
+	all, arrays, pathBytes int
+}
 
-func (d depth) under(key string) depth { return depth{d.all + 1, d.arrays, d.pathBytes + len(key)} }
-func (d depth) inArray() depth         { return depth{d.all + 1, d.arrays + 1, d.pathBytes} }
+func (p place) under(key string) place {
+	return place{p.Under(key), p.all + 1, p.arrays, p.pathBytes + len(key)}
+}
+
+func (p place) inArray() place { return place{p.Scope, p.all + 1, p.arrays + 1, p.pathBytes} }
 
 // Leaves counts a table's leaf columns, system columns aside.
 func Leaves(schema *delta.Type) int {
@@ -53,18 +62,31 @@ func leaves(t *delta.Type) int {
 	}
 }
 
-// Evolve returns the schema with a column for each observed key that has earned
-// one, or the same pointer if none has.
+// Evolve returns the schema with a column for each declared field and each observed
+// key that has earned one, or the same pointer if it has them all. The settings come
+// before a writer's schema in choosing a type, and that before the values.
 func (o *Observations) Evolve(schema *delta.Type) *delta.Type {
-	if len(o.structs) == 0 && !o.textFirst {
+	if len(o.structs) == 0 && len(o.declared) == 0 && !o.textFirst && o.settings == nil {
 		return schema
 	}
-	e := evolution{seen: o.structs, room: MaxLeaves - Leaves(schema)}
-	addText := o.textFirst && e.room == MaxLeaves
+	e := evolution{seen: map[*delta.Type]*shape{}, fresh: map[*delta.Type]bool{}, room: MaxLeaves - Leaves(schema)}
+	maps.Copy(e.seen, o.structs)
+	addText := o.textFirst && !slices.ContainsFunc(schema.Fields, rules.Scope{Rule: o.settings, Part: rules.Record}.Has)
 	if addText {
 		e.room--
 	}
-	schema = e.grow(schema, depth{})
+	for _, part := range [...]rules.Part{rules.Record, rules.Filled} {
+		at := place{Scope: rules.Scope{Rule: o.settings, Part: part}}
+		for _, d := range o.declared {
+			if d.part == part && (!d.doubtful || !o.denied) {
+				schema = e.declare(schema, d.columns, at, naming.BySchema)
+			}
+		}
+		if part == rules.Filled {
+			e.seen[schema] = o.structs[FilledPart]
+		}
+		schema = e.settle(e.grow(schema, nil, at), at)
+	}
 	if addText {
 		return WithColumn(schema, naming.Text, delta.String)
 	}
@@ -92,57 +114,109 @@ func extend(fields, added []delta.Field, root bool) *delta.Type {
 
 type evolution struct {
 	seen map[*delta.Type]*shape
+	// fresh has the primitives that a writer's schema has just added, which another may still widen.
+	fresh map[*delta.Type]bool
 	// room is how many more leaves the table may have.
-	room int
+	room  int
+	steps int
 }
 
-// grow returns an existing type with the fields that it gains at any depth.
-func (e *evolution) grow(t *delta.Type, at depth) *delta.Type {
-	switch t.Kind {
-	case delta.Array, delta.Map:
-		if element := e.grow(t.Element, at.inArray()); element != t.Element {
-			grown := *t
-			grown.Element = element
-			return &grown
+// rebuild returns a struct that takes the place of t.
+func (e *evolution) rebuild(t *delta.Type, fields, added []delta.Field, at place) *delta.Type {
+	rebuilt := extend(fields, added, at.all == 0)
+	e.seen[rebuilt] = e.seen[t]
+	return rebuilt
+}
+
+func withElement(t, element *delta.Type) *delta.Type {
+	if element == t.Element {
+		return t
+	}
+	changed := *t
+	changed.Element = element
+	return &changed
+}
+
+// grow returns an existing type with the fields that it gains at any depth. s is
+// what was seen of a column that has been declared since.
+func (e *evolution) grow(t *delta.Type, s *shape, at place) *delta.Type {
+	switch {
+	case t.Kind == delta.Array && s != nil:
+		return withElement(t, e.grow(t.Element, s.element, at.inArray()))
+	case t.Kind == delta.Array, t.Kind == delta.Map:
+		return withElement(t, e.grow(t.Element, nil, at.inArray()))
+	case t.Kind != delta.Struct:
+		return t
+	}
+	if e.seen[t] != nil {
+		s = e.seen[t]
+	}
+	var added []delta.Field
+	declared := map[int]*shape{}
+	if s != nil {
+		var missing []*shape
+		index := at.Index(t.Fields)
+		for _, f := range s.fields {
+			if column := index.Column(f.key); column == rules.None {
+				missing = append(missing, f)
+			} else {
+				declared[column] = f
+			}
 		}
-	case delta.Struct:
-		var added []delta.Field
-		if s := e.seen[t]; s != nil {
-			added = e.fields(s, at)
-		}
-		fields, changed := slices.Clone(t.Fields), len(added) > 0
-		for i, f := range t.Fields {
-			fields[i].Type = e.grow(f.Type, at.under(f.Name))
+		added = e.fields(missing, at)
+	}
+	fields, changed := slices.Clone(t.Fields), len(added) > 0
+	for i, f := range t.Fields {
+		if f.Type.Kind >= delta.Struct && at.Has(f) {
+			fields[i].Type = e.grow(f.Type, declared[i], at.under(naming.Key(f)))
 			changed = changed || fields[i].Type != f.Type
 		}
-		if changed {
-			return extend(fields, added, at.all == 0)
-		}
+	}
+	if changed {
+		return e.rebuild(t, fields, added, at)
 	}
 	return t
 }
 
-// fields returns the columns for an object's keys, named by those keys.
-func (e *evolution) fields(s *shape, at depth) []delta.Field {
-	fields := make([]delta.Field, len(s.fields))
+// newFields returns the columns for count keys, in their order. It leaves out those
+// for which column gives no type, and a key whose column an earlier one has made.
+func newFields(count int, at place, key func(int) string, isNested func(int) bool, column func(i int, name string) delta.Field) []delta.Field {
+	fields, made := make([]delta.Field, count), map[string]bool{}
 	// Scalars go first, so that one object keyed by ids leaves its siblings their columns.
 	for _, nested := range [...]bool{false, true} {
-		for i, f := range s.fields {
-			if nested == (f.kinds&(sawObject|sawArray) != 0) && (at.all > 0 || !naming.IsSystem(f.key)) {
-				fields[i] = delta.Field{Name: f.key, Type: e.column(f, at.under(f.key)), Nullable: true}
+		for i := range fields {
+			if name, ok := at.NewName(key(i)); ok && nested == isNested(i) && !made[naming.Fold(name)] {
+				fields[i] = column(i, name)
+				made[naming.Fold(name)] = fields[i].Type != nil
 			}
 		}
 	}
 	return slices.DeleteFunc(fields, func(f delta.Field) bool { return f.Type == nil })
 }
 
+// fields returns the columns for an object's keys.
+func (e *evolution) fields(keys []*shape, at place) []delta.Field {
+	nested := func(i int) bool { return keys[i].kinds&(sawObject|sawArray) != 0 }
+	return newFields(len(keys), at, func(i int) string { return keys[i].key }, nested, func(i int, name string) delta.Field {
+		under := at.under(name)
+		f, settled := e.fromSettings(name, under)
+		if !settled {
+			return delta.Field{Name: name, Type: e.column(keys[i], under), Nullable: true}
+		}
+		if f.Type != nil {
+			f.Type = e.grow(f.Type, keys[i], under)
+		}
+		return f
+	})
+}
+
 // column returns the type for a shape, or nil if it gets no column.
-func (e *evolution) column(s *shape, at depth) *delta.Type {
+func (e *evolution) column(s *shape, at place) *delta.Type {
 	switch {
 	case s.kinds == 0, e.room <= 0, at.pathBytes > naming.MaxPathBytes:
 		return nil
 	case s.kinds == sawObject && at.all < maxColumnDepth:
-		if fields := e.fields(s, at); len(fields) > 0 {
+		if fields := e.fields(s.fields, at); len(fields) > 0 {
 			return extend(nil, fields, false)
 		}
 		return nil

@@ -1,9 +1,12 @@
 package infer
 
 import (
+	"cmp"
+
 	"lakeward/internal/delta"
 	"lakeward/lakewriter/internal/jsonscan"
 	"lakeward/lakewriter/internal/naming"
+	"lakeward/lakewriter/internal/rules"
 	"lakeward/lakewriter/internal/values"
 )
 
@@ -39,11 +42,17 @@ type shape struct {
 	visit uint64
 }
 
-// Observations gathers the values that found no column. The zero value is empty.
+// Observations gathers the values that found no column, or did not fit theirs, and
+// the types that their writers declared. The zero value is empty.
 type Observations struct {
 	// structs has the new keys of each struct of the schema.
 	structs map[*delta.Type]*shape
 	shapes  int
+	// declared is in order of first appearance.
+	declared []declaration
+	denied   bool
+	settings *rules.Rule
+	misfits  map[string]*misfits
 	// textFirst says that a text record came before any value that needs a column.
 	textFirst, sawScalar bool
 
@@ -52,6 +61,12 @@ type Observations struct {
 	text, folded []byte
 }
 
+// FilledPart stands for the row as the parent of members that belong to rules.Filled.
+var FilledPart = &delta.Type{Kind: delta.Struct}
+
+// Follow makes Evolve obey a topic's settings, and add the columns that they declare.
+func (o *Observations) Follow(settings *rules.Rule) { o.settings = settings }
+
 // Text observes a text record.
 func (o *Observations) Text() { o.textFirst = o.textFirst || !o.sawScalar }
 
@@ -59,7 +74,10 @@ func (o *Observations) Text() { o.textFirst = o.textFirst || !o.sawScalar }
 // object, which visit names, belongs to the struct parent.
 func (o *Observations) Member(parent *delta.Type, visit uint64, data []byte, i int) {
 	o.scan.Data = data
-	o.member(o.of(parent), visit, i)
+	sawScalar := o.sawScalar
+	if o.member(o.of(parent), visit, i); parent == FilledPart {
+		o.sawScalar = sawScalar
+	}
 	o.scan.Data = nil
 }
 
@@ -180,6 +198,12 @@ func (o *Observations) Merge(later *Observations) {
 		o.Text()
 	}
 	o.sawScalar = o.sawScalar || later.sawScalar
+	o.denied = o.denied || later.denied
+	o.settings = cmp.Or(o.settings, later.settings)
+	for _, d := range later.declared {
+		o.declare(d)
+	}
+	o.mergeMisfits(later)
 	for parent, s := range later.structs {
 		o.merge(o.of(parent), s)
 	}

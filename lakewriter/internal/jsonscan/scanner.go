@@ -36,6 +36,9 @@ func (s *Scanner) Fault() string {
 	return fmt.Sprintf("%s at byte %d", s.problem, s.at)
 }
 
+// Problem is Fault without the position.
+func (s *Scanner) Problem() string { return s.problem }
+
 // Space skips white space.
 func Space(b []byte, i int) int {
 	const spaces = 1<<' ' | 1<<'\t' | 1<<'\n' | 1<<'\r'

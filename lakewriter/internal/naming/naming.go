@@ -3,7 +3,6 @@
 package naming
 
 import (
-	"encoding/json"
 	"strconv"
 	"strings"
 	"unicode"
@@ -18,28 +17,20 @@ const (
 	Meta    = "_meta"
 	Text    = "_text"
 	Bytes   = "_bytes"
+	// Value holds the messages that are not structs.
+	Value = "value"
+	// RecordKey holds decoded keys.
+	RecordKey = "_key"
 )
 
 // MaxPathBytes bounds the keys that lead to a new column, together. Each row
 // group's footer repeats the path of every leaf.
 const MaxPathBytes = 1024
 
-// originalKey is the field metadata that holds a key which is not its column's name.
-const originalKey = "lakeward.name"
-
 // IsSystem says whether a top-level name is one that records cannot fill.
 func IsSystem(name string) bool {
 	folded := Fold(name)
 	return folded == Rescued || folded == Meta
-}
-
-// Key returns the key that a field stores.
-func Key(f delta.Field) string {
-	var key *string
-	if err := json.Unmarshal(f.Metadata[originalKey], &key); err != nil || key == nil {
-		return f.Name
-	}
-	return *key
 }
 
 // AppendFold appends the form in which keys are compared.
@@ -94,9 +85,9 @@ func Assign(existing, added []delta.Field, root bool) {
 		}
 	}
 	for _, f := range renamed {
-		key, _ := json.Marshal(f.Name) // a string always marshals
 		base := allowed(f.Name)
-		f.Name, f.Metadata = base, map[string]json.RawMessage{originalKey: key}
+		*f = With(*f, originalKey, f.Name)
+		f.Name = base
 		for n := 2; taken[clashForm(f.Name)]; n++ {
 			f.Name = base + "_" + strconv.Itoa(n)
 		}

@@ -9,6 +9,7 @@ package typed
 
 import (
 	"lakeward/internal/delta"
+	"lakeward/internal/schemas"
 	"lakeward/lakewriter/internal/columns"
 	"lakeward/lakewriter/internal/naming"
 )
@@ -22,13 +23,18 @@ const (
 )
 
 // AliasesKey is the field metadata that lists, as a JSON array, other keys for a column.
-const AliasesKey = "lakeward.aliases"
+const AliasesKey = naming.AliasesKey
 
 // Schema is a compiled schema. It is safe for concurrent use.
 type Schema interface {
 	// Select returns the message that the bytes after a schema id choose, and how many
 	// of them did. Only Protobuf takes any. One message is always the same value.
 	Select(after []byte) (m Message, used int, err error)
+}
+
+// Kinded is a Schema that knows its language. A topic's pinned format refuses the others.
+type Kinded interface {
+	Kind() schemas.Kind
 }
 
 // Message is the type of some records. It is comparable, and safe for concurrent use.

@@ -93,6 +93,20 @@ func DayNumber(n *jsonscan.Number, text []byte) (int64, bool) {
 	return days, ok && days >= firstDay && days <= lastDay
 }
 
+// EpochIn returns the timestamp for a count of units since 1970, from seconds to nanoseconds.
+func EpochIn(n *jsonscan.Number, text []byte, unit time.Duration) (micros int64, ok bool) {
+	scale := -3
+	for ; unit > 1; unit /= 1000 {
+		scale += 3
+	}
+	w, exact, fits := scaled(n, text, scale, 18)
+	// An instant is cut towards the past, as it is when written as text.
+	if micros = int64(w.Low); n.Negative && !exact {
+		micros--
+	}
+	return micros, fits && micros >= firstDay*daySeconds*secondMicros && timestampInRange(micros/secondMicros)
+}
+
 // Epoch returns the timestamp for a count of seconds, milliseconds, microseconds
 // or nanoseconds since 1970. The century is so short that at most one unit fits.
 func Epoch(n *jsonscan.Number, text []byte) (micros int64, ok bool) {

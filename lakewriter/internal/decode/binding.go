@@ -1,0 +1,195 @@
+package decode
+
+import (
+	"bytes"
+	"maps"
+
+	"lakeward/internal/delta"
+	"lakeward/lakewriter/internal/connect"
+	"lakeward/lakewriter/internal/infer"
+	"lakeward/lakewriter/internal/naming"
+	"lakeward/lakewriter/internal/rules"
+	"lakeward/lakewriter/internal/typed"
+)
+
+const (
+	// maxBindings bounds each of a decoder's caches. A full one starts afresh.
+	maxBindings = 256
+	// maxEnvelopeBytes bounds the texts of the Connect schemas that it remembers.
+	maxEnvelopeBytes = 4 << 20
+)
+
+// binding is a message as one decoder reads it.
+type binding struct {
+	typed.Binding
+	declared
+	// root is the decoder's, or a copy that knows the message's aliases.
+	root *node
+	open bool
+	// fills says that the message's fields are the row's, so that Fill can take them.
+	fills bool
+	// wrapped says that the whole message is the value of one column.
+	wrapped bool
+	// takesEmpty says that no bytes are a message. It is then Protobuf, in which no
+	// message starts as a frame does.
+	takesEmpty bool
+}
+
+// declared is the columns that a schema gives a part of the row.
+type declared struct {
+	columns    *delta.Type // may be nil
+	promotions []promotion
+	// told is the last Observations that heard of them.
+	told *infer.Observations
+}
+
+type promotion struct {
+	column *node
+	wider  *delta.Type
+}
+
+// bindings caches what a decoder makes of messages.
+type bindings[T any] struct {
+	byMessage   map[typed.Message]*T
+	lastMessage typed.Message
+	last        *T
+}
+
+func (c *bindings[T]) get(d *Decoder, m typed.Message, bind func(*Decoder, typed.Message) *T) *T {
+	if m == c.lastMessage {
+		return c.last
+	}
+	b := c.byMessage[m]
+	if b == nil {
+		if b = bind(d, m); c.byMessage == nil || len(c.byMessage) >= maxBindings {
+			c.byMessage = map[typed.Message]*T{}
+		}
+		c.byMessage[m] = b
+	}
+	c.lastMessage, c.last = m, b
+	return b
+}
+
+func (d *Decoder) valueBinding(m typed.Message) *binding {
+	return d.bindings.get(d, m, (*Decoder).bind)
+}
+
+func (d *Decoder) bind(m typed.Message) *binding {
+	b := &binding{Binding: m.Bind(nil), root: d.root}
+	b.columns, b.open = b.Type(), b.Open()
+	if b.wrapped = b.columns != nil && b.columns.Kind != delta.Struct; b.wrapped {
+		b.columns = structOf(delta.Field{Name: naming.Value, Type: b.columns})
+	}
+	b.fills = !b.wrapped
+	if b.columns != nil && b.pair(b.root, b.columns, false) {
+		b.root, b.promotions = newRoot(d.Rows.Root, d.options.Columns, rules.Record), nil
+		b.pair(b.root, b.columns, true)
+	}
+	if b.fills {
+		b.Binding = m.Bind(b.root.target())
+	}
+	if m == d.options.Unframed {
+		_, err := b.AppendJSON(nil, []byte{})
+		b.takesEmpty = err == nil
+	}
+	return b
+}
+
+// pair walks a column and its writer's type together, and notes the promotions. It
+// says whether only an alias leads some field to its column, and can teach that to n.
+func (c *declared) pair(n *node, t *delta.Type, teach bool) (aliased bool) {
+	switch {
+	case n.leaf != nil:
+		if n.declaredBy == naming.BySchema && infer.Promotes(n.column.Type, t) {
+			c.promotions = append(c.promotions, promotion{n, t})
+		}
+	case n.kind != t.Kind:
+	case n.kind == delta.Array:
+		return c.pair(n.children[0], t.Element, teach)
+	case n.kind == delta.Map:
+		c.pair(n.children[0], t.Key, teach)
+		return c.pair(n.children[1], t.Element, teach)
+	default:
+		for i, column := range n.scope.Index(n.column.Type.Fields).Pair(t.Fields) {
+			f, child := t.Fields[i], n.byIndex[column]
+			if key := naming.Fold(f.Name); n.byKey[key] != child {
+				if aliased = true; teach {
+					n.teach(key, child)
+				}
+			}
+			aliased = child != nil && c.pair(child, f.Type, teach) || aliased
+		}
+	}
+	return aliased
+}
+
+// teach leads a folded key to another field, or to none.
+func (n *node) teach(key string, field *node) {
+	maps.DeleteFunc(n.byKey, func(spelled string, _ *node) bool { return naming.Fold(spelled) == key })
+	if field != nil {
+		n.byKey[key] = field
+	}
+}
+
+// tell passes on what a stored record's schema says, once for each Observations.
+func (d *Decoder) tell(c *declared, part rules.Part) {
+	if c.told == d.seen {
+		return
+	}
+	if c.told = d.seen; d.observing && c.columns != nil {
+		d.seen.Declare(c.columns, part)
+	}
+	for _, p := range c.promotions {
+		d.seen.Promote(p.column.described(), p.wider)
+	}
+}
+
+// target returns the node as the fast paths see it.
+func (n *node) target() *typed.Target {
+	t := &typed.Target{Node: n.column, General: n.epochUnit != 0 || n.kind == delta.String && n.dropsBelow()}
+	targets := make(map[*node]*typed.Target, len(n.children))
+	for _, child := range n.children {
+		targets[child] = child.target()
+		t.Children = append(t.Children, targets[child])
+	}
+	if n.kind == delta.Struct {
+		t.Fields = make(map[string]*typed.Target, len(n.children))
+		for key, child := range n.byKey {
+			t.Fields[naming.Fold(key)] = targets[child]
+		}
+		for _, r := range n.scope.Rule.Children() {
+			if r.Drop {
+				t.Fields[naming.Fold(r.Key)] = nil
+			}
+		}
+	}
+	return t
+}
+
+// envelopes caches Connect's schemas by their text. One that is not Connect's has nil.
+type envelopes struct {
+	byText    map[string]typed.Message
+	textBytes int
+	lastText  []byte
+	last      typed.Message
+}
+
+func (e *envelopes) message(schema []byte) typed.Message {
+	if bytes.Equal(schema, e.lastText) {
+		return e.last
+	}
+	m, known := e.byText[string(schema)]
+	if !known {
+		if e.byText == nil || len(e.byText) >= maxBindings || e.textBytes+len(schema) > maxEnvelopeBytes {
+			e.byText, e.textBytes = map[string]typed.Message{}, 0
+		}
+		// The message outlives the record's bytes.
+		if compiled, err := connect.Compile(bytes.Clone(schema)); err == nil {
+			m = compiled
+		}
+		e.byText[string(schema)] = m
+		e.textBytes += len(schema)
+	}
+	e.lastText, e.last = append(e.lastText[:0], schema...), m
+	return m
+}
