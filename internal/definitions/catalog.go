@@ -68,7 +68,7 @@ func Open(log *wal.Log, o Options) (*Catalog, error) {
 		o.Reconfigured = func(string) {}
 	}
 	c := &Catalog{
-		log: log, options: o, lake: lakeLog{store: o.Lake},
+		log: log, options: o, lake: newLakeLog(o.Lake),
 		wake: make(chan struct{}, 1), stopped: make(chan struct{}), loaded: make(chan struct{}),
 		topics: map[string]Topic{}, settings: map[string]config.Topic{}, ensuring: map[string]*Change{},
 	}

@@ -176,3 +176,5 @@ func TestUnreadableLogBlocksOnlyNewTopics(t *testing.T) {
 		ensure(t, c, "old", 1)
 	}
 }
+
+func objectName(number uint64) string { return logFolder + "/" + baseName(number) }

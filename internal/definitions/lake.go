@@ -1,15 +1,11 @@
 package definitions
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
-	"strconv"
-	"strings"
 
 	"lakeward/internal/store"
 )
@@ -27,57 +23,18 @@ type object struct {
 	Topics  []Topic `json:"topics"`
 }
 
-// lakeLog is the log in the lake, as far as it has been read.
+// lakeLog is the topics' log in the lake, as far as it has been read.
 type lakeLog struct {
-	store  store.Store
+	sequence
 	topics map[string]Topic // by folded name
-	next   uint64
-	// newest is the content of object next-1. Its random ids tell this lake
-	// from one that has taken its place.
-	newest []byte
 }
 
-func baseName(number uint64) string { return fmt.Sprintf("%020d.json", number) }
+func newLakeLog(lake store.Store) lakeLog {
+	return lakeLog{sequence: sequence{store: lake, folder: logFolder}}
+}
 
-func objectName(number uint64) string { return logFolder + "/" + baseName(number) }
-
-// catchUp reads what is new, or everything if the lake is no longer the same.
 func (l *lakeLog) catchUp(ctx context.Context) error {
-	after := ""
-	if l.next > 0 {
-		data, err := l.store.Get(ctx, objectName(l.next-1))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		if bytes.Equal(data, l.newest) {
-			after = baseName(l.next - 1)
-		} else {
-			*l = lakeLog{store: l.store}
-		}
-	}
-	names, err := l.store.List(ctx, logFolder, after)
-	if err != nil {
-		return err
-	}
-	for i, name := range names {
-		number, err := strconv.ParseUint(strings.TrimSuffix(name, ".json"), 10, 63)
-		if err != nil || name != baseName(number) {
-			continue
-		}
-		data, err := l.store.Get(ctx, objectName(number))
-		if err != nil {
-			return err
-		}
-		// Its writer may have died before the newest object was durable. A
-		// lake that cannot do this is unwritable, which the next put reports.
-		if i == len(names)-1 {
-			_ = l.store.Settle(ctx, objectName(number))
-		}
-		if err := l.replay(number, data); err != nil {
-			return err
-		}
-	}
-	return nil
+	return l.read(ctx, func() { l.topics = nil }, l.replay)
 }
 
 // replay applies an object. Each definition in it is whole, so none depends on
@@ -86,13 +43,13 @@ func (l *lakeLog) replay(number uint64, data []byte) error {
 	var c object
 	err := json.Unmarshal(data, &c)
 	if c.Version > formatVersion {
-		return fmt.Errorf("%s has format version %d and this build reads up to %d; run a newer Lakeward", l.store.Location(objectName(number)), c.Version, formatVersion)
+		return fmt.Errorf("%s has format version %d and this build reads up to %d; run a newer Lakeward", l.location(number), c.Version, formatVersion)
 	}
 	for _, t := range c.Topics {
 		err = errors.Join(err, t.check())
 	}
 	if err != nil {
-		return fmt.Errorf("%s is damaged: %w; delete it, and the server writes the topics that it knows again", l.store.Location(objectName(number)), err)
+		return fmt.Errorf("%s is damaged: %w; delete it, and the server writes the topics that it knows again", l.location(number), err)
 	}
 	if l.topics == nil {
 		l.topics = map[string]Topic{}
@@ -100,7 +57,6 @@ func (l *lakeLog) replay(number uint64, data []byte) error {
 	for _, t := range c.Topics {
 		l.topics[fold(t.Name)] = l.topics[fold(t.Name)].merge(t)
 	}
-	l.next, l.newest = number+1, data
 	return nil
 }
 
@@ -115,9 +71,5 @@ func (l *lakeLog) append(ctx context.Context, topics []Topic) error {
 	if err != nil {
 		return err
 	}
-	data = append(data, '\n')
-	if err := l.store.PutIfAbsent(ctx, objectName(l.next), data); err != nil {
-		return err
-	}
-	return l.replay(l.next, data)
+	return l.put(ctx, data, l.replay)
 }

@@ -8,7 +8,7 @@ import (
 
 // Count reads all of a lake's definitions, and returns the number of topics.
 func Count(ctx context.Context, lake store.Store) (int, error) {
-	log := lakeLog{store: lake}
+	log := newLakeLog(lake)
 	err := log.catchUp(ctx)
 	return usageOf(log.topics).topics, err
 }

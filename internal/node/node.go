@@ -68,6 +68,7 @@ type Node struct {
 	broker            *broker.Broker
 	kafka             *kafka.Server
 	writer            *lakewriter.Writer
+	schemas           resolver
 	started, stopping atomic.Bool
 }
 
@@ -180,6 +181,7 @@ func (n *Node) Run(ctx context.Context) error {
 		abandon()
 	}
 	uncommitted := n.writer.Detach(drain, n.log)
+	n.schemas.close()
 	switch err := n.log.Close(); {
 	case err != nil:
 		return err

@@ -10,6 +10,7 @@ import (
 	"lakeward/broker"
 	"lakeward/internal/config"
 	"lakeward/internal/definitions"
+	"lakeward/internal/registry"
 	"lakeward/internal/store"
 	"lakeward/lakewriter"
 	"lakeward/wal"
@@ -21,24 +22,26 @@ type storage struct {
 	wal    wal.Options
 	topics definitions.Options
 	// catalog is set before the writer gets its log, and so before it is read.
-	catalog *definitions.Catalog
-	broker  broker.Options
+	catalog  *definitions.Catalog
+	broker   broker.Options
+	registry registry.Options
 }
 
 // newStorage makes the writer, and does no I/O.
-func (n *Node) newStorage(c *config.Config, o Options, files files, registry prometheus.Registerer) *storage {
+func (n *Node) newStorage(c *config.Config, o Options, files files, metrics prometheus.Registerer) *storage {
 	memory, stores := split(c.MemoryBytes), once(o.Store)
 	s := &storage{dir: c.Data}
 	settings := func(topic string) config.Topic { return s.catalog.Settings(topic) }
 	n.writer = lakewriter.New(lakewriter.Options{
 		Store: stores, Settings: settings, MemoryBytes: memory.writerBytes, LakeFilesMax: files.lakes / len(c.Lakes()),
-		Logger: o.Logger, Registerer: registry,
+		Schemas: &n.schemas, Logger: o.Logger, Registerer: metrics,
 	})
 	s.wal = wal.Options{FS: o.FS, MemoryBytes: memory.walBytes, FilesMax: files.wal, Now: o.Now, Logger: o.Logger}
 	s.topics = definitions.Options{Lake: stores(c.Defaults.Lake), Settings: c.Topic, Reconfigured: n.writer.Reconfigure, Logger: o.Logger}
+	s.registry = registry.Options{Lake: stores(c.Defaults.Lake), MemoryBytes: memory.registryBytes, Logger: o.Logger}
 	s.broker = broker.Options{
 		NoAutoCreate: !c.AutoCreateTopics, Flush: n.writer.Flush, MemoryBytes: memory.brokerBytes, DiskBytes: c.DiskBytes,
-		Now: o.Now, Logger: o.Logger, Registerer: registry,
+		Now: o.Now, Logger: o.Logger, Registerer: metrics,
 	}
 	return s
 }
@@ -48,13 +51,22 @@ func (n *Node) openStorage(s *storage) (err error) {
 	if n.log, err = wal.Open(s.dir, s.wal); err != nil {
 		return err
 	}
+	if err := n.openRegistry(s); err != nil {
+		return errors.Join(err, n.log.Close())
+	}
+	defer func() {
+		if err != nil {
+			n.schemas.close()
+			err = errors.Join(err, n.log.Close())
+		}
+	}()
 	// Topic configs must be in force before the first record is decoded.
 	if s.catalog, err = definitions.Open(n.log, s.topics); err != nil {
-		return errors.Join(err, n.log.Close())
+		return err
 	}
 	if err := n.writer.Attach(n.log, lane); err != nil {
 		s.catalog.Close()
-		return errors.Join(err, n.log.Close())
+		return err
 	}
 	s.broker.Catalog = s.catalog
 	if n.broker, err = broker.New(n.log, s.broker); err != nil {
@@ -62,7 +74,7 @@ func (n *Node) openStorage(s *storage) (err error) {
 		abandoned, abandon := context.WithCancel(context.Background())
 		abandon()
 		_ = n.writer.Detach(abandoned, n.log)
-		return errors.Join(err, n.log.Close())
+		return err
 	}
 	return nil
 }
