@@ -169,3 +169,12 @@ func (l *Ledger) run(ctx context.Context) {
 		}
 	}
 }
+
+// HoldsLedger reports whether a WAL has any record of a ledger.
+func HoldsLedger(log *wal.Log) (held bool, _ error) {
+	err := log.State([]byte(ledgerKeyPrefix), func(_, _ []byte) error {
+		held = true
+		return nil
+	})
+	return held, err
+}

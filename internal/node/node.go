@@ -91,6 +91,9 @@ func Start(c *config.Config, o Options) (_ *Node, err error) {
 	if n.guard, err = openGuard(c, o, registry); err != nil {
 		return nil, err
 	}
+	if err := n.connectRegistry(c.Registry); err != nil {
+		return nil, err
+	}
 	// Ports come first, so that a refused start creates no directory.
 	if n.kafkaListeners, err = listen("kafka", c.Kafka); err != nil {
 		return nil, err

@@ -1,9 +1,12 @@
 package node
 
 import (
+	"context"
 	"net/http"
 
+	"lakeward/internal/config"
 	"lakeward/internal/registry"
+	"lakeward/internal/registry/remote"
 	"lakeward/internal/schemas"
 )
 
@@ -11,20 +14,44 @@ import (
 // the writer gets its log, and so before it is read.
 type resolver struct {
 	schemas.Resolver
-	builtIn *registry.Registry
-	close   func()
+	close func()
+	// At most one of these is set.
+	builtIn  *registry.Registry
+	existing *remote.Client
+}
+
+// connectRegistry checks the settings of an existing registry, and sends nothing.
+func (n *Node) connectRegistry(c config.Registry) (err error) {
+	if c.URL == "" {
+		return c.Check()
+	}
+	n.schemas.existing, err = remote.Connect(c)
+	return err
 }
 
 func (n *Node) openRegistry(s *storage) (err error) {
-	if n.schemas.builtIn, err = registry.Open(n.log, s.registry); err != nil {
+	o := s.registry
+	if err := remote.Claim(context.Background(), n.log, s.origin, o.Logger); err != nil {
 		return err
 	}
-	n.schemas.Resolver, n.schemas.close = n.schemas.builtIn, n.schemas.builtIn.Close
-	return nil
+	if n.schemas.existing == nil {
+		if n.schemas.builtIn, err = registry.Open(n.log, o); err == nil {
+			n.schemas.Resolver, n.schemas.close = n.schemas.builtIn, n.schemas.builtIn.Close
+		}
+		return err
+	}
+	existing, err := remote.Open(n.log, remote.Options{Client: n.schemas.existing, Origin: s.origin, Wait: o.Wait, MemoryBytes: o.MemoryBytes, Logger: o.Logger})
+	if err == nil {
+		n.schemas.Resolver, n.schemas.close = existing, existing.Close
+	}
+	return err
 }
 
 func (n *Node) registryRoutes(mux *http.ServeMux) {
 	registry.Mount(mux, func() (*registry.Registry, error) {
+		if n.schemas.existing != nil {
+			return nil, registry.ErrOff
+		}
 		if err := n.ready(); err != nil {
 			return nil, err
 		}

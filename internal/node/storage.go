@@ -25,12 +25,14 @@ type storage struct {
 	catalog  *definitions.Catalog
 	broker   broker.Options
 	registry registry.Options
+	// origin names the registry whose ids the records use.
+	origin string
 }
 
 // newStorage makes the writer, and does no I/O.
 func (n *Node) newStorage(c *config.Config, o Options, files files, metrics prometheus.Registerer) *storage {
 	memory, stores := split(c.MemoryBytes), once(o.Store)
-	s := &storage{dir: c.Data}
+	s := &storage{dir: c.Data, origin: c.Registry.Origin()}
 	settings := func(topic string) config.Topic { return s.catalog.Settings(topic) }
 	n.writer = lakewriter.New(lakewriter.Options{
 		Store: stores, Settings: settings, MemoryBytes: memory.writerBytes, LakeFilesMax: files.lakes / len(c.Lakes()),
@@ -38,7 +40,7 @@ func (n *Node) newStorage(c *config.Config, o Options, files files, metrics prom
 	})
 	s.wal = wal.Options{FS: o.FS, MemoryBytes: memory.walBytes, FilesMax: files.wal, Now: o.Now, Logger: o.Logger}
 	s.topics = definitions.Options{Lake: stores(c.Defaults.Lake), Settings: c.Topic, Reconfigured: n.writer.Reconfigure, Logger: o.Logger}
-	s.registry = registry.Options{Lake: stores(c.Defaults.Lake), MemoryBytes: memory.registryBytes, Logger: o.Logger}
+	s.registry = registry.Options{Lake: stores(c.Defaults.Lake), MemoryBytes: memory.registryBytes, Wait: c.Registry.Wait, Logger: o.Logger}
 	s.broker = broker.Options{
 		NoAutoCreate: !c.AutoCreateTopics, Flush: n.writer.Flush, MemoryBytes: memory.brokerBytes, DiskBytes: c.DiskBytes,
 		Now: o.Now, Logger: o.Logger, Registerer: metrics,

@@ -22,6 +22,9 @@ import (
 // refreshTimeout is how long a look-up waits for the lake.
 const refreshTimeout = 5 * time.Second
 
+// WaitDefault is how long records wait for a registry that cannot be reached.
+const WaitDefault = 5 * time.Minute
+
 // ErrUnknown is why a record is rejected whose schema the registry does not have.
 var ErrUnknown = errors.New("the schema registry does not know it; register or import the schema, and 'lakeward repair' can send the record through again")
 
@@ -30,7 +33,7 @@ type Options struct {
 	Lake store.Store
 	// MemoryBytes bounds all definitions, deleted ones too: 64 MiB.
 	MemoryBytes int64
-	// Wait is how long records with an unknown id wait for an unreadable lake: 5 minutes.
+	// Wait is how long records with an unknown id wait for an unreadable lake.
 	Wait   time.Duration
 	Logger *slog.Logger
 }
@@ -50,7 +53,7 @@ type Registry struct {
 
 // Open loads the WAL's copy, and does not wait for the lake.
 func Open(log *wal.Log, o Options) (_ *Registry, err error) {
-	o.MemoryBytes, o.Wait = cmp.Or(o.MemoryBytes, 64<<20), cmp.Or(o.Wait, 5*time.Minute)
+	o.MemoryBytes, o.Wait = cmp.Or(o.MemoryBytes, 64<<20), cmp.Or(o.Wait, WaitDefault)
 	r := &Registry{options: o, state: newState(), bodies: semaphore.NewWeighted(4 * bodyBytesMax)}
 	r.parser.places = semaphore.NewWeighted(parsersMax)
 	r.ledger, err = definitions.OpenLedger(log, definitions.LedgerOptions{
@@ -65,12 +68,6 @@ func Open(log *wal.Log, o Options) (_ *Registry, err error) {
 
 // Close stops the work on the lake.
 func (r *Registry) Close() { r.ledger.Close() }
-
-// Count returns the number of schemas, deleted ones too.
-func (r *Registry) Count() int {
-	count, _ := r.state.usage()
-	return count
-}
 
 // Known implements schemas.Resolver. It finds deleted schemas too.
 func (r *Registry) Known(ref schemas.Ref) *schemas.Source {
