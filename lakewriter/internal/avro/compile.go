@@ -1,12 +1,49 @@
-// Package avro decodes records by their writer's schema.
 package avro
 
 import (
-	"errors"
+	"time"
 
 	"lakeward/internal/schemas"
+	parser "lakeward/internal/schemas/avro"
 	"lakeward/lakewriter/internal/typed"
 )
 
+// message is a compiled schema, which in Avro is also its only message.
+type message struct{ root *shape }
+
 // Compile returns an error whose text is fit for a rejected record's reason.
-func Compile(*schemas.Source) (typed.Schema, error) { return nil, errors.ErrUnsupported }
+func Compile(source *schemas.Source) (typed.Schema, error) {
+	schema, err := parser.Parse(source)
+	if err != nil {
+		return nil, err
+	}
+	root := shapes{}.of(schema.Root)
+	// Confluent's serializers send a value whose whole schema is "bytes" without its length.
+	if schema.Root.Kind == parser.Bytes {
+		root.size = sizeRest
+	}
+	return &message{root}, nil
+}
+
+func (m *message) Kind() schemas.Kind { return schemas.Avro }
+
+func (m *message) Select([]byte) (typed.Message, int, error) { return m, 0, nil }
+
+func (m *message) Bind(target *typed.Target) typed.Binding {
+	b := &binding{root: m.root, view: newView(m.root, target)}
+	b.plan = planRow(m.root, b.view, b.zone)
+	return b
+}
+
+type binding struct {
+	root *shape
+	view *view
+	plan []step
+	zone *time.Location
+	reader
+	// scratch takes the text of dropped values, and hashes the keys of a large map.
+	scratch []byte
+	hashes  []uint64
+}
+
+func (b *binding) Open() bool { return false }
