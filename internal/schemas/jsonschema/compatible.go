@@ -122,8 +122,9 @@ func (c *comparison) split(writers []*Node) (all []written) {
 			return nil
 		}
 		for _, value := range values {
-			if kind := kindOf(value); one.Kinds&kind != 0 {
-				all = append(all, written{one.Nodes, kind, value, true})
+			w := written{one.Nodes, kindOf(value), value, true}
+			if one.Kinds&w.kind != 0 && !w.promises(func(n *Node) bool { return c.listed(w, n, "") != nil }) {
+				all = append(all, w)
 			}
 		}
 	}

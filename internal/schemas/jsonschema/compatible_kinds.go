@@ -112,8 +112,9 @@ func (c *comparison) array(w written, r *Node, path string) []string {
 }
 
 // property returns what n asks of a key. Where a pattern cannot be read it errs towards
-// less for a writer, and towards more for a reader.
-func (c *comparison) property(n *Node, key string, reader bool) (asked []*Node) {
+// less for a writer, and towards more for a reader, which is given what it has to read.
+func (c *comparison) property(n *Node, key, path string, reading []*Node) (asked []*Node) {
+	reader := reading != nil
 	own, covered := n.Properties[key]
 	if covered {
 		asked = append(asked, own)
@@ -121,7 +122,7 @@ func (c *comparison) property(n *Node, key string, reader bool) (asked []*Node) 
 	c.steps -= 1 + len(n.PatternProperties)
 	for _, p := range patterns(n) {
 		sure, possible := p.key.MatchString(key), mayMatch(p.key, key)
-		if sure || possible && reader {
+		if sure || possible && reader && len(c.within(under(reading, p), []*Node{p.node}, path)) > 0 {
 			asked = append(asked, p.node)
 		}
 		covered = covered || sure || possible && !reader
@@ -130,6 +131,18 @@ func (c *comparison) property(n *Node, key string, reader bool) (asked []*Node) 
 		return asked
 	}
 	return append(asked, Additional(n)...)
+}
+
+// under returns what the nodes ask of the keys that match a pattern.
+func under(nodes []*Node, p patternProperty) (asked []*Node) {
+	for _, n := range nodes {
+		for _, own := range patterns(n) {
+			if own.same(p) {
+				asked = append(asked, own.node)
+			}
+		}
+	}
+	return asked
 }
 
 func (c *comparison) object(w written, r *Node, path string) []string {
@@ -160,9 +173,9 @@ func (c *comparison) object(w written, r *Node, path string) []string {
 		}
 		var writers []*Node
 		for _, n := range w.nodes {
-			writers = append(writers, c.property(n, key, false)...)
+			writers = append(writers, c.property(n, key, path, nil)...)
 		}
-		readers, at := c.property(r, key, true), path+"/"+key
+		readers, at := c.property(r, key, path+"/*", append([]*Node{}, w.nodes...)), path+"/"+key
 		found := c.within(writers, readers, at)
 		switch {
 		case len(found) == 0:
@@ -179,13 +192,13 @@ func (c *comparison) object(w written, r *Node, path string) []string {
 
 // unnamed judges the properties that neither side names.
 func (c *comparison) unnamed(w written, r *Node, path string) (reasons []string) {
-	// Of the writer's nodes with patterns only the first is heard, which errs towards less.
+	// Of the writer's nodes with patterns only one is heard in full, which errs towards less.
 	var always []*Node
 	patterned := &Node{}
 	for _, n := range w.nodes {
 		if len(n.PatternProperties) == 0 {
 			always = append(always, Additional(n)...)
-		} else if len(patterned.PatternProperties) == 0 {
+		} else if len(patterned.PatternProperties) == 0 || slices.EqualFunc(patterns(n), patterns(r), patternProperty.same) {
 			patterned = n
 		}
 	}
@@ -196,8 +209,8 @@ func (c *comparison) unnamed(w written, r *Node, path string) (reasons []string)
 	// What the reader may ask of a key, when the writer's same pattern does not settle it.
 	var unsettled []*Node
 	for _, p := range ours {
-		if i := slices.IndexFunc(theirs, p.same); i >= 0 {
-			reasons = join(reasons, c.within(append([]*Node{theirs[i].node}, always...), []*Node{p.node}, path))
+		if asked := under(w.nodes, p); len(asked) > 0 {
+			reasons = join(reasons, c.within(append(asked, always...), []*Node{p.node}, path))
 		} else {
 			unsettled = append(unsettled, p.node)
 		}
