@@ -9,13 +9,20 @@ import (
 
 // decodeOptions says how a topic's records are read into a table that has these properties.
 func decodeOptions(settings config.Topic, properties map[string]string, l *lookups) (decode.Options, error) {
+	columns, err := config.ParseColumns(settings.Columns)
+	if err != nil {
+		return decode.Options{}, err
+	}
 	unframed, err := loadUnframed(settings)
 	return decode.Options{
-		Format:   settings.Format,
-		Timezone: settings.Timezone,
-		Evolve:   settings.Evolve || properties[evolveProperty] == "true",
-		Schemas:  l.findKinded,
-		Unframed: unframed,
+		Format:         settings.Format,
+		Timezone:       settings.Timezone,
+		Evolve:         settings.Evolve || properties[evolveProperty] == "true",
+		Schemas:        l.findKinded,
+		KeySchemas:     (&keyLookups{compiler: l.compiler}).find,
+		Unframed:       unframed,
+		Columns:        decode.Rules(columns, settings.UnwrapDebezium),
+		UnwrapDebezium: settings.UnwrapDebezium,
 	}, err
 }
 

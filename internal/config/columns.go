@@ -19,6 +19,14 @@ type Column struct {
 	From      Source
 }
 
+// Name returns the name of the field's column.
+func (c Column) Name() string {
+	if c.Rename != "" {
+		return c.Rename
+	}
+	return c.Path[len(c.Path)-1]
+}
+
 // Source is where a column's values come from.
 type Source struct {
 	Kind SourceKind

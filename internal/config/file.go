@@ -100,6 +100,14 @@ func (f *file) mapping(n *yaml.Node, known []string) (values map[string]given, t
 			return nil, nil, f.errorAt(key, "%s is already set on line %d; keep one", key.Value, lines[key.Value])
 		case key.Value == topicsKey:
 			topics = value
+		case key.Value == columnsKey && value.Kind == yaml.MappingNode:
+			text, err := f.columnsText(value)
+			if err != nil {
+				return nil, nil, err
+			}
+			values[key.Value] = given{text, fmt.Sprintf("%s:%d: %s", f.name, key.Line, key.Value)}
+		case key.Value == columnsKey && value.Kind != yaml.ScalarNode:
+			return nil, nil, f.errorAt(key, `columns is not a mapping; write each as "name: type", without a dash`)
 		case value.Kind != yaml.ScalarNode || isNull(value):
 			return nil, nil, f.errorAt(key, "%s needs a single value; give it one or remove the key", key.Value)
 		default:

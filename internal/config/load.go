@@ -50,7 +50,7 @@ type given struct{ text, origin string }
 var userinfo = regexp.MustCompile(`^(\w+://)?.*:.*@`)
 
 func (g given) refuse(cause error) error {
-	return fmt.Errorf("%s %q: %w", g.origin, userinfo.ReplaceAllString(g.text, "${1}xxxxx@"), cause)
+	return fmt.Errorf("%s %.200q: %w", g.origin, userinfo.ReplaceAllString(g.text, "${1}xxxxx@"), cause)
 }
 
 // Load reads the flags that AddFlags declared, the environment (in the form of

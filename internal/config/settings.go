@@ -112,6 +112,19 @@ var generalSettings = []setting{
 		show:  func(t Topic) string { return strconv.FormatBool(t.Evolve) },
 	},
 	{
+		name: "columns", usage: "a `LIST` of fields to type, rename, drop or fill, like 'price decimal(10,2), password drop'",
+		topic: func(t *Topic, v string) error { _, err := ParseColumns(v); t.Columns = v; return err },
+		show:  func(t Topic) string { return t.Columns },
+	},
+	{
+		name: "unwrap", fallback: "none", usage: "the `ENVELOPE` to take rows out of: none or debezium",
+		topic: func(t *Topic, v string) (err error) {
+			t.UnwrapDebezium, err = parseChoice(v, map[string]bool{"none": false, "debezium": true})
+			return err
+		},
+		show: func(t Topic) string { return map[bool]string{false: "none", true: "debezium"}[t.UnwrapDebezium] },
+	},
+	{
 		name: "schema", usage: "the .proto, descriptor set or .avsc `FILE` of records that have no schema id",
 		topic:    func(t *Topic, v string) (err error) { t.Schema, err = parseDirectory(v); return err },
 		withheld: "clients cannot choose which files the server reads; set schema for the topic in the server's file",

@@ -32,6 +32,10 @@ type Topic struct {
 	QuotaBytes int64
 	// Schema is the file that describes unframed records, and Message their type in it.
 	Schema, Message string
+	// Columns is a text that ParseColumns takes.
+	Columns string
+	// UnwrapDebezium stores the row of a change event in place of its envelope.
+	UnwrapDebezium bool
 	// RefuseBadRecords refuses a batch of which anything would be rescued or rejected.
 	RefuseBadRecords bool
 	// Widen lets a table of ours be rewritten for a wider type, while it is within WidenLimitBytes.

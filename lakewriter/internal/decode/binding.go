@@ -30,6 +30,10 @@ type binding struct {
 	fills bool
 	// wrapped says that the whole message is the value of one column.
 	wrapped bool
+	// unwraps says that its records may be change events. If they must be, envelope
+	// has columns, and declared those of their rows.
+	unwraps  bool
+	envelope declared
 	// takesEmpty says that no bytes are a message. It is then Protobuf, in which no
 	// message starts as a frame does.
 	takesEmpty bool
@@ -75,16 +79,15 @@ func (d *Decoder) valueBinding(m typed.Message) *binding {
 }
 
 func (d *Decoder) bind(m typed.Message) *binding {
-	b := &binding{Binding: m.Bind(nil), root: d.root}
+	b := &binding{Binding: m.Bind(nil)}
 	b.columns, b.open = b.Type(), b.Open()
 	if b.wrapped = b.columns != nil && b.columns.Kind != delta.Struct; b.wrapped {
 		b.columns = structOf(delta.Field{Name: naming.Value, Type: b.columns})
 	}
-	b.fills = !b.wrapped
-	if b.columns != nil && b.pair(b.root, b.columns, false) {
-		b.root, b.promotions = newRoot(d.Rows.Root, d.options.Columns, rules.Record), nil
-		b.pair(b.root, b.columns, true)
+	if d.options.UnwrapDebezium {
+		d.unwrapType(b)
 	}
+	b.fills, b.root = !b.wrapped && !b.unwraps, d.rootFor(&b.declared, d.root)
 	if b.fills {
 		b.Binding = m.Bind(b.root.target())
 	}
@@ -93,6 +96,15 @@ func (d *Decoder) bind(m typed.Message) *binding {
 		b.takesEmpty = err == nil
 	}
 	return b
+}
+
+// rootFor returns the plan for a part of the row, or a copy if the declared columns have aliases.
+func (d *Decoder) rootFor(c *declared, root *node) *node {
+	if c.columns != nil && c.pair(root, c.columns, false) {
+		root, c.promotions = newRoot(d.Rows.Root, d.options.Columns, root.scope.Part), nil
+		c.pair(root, c.columns, true)
+	}
+	return root
 }
 
 // pair walks a column and its writer's type together, and notes the promotions. It

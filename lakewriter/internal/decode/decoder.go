@@ -38,10 +38,13 @@ type Options struct {
 	Evolve bool
 	// Schemas finds a writer's schema without waiting. A schema may be kept, an error not.
 	Schemas func(schemas.Ref) (typed.Schema, error)
+	// KeySchemas is Schemas for keys, some of which only look framed.
+	KeySchemas func(schemas.Ref) (typed.Schema, error)
 	// Unframed, if set, is the type of the records that name no schema.
 	Unframed typed.Message
-	// Columns is the columns setting, or nil.
-	Columns *rules.Rule
+	// Columns is what Rules returns.
+	Columns        *rules.Rule
+	UnwrapDebezium bool
 }
 
 // Decoder fills the buffers of one schema. One goroutine may use it at a time.
@@ -58,8 +61,16 @@ type Decoder struct {
 	rowMeta, rejectedMeta meta
 	// unweighed counts towards the next call of weigh.
 	weightBytes, unweighed int
-	// batch is what BeginBatch was last told.
-	batch Batch
+
+	// filled is root's counterpart for the columns that come from sources, or hold the key.
+	filled  *node
+	sources []source
+	keys    keys
+	// alwaysFills says that there are such columns, and readsKey that the key is a source.
+	alwaysFills, readsKey bool
+	// batch is what BeginBatch was last told, if there are sources.
+	batch  Batch
+	stream string
 
 	// structured says that the format lets a record name a schema.
 	structured bool
@@ -83,23 +94,25 @@ type Decoder struct {
 	unfit    []unfit
 	notes    [maxNotes]note
 
-	text, folded, json []byte
+	text, folded, json, filledJSON, envelopeRest []byte
 }
 
 // record is what starts afresh with each record.
 type record struct {
 	slots, noted int
 	reason       string
-	// binding is set if the value has a schema, and framed if a registry has that.
+	// binding is set if the value has a schema.
 	binding *binding
-	framed  bool
+	key     decodedKey
+	change  change
 	// derived says that the JSON being read is not the record's own bytes.
 	derived bool
-	// inferring says that its keys may earn columns.
+	// inferring says that its keys may earn columns, from the position inferFrom on.
 	inferring bool
+	inferFrom int
 	// malformed says that the value is not one of its schema.
-	malformed bool
-	tombstone bool
+	malformed           bool
+	tombstone, triedKey bool
 }
 
 // New compiles a schema that has passed Check.
@@ -109,6 +122,7 @@ func New(schema *delta.Type, options Options) *Decoder {
 	}
 	d := &Decoder{Rows: columns.New(schema), Rejected: columns.New(RejectedSchema), options: options}
 	d.root, d.seen = newRoot(d.Rows.Root, options.Columns, rules.Record), &infer.Observations{}
+	d.planFilled()
 	d.structured = options.Format != config.FormatText && options.Format != config.FormatBytes
 	d.values.find = ofFormat(options.Format, options.Schemas)
 	if !d.structured || options.Format == config.FormatJSON {
@@ -142,7 +156,7 @@ func (d *Decoder) Reset() {
 	d.Rejected.Reset()
 	d.RescuedRows, d.weightBytes = 0, 0
 	d.rowMeta.pending, d.rejectedMeta.pending = 0, 0
-	d.scan.Data = nil
+	d.scan.Data, d.change = nil, change{}
 	clear(d.unknowns[:cap(d.unknowns)])
 	clear(d.unfit[:cap(d.unfit)])
 }
@@ -154,19 +168,20 @@ func (d *Decoder) WeightBytes() int { return d.weightBytes }
 func (d *Decoder) HeldBytes() int {
 	const nodeBytes, boundBytes = 512, 256
 	return d.Rows.HeldBytes() + d.Rejected.HeldBytes() + cap(d.rescued) + cap(d.text) + cap(d.folded) +
-		cap(d.json) + d.envelopes.textBytes + (nodeBytes+boundBytes*len(d.bindings.byMessage))*len(d.Rows.Root.Leaves)
+		cap(d.json) + cap(d.filledJSON) + cap(d.envelopeRest) + cap(d.keys.json) + d.envelopes.textBytes + d.keys.envelopes.textBytes +
+		(nodeBytes+boundBytes*len(d.bindings.byMessage))*len(d.Rows.Root.Leaves)
 }
 
 // Add makes a record a row or a rejected row.
 func (d *Decoder) Add(r *entry.Record, offset int64) {
 	d.begin()
 	d.weightBytes += RowWeightBytes + len(r.Key) + len(r.Value)
-	if !d.canKeepTimestamp(r) || !d.addRow(r) {
+	if !d.canKeepTimestamp(r) || !d.addRow(r, offset, true) && !d.addWithoutKey(r, offset) {
 		d.Rows.DropPartialRow()
 		d.addRejected(r, offset)
 		return
 	}
-	if d.binding != nil || len(d.unknowns)+len(d.unfit) > 0 {
+	if d.binding != nil || d.triedKey || len(d.unknowns)+len(d.unfit) > 0 {
 		d.observe()
 	}
 	if d.rowMeta.leaves != nil && !d.rowMeta.add(r, offset, d.tombstone) {
@@ -199,10 +214,23 @@ func (d *Decoder) restart() {
 	d.begin()
 }
 
+// addWithoutKey tries a record again if its key may be what failed.
+func (d *Decoder) addWithoutKey(r *entry.Record, offset int64) bool {
+	if !d.triedKey {
+		return false
+	}
+	d.restart()
+	return d.addRow(r, offset, false)
+}
+
 // observe comes only once a record is a row, so that a rejected one changes no column.
 func (d *Decoder) observe() {
 	if d.binding != nil {
 		d.tell(&d.binding.declared, rules.Record)
+		d.tell(&d.binding.envelope, rules.Filled)
+	}
+	if d.key.binding != nil {
+		d.tellKey(d.key)
 	}
 	for _, m := range d.unknowns {
 		d.seen.Member(m.parent, m.visit, m.text, 0)
@@ -221,7 +249,11 @@ func (d *Decoder) canKeepTimestamp(r *entry.Record) bool {
 }
 
 // BeginBatch comes before a batch's records, for the columns that are filled from _meta.
-func (d *Decoder) BeginBatch(b *Batch) { d.batch = *b }
+func (d *Decoder) BeginBatch(b *Batch) {
+	if len(d.sources) > 0 {
+		d.batch, d.stream = *b, b.Stream.String()
+	}
+}
 
 // EndBatch completes the rows added since its last call.
 func (d *Decoder) EndBatch(b *Batch) {
@@ -234,7 +266,9 @@ func (d *Decoder) reject(format string, args ...any) {
 }
 
 func (d *Decoder) addRejected(r *entry.Record, offset int64) {
-	if d.reason == "" {
+	if d.reason == "" && d.derived {
+		d.reason = d.scan.Problem()
+	} else if d.reason == "" {
 		d.reason = d.scan.Fault()
 	}
 	for key, span := range r.Headers() {

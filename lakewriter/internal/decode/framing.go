@@ -124,7 +124,6 @@ func (d *Decoder) addFramed(value, header []byte) bool {
 	if header == nil {
 		value = after[used:]
 	}
-	d.framed = true
 	if !d.addTyped(d.valueBinding(message), value) {
 		d.reject("%s: %s", ref, d.reason)
 		return false

@@ -36,7 +36,7 @@ func (d *Decoder) unknown(n *node, visit uint64, i, depth int) int {
 		return end
 	}
 	b := d.scan.Data
-	if d.inferring && len(d.unknowns) < maxUnknownsObserved {
+	if d.inferring && i >= d.inferFrom && len(d.unknowns) < maxUnknownsObserved {
 		parent := n.column.Type
 		if n.scope.Part == rules.Filled {
 			parent = infer.FilledPart

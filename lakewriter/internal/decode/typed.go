@@ -23,6 +23,9 @@ func (d *Decoder) addObject(value []byte, i int) bool {
 			return d.addTyped(d.valueBinding(m), payload)
 		}
 	}
+	if d.options.UnwrapDebezium {
+		return d.addChange(d.root, value, i)
+	}
 	return d.addJSON(d.root, value, i)
 }
 
@@ -58,7 +61,7 @@ func (d *Decoder) addTyped(b *binding, payload []byte) bool {
 	}
 	d.weightBytes += max(0, len(text)-len(payload))
 	d.derived, d.inferring = true, d.observing && b.open
-	if d.addJSON(b.root, text, start) {
+	if b.unwraps && d.addChange(b.root, text, start) || !b.unwraps && d.addJSON(b.root, text, start) {
 		return true
 	}
 	if d.reason == "" {

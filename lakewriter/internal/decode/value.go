@@ -14,14 +14,14 @@ import (
 const byteOrderMark = "\ufeff"
 
 // addRow fills the user's columns, or returns false with a reason.
-func (d *Decoder) addRow(r *entry.Record) (ok bool) {
+func (d *Decoder) addRow(r *entry.Record, offset int64, withKey bool) (ok bool) {
 	defer func() {
 		if r := recover(); r != nil {
 			d.reject("the decoder failed on this record, which is a fault in Lakeward: %v", r)
 			ok = false
 		}
 	}()
-	return d.addValue(r)
+	return d.addValue(r) && (r.Key == nil && !d.alwaysFills || d.addFilled(r, offset, withKey))
 }
 
 func (d *Decoder) addValue(r *entry.Record) bool {

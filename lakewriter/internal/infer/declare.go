@@ -162,7 +162,11 @@ func (e *evolution) settle(t *delta.Type, at place) *delta.Type {
 	}
 	wanted := &delta.Type{Kind: delta.Struct}
 	for _, r := range at.Rule.Children() {
-		if r.Type != nil && r.Filled() == (at.Part == rules.Filled) {
+		switch {
+		case r.Type == nil || r.Filled() != (at.Part == rules.Filled):
+		case r.Filled():
+			wanted.Fields = append(wanted.Fields, delta.Field{Name: r.Name, Type: r.Type})
+		default:
 			wanted.Fields = append(wanted.Fields, delta.Field{Name: r.Key, Type: r.Type})
 		}
 	}

@@ -1,0 +1,163 @@
+package decode
+
+import (
+	"lakeward/internal/config"
+	"lakeward/internal/delta"
+	"lakeward/internal/entry"
+	"lakeward/lakewriter/internal/connect"
+	"lakeward/lakewriter/internal/infer"
+	"lakeward/lakewriter/internal/jsonscan"
+	"lakeward/lakewriter/internal/naming"
+	"lakeward/lakewriter/internal/rules"
+	"lakeward/lakewriter/internal/typed"
+)
+
+// keys is what a decoder keeps for reading records' keys.
+type keys struct {
+	frames    frames
+	bindings  bindings[keyBinding]
+	envelopes envelopes
+	// stored says that the table has a column for them, and dropped that it must not.
+	stored, dropped bool
+	// raw says that the topic has had a plain key as long as a number or a UUID.
+	raw  bool
+	json []byte
+}
+
+// keyBinding is a message as the type of keys.
+type keyBinding struct {
+	typed.Binding
+	declared
+	// root is that of the filled columns, or a copy that knows the message's aliases.
+	root    *node
+	doubted *infer.Observations
+}
+
+// decodedKey is a key as valid JSON, if binding is set.
+type decodedKey struct {
+	binding *keyBinding
+	text    []byte
+	// doubtful says that a plain key could have looked like this one.
+	doubtful bool
+}
+
+func (d *Decoder) bindKey(m typed.Message) *keyBinding {
+	b := &keyBinding{Binding: m.Bind(nil), root: d.filled}
+	t := b.Type()
+	b.columns = structOf()
+	if column := nullable(naming.RecordKey, delta.String); !d.keys.dropped {
+		if t != nil {
+			column.Type = t
+		}
+		b.columns.Fields = append(b.columns.Fields, column)
+	}
+	for _, s := range d.sources {
+		if field := fieldAt(t, s.path); s.kind == config.FromKey && len(s.path) > 0 && field != nil {
+			b.columns.Fields = append(b.columns.Fields, delta.Field{Name: s.name, Type: field})
+		}
+	}
+	b.root = d.rootFor(&b.declared, d.filled)
+	return b
+}
+
+// fieldAt returns the type that some folded keys lead to, or nil.
+func fieldAt(t *delta.Type, path []string) *delta.Type {
+	for _, key := range path {
+		if t == nil || fieldIndex(t, key) < 0 {
+			return nil
+		}
+		t = t.Fields[fieldIndex(t, key)].Type
+	}
+	return t
+}
+
+// decodeKey reads a key that has a schema. Whatever is wrong with one, it is then
+// a plain key, whose bytes _meta keeps.
+func (d *Decoder) decodeKey(r *entry.Record) decodedKey {
+	key := r.Key
+	if r.HeaderCount > 0 {
+		if header := lastHeader(r, keySchemaHeader); header != nil {
+			return d.framedKey(header, key)
+		}
+	}
+	if len(key) > 0 && key[0] == '{' {
+		if schema, payload, ok := connect.Split(key); ok && string(payload) != "null" {
+			return d.keyOf(d.keys.envelopes.message(schema), payload)
+		}
+		return decodedKey{}
+	}
+	if d.binding == nil && !d.tombstone && !d.keys.stored && !d.readsKey {
+		return decodedKey{}
+	}
+
+	// A big-endian long or a UUID can start as a frame does, and the rest may happen
+	// to decode. Such keys earn a column only if all their like in a commit decode.
+	const longBytes, uuidBytes = 8, 16
+	doubtful := !d.keys.stored && (len(key) == longBytes || len(key) == uuidBytes)
+	ref, _, _ := readFrame(key)
+	var decoded decodedKey
+	switch {
+	case ref.ID <= 0:
+		d.keys.raw = d.keys.raw || doubtful
+	case !doubtful || !d.keys.raw && ref != d.values.lastRef:
+		decoded = d.framedKey(key, nil)
+	}
+	if decoded.doubtful = doubtful; doubtful && decoded.binding == nil {
+		d.seen.DenyDoubtful()
+	}
+	return decoded
+}
+
+// framedKey takes the payload from the frame if it is nil.
+func (d *Decoder) framedKey(frame, payload []byte) decodedKey {
+	ref, after, ok := readFrame(frame)
+	if !ok {
+		return decodedKey{}
+	}
+	schema, err := d.keys.frames.schema(ref)
+	if err != nil {
+		return decodedKey{}
+	}
+	message, used, err := schema.Select(after)
+	if err != nil {
+		return decodedKey{}
+	}
+	if payload == nil {
+		payload = after[used:]
+	}
+	return d.keyOf(message, payload)
+}
+
+func (d *Decoder) keyOf(m typed.Message, payload []byte) decodedKey {
+	if m == nil {
+		return decodedKey{}
+	}
+	d.triedKey = true
+	b := d.keys.bindings.get(d, m, (*Decoder).bindKey)
+	text, err := b.AppendJSON(d.keys.json[:0], payload)
+	if err != nil {
+		return decodedKey{}
+	}
+	if d.keys.json, text = text, wholeJSON(text); text == nil {
+		return decodedKey{}
+	}
+	return decodedKey{binding: b, text: text}
+}
+
+// wholeJSON returns the value that is all of a text, or nil.
+func wholeJSON(text []byte) []byte {
+	scan, start := jsonscan.Scanner{Data: text}, jsonscan.Space(text, 0)
+	if end := scan.Skip(start, 1); end != failed && jsonscan.Space(text, end) == len(text) {
+		return text[start:end]
+	}
+	return nil
+}
+
+func (d *Decoder) tellKey(k decodedKey) {
+	if b := k.binding; !k.doubtful {
+		d.tell(&b.declared, rules.Filled)
+	} else if d.observing && b.doubted != d.seen {
+		b.doubted = d.seen
+		d.seen.DeclareDoubtful(b.columns)
+	}
+}
