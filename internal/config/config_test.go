@@ -70,6 +70,7 @@ func TestEverySettingWorksFromEverySource(t *testing.T) {
 		"memory": "2GiB", "disk": "1GiB", "quota": "5MiB", "format": "text", "timezone": "Asia/Tokyo", "evolve": "true",
 		"partitions": "3", "auto-create-topics": "false", "log-level": "warn", "log-format": "json", "server": "h:4",
 		"schema": "/a.proto", "message": "A", "on-bad-record": "refuse", "widen": "false", "widen-limit": "1GiB",
+		"columns": "a long, b drop", "unwrap": "debezium",
 	}
 	// The default directories differ with each working directory.
 	base := map[string]string{"data": "/d", "lake": "/l"}

@@ -28,6 +28,8 @@ type binding struct {
 	open bool
 	// fills says that the message's fields are the row's, so that Fill can take them.
 	fills bool
+	// verbatim says that a record which is an object needs no AppendJSON.
+	verbatim bool
 	// wrapped says that the whole message is the value of one column.
 	wrapped bool
 	// unwraps says that its records may be change events. If they must be, envelope
@@ -89,7 +91,12 @@ func (d *Decoder) bind(m typed.Message) *binding {
 	}
 	b.fills, b.root = !b.wrapped && !b.unwraps, d.rootFor(&b.declared, d.root)
 	if b.fills {
-		b.Binding = m.Bind(b.root.target())
+		target := b.root.target()
+		target.Zone = d.options.Timezone
+		b.Binding = m.Bind(target)
+	}
+	if v, ok := b.Binding.(typed.Verbatim); ok {
+		b.verbatim = v.Verbatim() && !b.wrapped
 	}
 	if m == d.options.Unframed {
 		_, err := b.AppendJSON(nil, []byte{})

@@ -265,12 +265,19 @@ func (d *Decoder) reject(format string, args ...any) {
 	d.reason = fmt.Sprintf(format, args...)
 }
 
-func (d *Decoder) addRejected(r *entry.Record, offset int64) {
-	if d.reason == "" && d.derived {
+// explainFault makes the scanner's fault the reason, unless there is one.
+func (d *Decoder) explainFault() {
+	switch {
+	case d.reason != "":
+	case d.derived:
 		d.reason = d.scan.Problem()
-	} else if d.reason == "" {
+	default:
 		d.reason = d.scan.Fault()
 	}
+}
+
+func (d *Decoder) addRejected(r *entry.Record, offset int64) {
+	d.explainFault()
 	for key, span := range r.Headers() {
 		if string(key) == entry.LostHeader && len(r.Value) == 0 {
 			d.reject("the record was lost with a damaged WAL; it was %.100s", span)

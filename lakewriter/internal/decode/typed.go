@@ -16,7 +16,7 @@ const (
 // addObject adds a value that has a brace at i.
 func (d *Decoder) addObject(value []byte, i int) bool {
 	if schema, payload, ok := connect.Split(value[i:]); ok {
-		if m := d.envelopes.message(schema); m != nil {
+		if m := d.envelopes.message(schema); m != nil && !d.valueBinding(m).wrapped {
 			if string(payload) == "null" {
 				return d.addTombstone()
 			}
@@ -43,6 +43,10 @@ func (d *Decoder) addTyped(b *binding, payload []byte) bool {
 		d.Rows.DropPartialRow()
 	}
 
+	if start := jsonscan.Space(payload, 0); b.verbatim && start < len(payload) && payload[start] == '{' {
+		return d.addDescribed(b, payload, start)
+	}
+
 	// The text starts as that of a wrapped message, since some show only by it that they are one.
 	const wrapper = `{"` + naming.Value + `":`
 	text, err := b.AppendJSON(append(d.json[:0], wrapper...), payload)
@@ -60,14 +64,21 @@ func (d *Decoder) addTyped(b *binding, payload []byte) bool {
 		return false
 	}
 	d.weightBytes += max(0, len(text)-len(payload))
-	d.derived, d.inferring = true, d.observing && b.open
-	if b.unwraps && d.addChange(b.root, text, start) || !b.unwraps && d.addJSON(b.root, text, start) {
-		return true
+	d.derived = true
+	return d.addDescribed(b, text, start)
+}
+
+// addDescribed adds a message as JSON, whose brace is at i.
+func (d *Decoder) addDescribed(b *binding, text []byte, i int) (ok bool) {
+	if d.inferring = d.observing && b.open; b.unwraps {
+		ok = d.addChange(b.root, text, i)
+	} else {
+		ok = d.addJSON(b.root, text, i)
 	}
-	if d.reason == "" {
-		d.reason = d.scan.Problem()
+	if !ok {
+		d.explainFault()
 	}
-	return false
+	return ok
 }
 
 // weigh corrects the estimate, which a binary record's size says little about: one

@@ -8,6 +8,8 @@
 package typed
 
 import (
+	"time"
+
 	"lakeward/internal/delta"
 	"lakeward/internal/schemas"
 	"lakeward/lakewriter/internal/columns"
@@ -62,6 +64,12 @@ type Binding interface {
 	AppendJSON(dst, payload []byte) ([]byte, error)
 }
 
+// Verbatim is a Binding that can say whether AppendJSON would only check and copy a
+// record. The decoder then reads an object as it stands.
+type Verbatim interface {
+	Verbatim() bool
+}
+
 // Target is a column that records may fill, or the table's row.
 type Target struct {
 	*columns.Node
@@ -73,6 +81,8 @@ type Target struct {
 	Fields map[string]*Target
 	// General says that a setting applies to the column which only the general path knows.
 	General bool
+	// Zone is the topic's time zone, in which local timestamps are read. Only the row has it; nil is UTC.
+	Zone *time.Location
 }
 
 // Field returns the column of a key, or nil. Its values are to be skipped if dropped.
