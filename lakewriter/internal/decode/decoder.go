@@ -214,9 +214,10 @@ func (d *Decoder) restart() {
 	d.begin()
 }
 
-// addWithoutKey tries a record again if its key may be what failed.
+// addWithoutKey tries a record again if its key may be what failed, unless the
+// settings ask for what the key holds.
 func (d *Decoder) addWithoutKey(r *entry.Record, offset int64) bool {
-	if !d.triedKey {
+	if !d.triedKey || d.readsKey {
 		return false
 	}
 	d.restart()

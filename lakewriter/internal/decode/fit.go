@@ -85,7 +85,10 @@ func (d *Decoder) fitText(n *node, text []byte, rep uint8) bool {
 		return true
 	case delta.Timestamp:
 		v, ok := values.Timestamp(text, d.options.Timezone)
-		return addInt(n, rep, v, ok)
+		// With its unit given, a number may come as text, as it does in a header.
+		if ok || n.epochUnit == 0 {
+			return addInt(n, rep, v, ok)
+		}
 	case delta.Date:
 		v, ok := values.Date(text)
 		return addInt(n, rep, v, ok)

@@ -10,14 +10,22 @@ import (
 	_ "time/tzdata"
 
 	"lakeward/internal/config"
+	"lakeward/internal/entry"
+	"lakeward/internal/schemas"
 )
 
 // TestScripts runs testdata/*.txt, whose lines are:
 //
 //	table [COLUMNS]     a table that may evolve
 //	foreign COLUMNS     a table that may not
+//	freeze              commits, and makes the table a foreign one without system columns
 //	format F, zone Z    the topic's settings
-//	RECORD => RESULT    a record of the next commit; a Go string if it starts with @
+//	columns C, unwrap   more of them
+//	schema ID TYPE      registers a fake; "unframed TYPE" is the topic's own
+//	key K, header N V   the key and a header of the next record
+//	misfits TEXT        commits, and checks the misfits
+//	RECORD => RESULT    a record of the next commit; a Go string if it starts with @,
+//	                    and framed if it starts like 1:
 //	commit [COLUMNS]    commits, and checks the columns; so does the end of a table
 func TestScripts(t *testing.T) {
 	files, err := filepath.Glob("testdata/*.txt")
@@ -41,10 +49,12 @@ func TestScripts(t *testing.T) {
 
 type script struct {
 	*testing.T
-	table   testTable
-	records [][]byte
-	wants   []string
-	lines   []int
+	table    testTable
+	records  [][]byte
+	wants    []string
+	lines    []int
+	registry fakeRegistry
+	columns  []config.Column
 }
 
 func (s *script) step(number int, line string) {
@@ -53,7 +63,8 @@ func (s *script) step(number int, line string) {
 	case "", "#":
 	case "table", "foreign":
 		s.commit()
-		s.table = testTable{options: Options{Format: config.FormatAuto, Evolve: word == "table"}}
+		s.registry, s.columns = fakeRegistry{}, nil
+		s.table = testTable{options: Options{Format: config.FormatAuto, Evolve: word == "table", Schemas: s.registry.find, KeySchemas: s.registry.find}}
 		if rest != "" {
 			s.table.schema = schemaOf(rest)
 		}
@@ -61,6 +72,36 @@ func (s *script) step(number int, line string) {
 		s.table.options.Format = config.Format(rest)
 	case "zone":
 		s.table.options.Timezone, err = time.LoadLocation(rest)
+	case "columns", "unwrap":
+		if word == "columns" {
+			s.columns, err = config.ParseColumns(rest)
+		}
+		options := &s.table.options
+		options.UnwrapDebezium = options.UnwrapDebezium || word == "unwrap"
+		options.Columns = Rules(s.columns, options.UnwrapDebezium)
+	case "freeze":
+		s.commit()
+		fields := s.table.schema.Fields
+		s.table.schema, s.table.options.Evolve = structOf(fields[:len(fields)-2]...), false
+	case "schema":
+		s.registry[schemas.Ref{ID: int32(rest[0] - '0')}] = newFake(rest[2:])
+	case "unframed":
+		s.table.options.Unframed = newFake(rest)
+	case "key", "header":
+		if s.table.beside == nil {
+			s.table.beside = map[int]beside{}
+		}
+		b := s.table.beside[len(s.records)]
+		if name, value, _ := strings.Cut(rest, " "); word == "header" {
+			b.headers = append(b.headers, entry.RecordHeader{Key: name, Value: s.bytes(value)})
+		} else {
+			b.key = s.bytes(rest)
+		}
+		s.table.beside[len(s.records)] = b
+	case "misfits":
+		if s.commit(); showMisfits(s.table.seen) != rest {
+			s.Errorf("line %d: the misfits are %s", number, showMisfits(s.table.seen))
+		}
 	case "commit":
 		s.commit()
 		if got := userColumns(s.table.schema); got != rest {
@@ -68,19 +109,28 @@ func (s *script) step(number int, line string) {
 		}
 	default:
 		text, want, _ := strings.Cut(line, " => ")
-		text = strings.TrimSpace(text)
-		if text[0] == '@' {
-			text, err = strconv.Unquote(text[1:])
-		}
-		record := append([]byte{}, text...)
-		if text == "TOMBSTONE" {
-			record = nil
-		}
+		record := s.bytes(strings.TrimSpace(text))
 		s.records, s.wants, s.lines = append(s.records, record), append(s.wants, want), append(s.lines, number)
 	}
 	if err != nil {
 		s.Fatalf("line %d: %v", number, err)
 	}
+}
+
+func (s *script) bytes(text string) []byte {
+	switch {
+	case text == "TOMBSTONE":
+		return nil
+	case text[0] == '@':
+		unquoted, err := strconv.Unquote(text[1:])
+		if err != nil {
+			s.Fatalf("%s: %v", text, err)
+		}
+		return append([]byte{}, unquoted...)
+	case len(text) > 1 && text[0]-'0' <= 9 && text[1] == ':':
+		return framed(text[0]-'0', text[2:])
+	}
+	return []byte(text)
 }
 
 func (s *script) commit() {

@@ -10,12 +10,22 @@ import (
 	"lakeward/internal/delta"
 	"lakeward/internal/entry"
 	"lakeward/lakewriter/internal/columns"
+	"lakeward/lakewriter/internal/infer"
 )
 
 // testTable commits records as the lakewriter does, and keeps the rows as values.
 type testTable struct {
 	options Options
 	schema  *delta.Type
+	// beside has the key and headers of some records of the next commit.
+	beside map[int]beside
+	// seen is what the last pass observed.
+	seen *infer.Observations
+}
+
+type beside struct {
+	key     []byte
+	headers []entry.RecordHeader
 }
 
 // result is what became of one record.
@@ -32,12 +42,18 @@ func (tt *testTable) decode(records [][]byte) *Decoder {
 	for final := false; ; final = true {
 		d := New(tt.schema, tt.options)
 		seen := d.Observe(!final)
+		d.BeginBatch(&Batch{Header: entry.Header{Client: "app", Partition: 3}, IngestedMicros: 7})
 		for i, value := range records {
-			d.Add(&entry.Record{Value: value}, int64(i))
+			record := &entry.Record{Value: value}
+			if b, ok := tt.beside[i]; ok {
+				record = recordOf(b.key, value, b.headers...)
+			}
+			d.Add(record, int64(i))
 		}
 		d.EndBatch(&Batch{})
 		evolved := seen.Evolve(tt.schema)
 		if evolved == tt.schema {
+			tt.seen, tt.beside = seen, nil
 			return d
 		}
 		tt.schema = evolved

@@ -1,0 +1,65 @@
+package lakewriter
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"lakeward/internal/schemas"
+)
+
+// keyRegistry has the schema of id 1, and counts its look-ups.
+type keyRegistry struct {
+	hangs bool
+	asked int
+	known *schemas.Source
+}
+
+func (r *keyRegistry) Known(ref schemas.Ref) *schemas.Source {
+	if ref.ID == 1 {
+		return r.known
+	}
+	return nil
+}
+
+func (r *keyRegistry) Resolve(ctx context.Context, refs []schemas.Ref) ([]*schemas.Source, []error) {
+	r.asked++
+	switch {
+	case r.hangs:
+		<-ctx.Done()
+		return []*schemas.Source{nil}, []error{ctx.Err()}
+	case refs[0].ID != 1:
+		return []*schemas.Source{nil}, []error{errors.New("it is not registered")}
+	}
+	r.known = &schemas.Source{Kind: schemas.Avro, Text: `"long"`}
+	return []*schemas.Source{r.known}, []error{nil}
+}
+
+func TestKeysThatLookFramedCostFewLookupsAndLittleTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		registry := &keyRegistry{hangs: true}
+		keys := &keyLookups{compiler: &compiler{registry: registry}}
+		findMany := func() {
+			for id := range int32(1000) {
+				if _, err := keys.find(schemas.Ref{ID: 2 + id/2}); err == nil {
+					t.Fatal("found a schema that is not there")
+				}
+			}
+		}
+		start := time.Now()
+		if findMany(); registry.asked != 1 || time.Since(start) != keyLookupTimeout {
+			t.Errorf("a registry that hangs: %d look-ups in %s", registry.asked, time.Since(start))
+		}
+		registry.hangs, registry.asked = false, 0
+		time.Sleep(keyLookupPause)
+		if findMany(); registry.asked != keyMissesMax {
+			t.Errorf("%d look-ups", registry.asked)
+		}
+		time.Sleep(keyMissesPeriod)
+		if _, err := keys.find(schemas.Ref{ID: 1}); err != nil {
+			t.Error(err)
+		}
+	})
+}
