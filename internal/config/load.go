@@ -22,7 +22,7 @@ func AddFlags(flags *pflag.FlagSet, names ...string) {
 	flags.SortFlags = false
 	for _, s := range settings {
 		switch {
-		case !slices.Contains(names, s.name):
+		case !slices.Contains(names, s.name), s.usage == "": // Every user of a machine can see flags, so a secret has none.
 		case s.boolean:
 			flags.Bool(s.name, s.fallback == "true", s.usage)
 		default:
