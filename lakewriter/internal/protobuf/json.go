@@ -31,7 +31,7 @@ type writer struct {
 	lossy   bool
 	stack   []occurrence
 	choices []choice
-	entries []entry
+	entries []mapKey
 }
 
 // choice is the member of a oneof that came last, and since when no other did.

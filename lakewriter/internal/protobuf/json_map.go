@@ -8,14 +8,14 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// entry is a map's key, and which of the map's occurrences has it.
-type entry struct {
+// mapKey is a map's key, and which of the map's occurrences has it.
+type mapKey struct {
 	number int64
 	text   []byte
 	index  int
 }
 
-func compareKeys(a, b entry) int {
+func compareKeys(a, b mapKey) int {
 	return cmp.Or(cmp.Compare(a.number, b.number), bytes.Compare(a.text, b.text))
 }
 
@@ -32,14 +32,14 @@ func (w *writer) mapping(m *message, run []occurrence) {
 			return int(o.rank) == len(m.fields)+int(value.number) && w.refused(value, o)
 		}) {
 			bits, text := w.scalar(key, keys)
-			w.entries = append(w.entries, entry{integer(key.kind, bits), text, i})
+			w.entries = append(w.entries, mapKey{integer(key.kind, bits), text, i})
 		}
 		w.stack = w.stack[:top]
 	}
 	kept := w.entries[base:]
-	slices.SortFunc(kept, func(a, b entry) int { return cmp.Or(compareKeys(a, b), cmp.Compare(b.index, a.index)) })
-	kept = slices.CompactFunc(kept, func(a, b entry) bool { return compareKeys(a, b) == 0 })
-	slices.SortFunc(kept, func(a, b entry) int { return cmp.Compare(a.index, b.index) })
+	slices.SortFunc(kept, func(a, b mapKey) int { return cmp.Or(compareKeys(a, b), cmp.Compare(b.index, a.index)) })
+	kept = slices.CompactFunc(kept, func(a, b mapKey) bool { return compareKeys(a, b) == 0 })
+	slices.SortFunc(kept, func(a, b mapKey) int { return cmp.Compare(a.index, b.index) })
 
 	w.out = append(w.out, '{')
 	for i := 0; i < len(kept) && !w.over(); i++ {
