@@ -21,6 +21,8 @@ type gates struct {
 	// logs is held to open a table, to commit or to confirm.
 	logs        gate
 	checkpoints gate
+	// rewrites is held to read or rewrite one group of a table's files.
+	rewrites gate
 }
 
 func newGates(filesMax int) *gates {
@@ -28,7 +30,7 @@ func newGates(filesMax int) *gates {
 	if filesMax > 0 {
 		jobs = min(max((filesMax-checkpointsMax*checkpointFiles)/(2*jobFiles), 2), jobsMax)
 	}
-	return &gates{ranges: make(gate, jobs), logs: make(gate, jobs), checkpoints: make(gate, checkpointsMax)}
+	return &gates{ranges: make(gate, jobs), logs: make(gate, jobs), checkpoints: make(gate, checkpointsMax), rewrites: make(gate, 1)}
 }
 
 // gate admits as many as its capacity, first come, first served.

@@ -8,11 +8,14 @@ import (
 type metrics struct {
 	commits, rows, rescued, rejected *prometheus.CounterVec
 	blocked, lag                     *prometheus.GaugeVec
+	rescuing                         *prometheus.GaugeVec
 }
 
 type tableMetrics struct {
 	commits, rows, rescued, rejected prometheus.Counter
 	blocked, lag                     prometheus.Gauge
+	// rescuing is by column.
+	rescuing *prometheus.GaugeVec
 }
 
 func newMetrics(registerer prometheus.Registerer) *metrics {
@@ -30,6 +33,9 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 		rejected: counter("lakeward_records_rejected_total", "Records that commits have sent to the rejected table."),
 		blocked:  gauge("lakeward_table_blocked", "1 while the table is parked or being retried."),
 		lag:      gauge("lakeward_commit_lag_seconds", "How long the oldest record of the last commit had been in the WAL."),
+		rescuing: factory.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "lakeward_column_rescued_values", Help: "Values that did not fit the column since it was last repaired.",
+		}, []string{"table", "column"}),
 	}
 }
 
@@ -41,5 +47,6 @@ func (m *metrics) of(table string) tableMetrics {
 		rejected: m.rejected.WithLabelValues(table),
 		blocked:  m.blocked.WithLabelValues(table),
 		lag:      m.lag.WithLabelValues(table),
+		rescuing: m.rescuing.MustCurryWith(prometheus.Labels{"table": table}),
 	}
 }

@@ -25,7 +25,7 @@ func (t *table) open(ctx context.Context, forced bool) (*session, error) {
 			return nil, parkedError{err}
 		}
 	}
-	return newSession(t, snapshot), nil
+	return newSession(t, snapshot), t.dropOutdatedNotices(ctx, snapshot.Schema())
 }
 
 // reconcile leaves a durable progress whose source the table's txn continues.

@@ -17,6 +17,7 @@ type prepared struct {
 	files        []delta.File
 	rejected     *delta.File
 	counts       counts
+	misfits      []infer.Misfit
 	// oldest is when the first entry entered the WAL.
 	oldest time.Time
 }
@@ -151,6 +152,16 @@ func (p *preparer) decodeRange(ctx context.Context, end int64) (r *prepared, rea
 	if err := first.run(ctx); err != nil || p.lookups.missed() {
 		return nil, first.next.Offset, err
 	}
+	// Accepted batches were judged by these columns, so they come before inference.
+	if p.options.Evolve {
+		if schema := p.contract.adopt(p.plan.schema); schema != p.plan.schema {
+			p.plan = &plan{schema, p.options}
+			return nil, first.next.Offset, nil
+		}
+	}
+	if changes := p.wantedWidenings(first.seen.Misfits()); len(changes) > 0 {
+		return nil, 0, &tooNarrow{changes}
+	}
 	last := first
 	if schema := first.seen.Evolve(p.plan.schema); schema != p.plan.schema || first.outgrown.Load() {
 		first.abort(ctx)
@@ -180,7 +191,7 @@ func (p *preparer) finish(last *pass) (*prepared, error) {
 	}
 	r := &prepared{
 		from: p.next, to: last.next.Offset, base: p.base, schema: p.plan.schema,
-		files: last.full, rejected: rejected, counts: last.counts, oldest: last.oldest,
+		files: last.full, rejected: rejected, counts: last.counts, misfits: last.seen.Misfits(), oldest: last.oldest,
 	}
 	last.full = nil
 	return r, nil

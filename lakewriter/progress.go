@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"lakeward/internal/repair"
 	"lakeward/wal"
 )
 
@@ -29,6 +30,10 @@ type progress struct {
 	// last seen. A txn beyond it comes from entries that this log never had.
 	FoundEnd *int64 `json:"found_end,omitempty"`
 	Paused   bool   `json:"paused,omitempty"`
+	// Rescuing are the columns whose values have been rescued since their last repair.
+	Rescuing []repair.Notice `json:"rescuing,omitempty"`
+	// Resending says that a repair may have left records in both tables.
+	Resending bool `json:"resending,omitempty"`
 }
 
 // hasConfirmed says whether the table must still hold a commit from Source.
@@ -38,7 +43,7 @@ func (p *progress) hasConfirmed() bool { return p.Offset > p.Base }
 // source that another copy of this log has used or will use.
 func (p *progress) restart(logID, topic string, offset int64) {
 	source := fmt.Sprintf("lakeward/%s/%s/%.8s", logID, topic, uuid.NewString())
-	*p = progress{Source: source, Base: offset, Offset: offset, Paused: p.Paused}
+	*p = progress{Source: source, Base: offset, Offset: offset, Paused: p.Paused, Rescuing: p.Rescuing, Resending: p.Resending}
 }
 
 func (p *progress) write(tx *wal.Tx, topic string) {

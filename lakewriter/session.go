@@ -59,6 +59,7 @@ func newSession(t *table, snapshot *delta.Table) *session {
 
 // run returns nil only after draining.
 func (s *session) run(ctx context.Context) error {
+	s.contract.saw(s.snapshot)
 	preparer, err := newPreparer(s)
 	if err != nil {
 		return openError{parkedError{err}}
@@ -75,10 +76,16 @@ func (s *session) run(ctx context.Context) error {
 	ranges, commits, checkpoints := make(chan *prepared), make(chan landed, 1), make(chan int64, 1)
 	commits <- landed{s.tableID, s.snapshot.Version(), s.start}
 	stages, ctx := errgroup.WithContext(ctx)
+	var narrow error
 	stages.Go(func() error {
 		defer close(ranges)
-		return preparer.run(ctx, ranges)
+		err := preparer.run(ctx, ranges)
+		if _, ok := errors.AsType[*tooNarrow](err); ok {
+			narrow, err = err, nil // The ranges before it still land.
+		}
+		return err
 	})
+	stages.Go(func() error { s.finishResending(ctx); return nil })
 	stages.Go(func() error {
 		defer close(commits)
 		defer close(checkpoints)
@@ -103,7 +110,10 @@ func (s *session) run(ctx context.Context) error {
 		}
 		return nil
 	})
-	return stages.Wait()
+	if err := stages.Wait(); err != nil {
+		return err
+	}
+	return narrow
 }
 
 // replace leaves v as the only value in a channel of capacity one that has one sender.
@@ -131,10 +141,12 @@ func (s *session) commit(ctx context.Context, r *prepared) error {
 		return err
 	}
 
+	s.contract.saw(s.snapshot)
 	s.mu.Lock()
 	s.health.version, s.health.committed, s.health.lastCommit = s.snapshot.Version(), r.to, time.Now()
 	s.mu.Unlock()
 	s.report(&s.health.commitTrouble, nil)
+	s.notice(r.schema, r.misfits)
 	s.metrics.commits.Inc()
 	s.metrics.rows.Add(float64(r.counts.rows))
 	s.metrics.rescued.Add(float64(r.counts.rescued))

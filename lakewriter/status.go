@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"lakeward/internal/delta"
+	"lakeward/internal/repair"
 )
 
 const (
@@ -32,6 +33,8 @@ type TableStatus struct {
 	PendingRecords, PendingBytes int64
 	// LastCommit is zero until this process has committed to the table.
 	LastCommit time.Time
+	// Rescuing are the columns whose values have been rescued since their last repair.
+	Rescuing []repair.Notice
 }
 
 // parkedError is trouble that no retry mends. Its text ends with the way out.
@@ -93,7 +96,7 @@ func (t *table) report(trouble *error, err error) {
 
 func (t *table) status() TableStatus {
 	t.mu.Lock()
-	h, paused := t.health, t.progress.Paused
+	h, paused, notices := t.health, t.progress.Paused, t.progress.Rescuing
 	t.mu.Unlock()
 	extent := t.log.Extent(t.name)
 	s := TableStatus{
@@ -104,6 +107,10 @@ func (t *table) status() TableStatus {
 		PendingRecords: extent.End - h.committed,
 		PendingBytes:   extent.EndPosition - extent.StartPosition,
 		LastCommit:     h.lastCommit,
+	}
+	for _, n := range notices {
+		n.Command = t.mendCommand(n)
+		s.Rescuing = append(s.Rescuing, n)
 	}
 	switch {
 	case paused:

@@ -33,6 +33,7 @@ type table struct {
 	pool      *pool
 	lookups   *lookups
 	gates     *gates
+	contract  *contract
 	metrics   tableMetrics
 	logger    *slog.Logger
 
@@ -40,13 +41,17 @@ type table struct {
 	// appended and resumed are signals; turn is a lock that can be given up on.
 	appended, resumed, turn chan struct{}
 
+	// repairing is held by a repair, and rewriting by whatever replaces the table's files.
+	// A holder of the turn never waits for either. rewriteCommit is held for each of their commits.
+	repairing, rewriting, rewriteCommit gate
 	// hurriedBeyond is above the offset at which a flush last restarted the session.
 	hurriedBeyond atomic.Int64
 
-	// settings, pace and warnedFull belong to the running session.
+	// These belong to the holder of the turn.
 	settings   config.Topic
 	pace       pace
 	warnedFull bool
+	setbacks   map[widening]setback
 
 	mu         sync.Mutex
 	progress   progress
@@ -61,7 +66,7 @@ type table struct {
 func newTable(a *attachment, name string, p progress) *table {
 	options := a.writer.options
 	settings := options.Settings(name)
-	return &table{
+	t := &table{
 		name:       name,
 		log:        a.log,
 		lane:       a.lane,
@@ -71,6 +76,7 @@ func newTable(a *attachment, name string, p progress) *table {
 		pool:       a.writer.pool,
 		lookups:    &lookups{compiler: a.writer.compiler},
 		gates:      a.writer.gatesOf(settings.Lake),
+		contract:   a.contracts.of(a, name),
 		metrics:    a.writer.metrics.of(name),
 		logger:     options.Logger.With("table", name),
 		draining:   a.draining,
@@ -80,7 +86,12 @@ func newTable(a *attachment, name string, p progress) *table {
 		progress:   p,
 		endSession: func() {},
 		health:     health{version: -1, committed: p.Offset},
+		setbacks:   map[widening]setback{},
+
+		repairing: make(gate, 1), rewriting: make(gate, 1), rewriteCommit: make(gate, 1),
 	}
+	t.setNotices(p.Rescuing)
+	return t
 }
 
 // run returns when ctx ends, or when the table has drained or cannot.
@@ -152,6 +163,10 @@ func (t *table) takeTurn(ctx context.Context) error {
 	} else if isParked(err) {
 		err = openError{err}
 	}
+	if narrow, ok := errors.AsType[*tooNarrow](err); ok {
+		t.widen(ctx, narrow.changes)
+		t.pace.due, err = time.Time{}, errRestarted
+	}
 	if ctx.Err() == nil {
 		return err
 	}
@@ -176,8 +191,7 @@ func (t *table) pause(ctx context.Context) error {
 	select {
 	case t.turn <- struct{}{}:
 		<-t.turn
-		t.logger.Info("commits are paused")
-		return nil
+		return t.rewriteCommit.do(ctx, func() error { t.logger.Info("commits are paused"); return nil })
 	case <-ctx.Done():
 		return ctx.Err()
 	}

@@ -62,6 +62,7 @@ func (w *worker) decode(p *pass, c *chunk) error {
 			return damaged(e, err)
 		}
 		batch := decode.Batch{Header: parsed.Header, Lane: p.lane, IngestedMicros: e.TimeMicros}
+		d.BeginBatch(&batch)
 		offset := e.Offset
 		for ; w.reader.Next(&record); offset++ {
 			d.Add(&record, offset)

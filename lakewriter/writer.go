@@ -64,6 +64,9 @@ type attachment struct {
 	ctx       context.Context
 	cancel    context.CancelFunc
 	stopWatch func()
+	// repairs ends when draining begins.
+	repairs     context.Context
+	stopRepairs context.CancelFunc
 	// draining is closed when the tables should commit what is left and stop.
 	draining chan struct{}
 	running  sync.WaitGroup
@@ -71,6 +74,8 @@ type attachment struct {
 	mu     sync.Mutex
 	tables map[string]*table
 	closed bool
+
+	contracts contracts
 }
 
 // New returns a Writer without logs.
@@ -113,6 +118,7 @@ func (w *Writer) Attach(log *wal.Log, lane int32) error {
 	}
 	a := &attachment{writer: w, log: log, lane: lane, draining: make(chan struct{}), tables: map[string]*table{}}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
+	a.repairs, a.stopRepairs = context.WithCancel(a.ctx)
 	for topic, p := range known {
 		a.start(topic, p)
 	}
@@ -166,6 +172,7 @@ func (w *Writer) Detach(ctx context.Context, log *wal.Log) error {
 	a.closed = true
 	a.mu.Unlock()
 
+	a.stopRepairs()
 	close(a.draining)
 	stop := context.AfterFunc(ctx, a.cancel)
 	a.running.Wait()

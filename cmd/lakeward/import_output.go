@@ -55,7 +55,12 @@ func (d *importDisplay) progress(p importer.Progress) {
 	default:
 		line += ", caught up"
 	}
-	d.shown, d.shownAt, d.open = p, time.Now(), d.width > 0
+	d.shown = p
+	d.draw(line)
+}
+
+func (d *importDisplay) draw(line string) {
+	d.shownAt, d.open = time.Now(), d.width > 0
 	if d.open {
 		// A line that wraps could not be erased.
 		_, _ = io.WriteString(d.out, eraseLine+line[:min(len(line), d.width-1)])

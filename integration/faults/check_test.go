@@ -16,10 +16,12 @@ import (
 
 // row is a row of a table or of its rejected table.
 type row struct {
-	N     *int64  `parquet:"n,optional"`
-	Text  *string `parquet:"_text,optional"`
-	Value *string `parquet:"value,optional"`
-	Meta  struct {
+	N       *int64   `parquet:"n,optional"`
+	W       *float64 `parquet:"w,optional"`
+	Rescued *string  `parquet:"_rescued,optional"`
+	Text    *string  `parquet:"_text,optional"`
+	Value   *string  `parquet:"value,optional"`
+	Meta    struct {
 		Stream     string `parquet:"stream,optional"`
 		Client     string `parquet:"client,optional"`
 		Offset     int64  `parquet:"offset,optional"`
@@ -28,6 +30,14 @@ type row struct {
 	} `parquet:"_meta,optional"`
 	// File is the one that it was read from. Each commit has one.
 	File string `parquet:"-"`
+}
+
+// holds says whether the value is in its column or in _rescued, and not in both.
+func (r row) holds(w float64) bool {
+	if r.W != nil {
+		return *r.W == w && r.Rescued == nil
+	}
+	return r.Rescued != nil && *r.Rescued == fmt.Sprintf(`{"/w":%v}`, w)
 }
 
 func (r *run) readTable(dir string) ([]row, error) {
@@ -92,7 +102,7 @@ func (r *run) check() error {
 	for _, topic := range r.topics {
 		rows, err := r.readTopic(topic)
 		if err == nil {
-			err = cmp.Or(checkOffsets(rows, len(r.transactors) == 0), checkTopic(topic, rows, sends), checkTransactions(rows, sends))
+			err = cmp.Or(checkOffsets(rows, len(r.transactors) == 0), checkTopic(topic, rows, sends), checkTransactions(rows, sends, r.heals))
 		}
 		if err != nil {
 			return fmt.Errorf("%w (topic %s)", err, topic)
@@ -121,7 +131,7 @@ func checkOffsets(rows []row, dense bool) error {
 }
 
 // checkTransactions checks that a table gets a transaction in one commit, and only if it was committed.
-func checkTransactions(rows []row, sends map[string]*send) error {
+func checkTransactions(rows []row, sends map[string]*send, resends bool) error {
 	type part struct {
 		*transaction
 		rejected bool
@@ -136,6 +146,8 @@ func checkTransactions(rows []row, sends map[string]*send) error {
 		switch {
 		case !p.committed:
 			return fmt.Errorf("invented: %s is from a transaction that was not committed (plan: %s)", row.Meta.Key, p.plan)
+		case resends && row.Text != nil: // A repair may have brought it from the rejected table.
+			continue
 		case files[p] != "" && files[p] != row.File:
 			return fmt.Errorf("split: the transaction of %s is in %s and %s", row.Meta.Key, files[p], row.File)
 		}
@@ -192,7 +204,7 @@ func checkBatch(rows []row, b *batch) error {
 		}
 		row := rows[i]
 		asText := row.Text != nil && *row.Text == sent.value
-		asJSON := !sent.broken && row.N != nil && *row.N == sent.n
+		asJSON := !sent.broken && row.N != nil && *row.N == sent.n && row.holds(sent.w)
 		rejected := sent.broken && row.Value != nil && *row.Value == sent.value
 		if !asText && !asJSON && !rejected {
 			return fmt.Errorf("changed: %s at offset %d is not %.40s", sent.key, row.Meta.Offset, sent.value)

@@ -19,6 +19,8 @@ import (
 const inFlightMax = 5
 
 type record struct {
+	// w is a whole number but now and then, so its column is widened.
+	w          float64
 	key, value string
 	// n is the value's field "n", unless the value is broken JSON.
 	n      int64
@@ -72,7 +74,10 @@ func (p *producer) makeBatches(topics []string, count, paddingBytes int) (made [
 		b := &batch{topic: pick(p.dice, topics...), place: len(p.batches)}
 		for i := range 1 + p.dice.below(5) {
 			r := record{key: fmt.Sprintf("%s/%d/%d", p.name, len(p.batches), i), n: int64(p.dice.below(1 << 40)), broken: p.dice.chance(10)}
-			r.value = fmt.Sprintf(`{"n":%d,"f%d":"%s"`, r.n, p.dice.below(2+len(p.batches)/4), strings.Repeat("x", p.dice.below(paddingBytes+1)))
+			if r.w = float64(p.dice.below(100)); p.dice.chance(4) {
+				r.w += 0.5
+			}
+			r.value = fmt.Sprintf(`{"n":%d,"w":%v,"f%d":"%s"`, r.n, r.w, p.dice.below(2+len(p.batches)/4), strings.Repeat("x", p.dice.below(paddingBytes+1)))
 			if !r.broken {
 				r.value += "}"
 			}

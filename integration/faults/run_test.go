@@ -36,6 +36,9 @@ type run struct {
 	producers   []*producer
 	transactors []*transactor
 	story       []string
+	// heals says that tables are widened and repaired. Rewriting merges files, and
+	// so would hide a split transaction; half of the seeds go without.
+	heals bool
 }
 
 // settings is what an operator may change between lives.
@@ -47,6 +50,7 @@ type settings struct {
 func newRun(seed uint64, tally *tally) *run {
 	d := newDice(seed, 1)
 	r := &run{dice: d, tally: tally, data: vfs.NewCrashableMem(), lake: vfs.NewCrashableMem(), clock: clock{dice: d.fork(), tally: tally}}
+	r.heals = d.chance(50)
 	r.topics = []string{"a", "b", "c"}[:1+d.below(3)]
 	for i := range 2 + d.below(3) {
 		r.producers = append(r.producers, &producer{
@@ -90,6 +94,7 @@ func (r *run) play() error {
 	}
 	r.losePower(0, true)
 	r.network.deliver(r.directLake(), d, 100)
+	r.countOverwrites()
 	return r.check()
 }
 
@@ -122,7 +127,8 @@ func (r *run) drawSettings() settings {
 		topic: config.Topic{
 			Format:         pick(d, config.FormatAuto, config.FormatAuto, config.FormatJSON, config.FormatText),
 			CommitInterval: pick[time.Duration](d, 1, 1, 3, 10) * time.Millisecond,
-			QuotaBytes:     pick[int64](d, 0, 0, 0, 100_000),
+			Widen:          r.heals && d.chance(70), WidenLimitBytes: 1 << 30,
+			QuotaBytes: pick[int64](d, 0, 0, 0, 100_000),
 		},
 		walBytes:    pick[int64](d, 3, 12) << 20,
 		writerBytes: pick[int64](d, 1, 32) << 20,
@@ -193,9 +199,16 @@ func (r *run) serve(ctx context.Context, log *wal.Log, p *process, s settings, l
 		for _, t := range r.transactors {
 			producers.Go(func() { t.run(producing, b, p.lostAcks) })
 		}
+		if r.heals {
+			d := r.dice.fork()
+			producers.Go(func() { r.repair(producing, writer, d) })
+		}
 		producers.Wait()
 		stop()
 		err = b.Close()
+	}
+	if last && r.heals {
+		err = errors.Join(err, r.finishRepairs(ctx, writer))
 	}
 	// Nobody tampers with these tables, so no fault may park one.
 	for _, table := range writer.Tables() {

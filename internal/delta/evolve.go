@@ -1,8 +1,11 @@
 package delta
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 )
 
@@ -28,6 +31,9 @@ func fits(file, table *Type) error {
 	}
 	return fmt.Errorf("%s cannot be read as %s", file, table)
 }
+
+// ReadsAs reports whether files written with t read correctly in a table of the given type.
+func (t *Type) ReadsAs(table *Type) bool { return fits(t, table) == nil }
 
 func fieldsFit(file, table *Type) error {
 	unmatched := fieldsByName(file)
@@ -74,11 +80,22 @@ func extend(current, wanted *Type) *Type {
 	existing := fieldsByName(current)
 	for _, field := range wanted.Fields {
 		if old, ok := existing[field.Name]; ok {
-			field = Field{old.Name, extend(old.Type, field.Type), old.Nullable, old.Metadata}
+			field = Field{old.Name, extend(old.Type, field.Type), old.Nullable, withOwnKeys(old.Metadata, field.Metadata)}
 		}
 		extended.Fields = append(extended.Fields, field)
 	}
 	return &extended
+}
+
+// withOwnKeys returns current with those entries of wanted that only Lakeward writes.
+func withOwnKeys(current, wanted map[string]json.RawMessage) map[string]json.RawMessage {
+	for key, value := range wanted {
+		if strings.HasPrefix(key, "lakeward.") && !bytes.Equal(current[key], value) {
+			current = maps.Clone(orEmpty(current))
+			current[key] = value
+		}
+	}
+	return current
 }
 
 // checkAdditions checks that every reader accepts what t adds to base, which

@@ -183,7 +183,7 @@ func (d *draft) takeProgress(r Range) error {
 func (d *draft) takeSchema(r Range) error {
 	current := d.next.schema
 	switch {
-	case r.Schema.Equal(r.Base):
+	case r.Schema == r.Base || identical(r.Schema, r.Base):
 		if err := fits(r.Schema, current); err != nil && len(r.Files) > 0 {
 			return fmt.Errorf("its files no longer fit the schema: %w; encode the range again", err)
 		}

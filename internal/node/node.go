@@ -253,7 +253,7 @@ func (n *Node) Tables() []status.Table {
 	for _, t := range n.writer.Tables() {
 		tables = append(tables, status.Table{
 			Name: t.Name, Location: t.Location, State: t.State, Reason: t.Reason, Version: t.Version,
-			PendingRecords: t.PendingRecords, PendingBytes: t.PendingBytes, LastCommit: t.LastCommit.UTC(),
+			PendingRecords: t.PendingRecords, PendingBytes: t.PendingBytes, LastCommit: t.LastCommit.UTC(), Rescuing: t.Rescuing,
 		})
 	}
 	return tables

@@ -55,7 +55,25 @@ func (c Client) Resume(ctx context.Context, table string) error {
 func (c Client) call(ctx context.Context, method, route string, success int) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, method, c.Server+route, nil)
+	response, err := c.send(ctx, method, route, nil, success)
+	if err != nil {
+		return nil, err
+	}
+	return readAnswer(response)
+}
+
+func readAnswer(response *http.Response) ([]byte, error) {
+	defer func() { _ = response.Body.Close() }()
+	data, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
+	if err != nil {
+		return nil, fmt.Errorf("reading the answer from %s: %w; try again", response.Request.URL.Redacted(), err)
+	}
+	return data, nil
+}
+
+// send returns a response only if it has the status of success. The caller closes its body.
+func (c Client) send(ctx context.Context, method, route string, content io.Reader, success int) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.Server+route, content)
 	if err != nil {
 		return nil, err
 	}
@@ -70,13 +88,12 @@ func (c Client) call(ctx context.Context, method, route string, success int) ([]
 		}
 		return nil, fmt.Errorf("no answer from %s: %w; start 'lakeward serve', or name its HTTP port with --server", name, err)
 	}
-	defer func() { _ = response.Body.Close() }()
-	data, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
-	if err != nil {
-		return nil, fmt.Errorf("reading the answer from %s: %w; try again", name, err)
-	}
 	if response.StatusCode == success {
-		return data, nil
+		return response, nil
+	}
+	data, err := readAnswer(response)
+	if err != nil {
+		return nil, err
 	}
 	var body errorBody
 	if json.Unmarshal(data, &body) == nil && body.Error != "" {

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"lakeward/internal/auth"
+	"lakeward/internal/repair"
 	"lakeward/internal/warn"
 )
 
@@ -36,6 +37,8 @@ type Table struct {
 	PendingRecords int64     `json:"pending_records"`
 	PendingBytes   int64     `json:"pending_bytes"`
 	LastCommit     time.Time `json:"last_commit,omitzero"`
+	// Rescuing are the columns whose values are being rescued.
+	Rescuing []repair.Notice `json:"rescuing,omitempty"`
 }
 
 type tablesBody struct {

@@ -53,8 +53,8 @@ func TestRoutes(t *testing.T) {
 
 func TestClientReadsWhatTheServerReports(t *testing.T) {
 	want := []Table{
-		{"a", "/lake/a", "ok", "", 1<<53 + 1, 0, 0, time.Date(2026, 1, 2, 3, 4, 5, 6000, time.UTC)},
-		{"b", "/lake/b", "retrying", "disk <full>", -1, 2, 30, time.Time{}},
+		{"a", "/lake/a", "ok", "", 1<<53 + 1, 0, 0, time.Date(2026, 1, 2, 3, 4, 5, 6000, time.UTC), nil},
+		{"b", "/lake/b", "retrying", "disk <full>", -1, 2, 30, time.Time{}, nil},
 	}
 	server := httptest.NewServer(newServer(want).Handler)
 	defer server.Close()

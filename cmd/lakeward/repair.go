@@ -1,0 +1,115 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"lakeward/internal/config"
+	"lakeward/internal/repair"
+)
+
+type repairFlags struct {
+	columns, types           []string
+	since, until             string
+	rejected, dryRun, asJSON bool
+}
+
+func newRepairCommand() *cobra.Command {
+	var f repairFlags
+	cmd := &cobra.Command{
+		Use:   "repair TABLE",
+		Short: "Change a column's type, fold rescued values in, or retry rejected records",
+		Long: `Move rescued values into the columns that now hold them. With --column and --type,
+first give a column another type, which rewrites the whole table; stored values
+that the type cannot hold go to _rescued. With --rejected, send rejected records
+through again instead.
+
+The server does the work, beside ingest. It is safe to stop the command or the
+server at any time, and to repeat the command. Restart Spark streaming readers of
+the table afterwards.`,
+		Example: `  lakeward repair orders --column price --type double --dry-run
+  lakeward repair orders --column items.element.price --type 'decimal(12,2)'
+  lakeward repair orders --since 2h
+  lakeward repair orders --rejected`,
+		Args: oneTable,
+		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
+	}
+	config.AddFlags(cmd.Flags(), config.ServerFlags...)
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.columns, "column", nil, "the `PATH` of a column to change, like a.b; repeat with --type for more")
+	flags.StringArrayVar(&f.types, "type", nil, "the column's new `TYPE`, like double, timestamp or decimal(12,2)")
+	flags.BoolVar(&f.rejected, "rejected", false, "send the table's rejected records through again")
+	flags.StringVar(&f.since, "since", "", "only what was ingested at or after this `TIME`: 2026-01-31T10:00:00Z, a date in UTC, or an age like 2h")
+	flags.StringVar(&f.until, "until", "", "only what was ingested before this `TIME`")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "count what would change, and change nothing")
+	flags.BoolVar(&f.asJSON, "json", false, "print the report as a JSON object")
+	return cmd
+}
+
+func (f *repairFlags) run(cmd *cobra.Command, table string) error {
+	request, err := f.request(time.Now())
+	if err != nil {
+		return err
+	}
+	c, err := loadConfig(cmd)
+	if err != nil {
+		return err
+	}
+	client, err := statusClient(c)
+	if err != nil {
+		return err
+	}
+	bar := newProgressBar(cmd.ErrOrStderr())
+	report, err := client.Repair(cmd.Context(), table, request, bar.show)
+	bar.end()
+	switch {
+	case err != nil && cmd.Context().Err() != nil:
+		return errors.New("the repair was stopped; the table is whole, and repeating the command finishes it")
+	case err != nil && !request.DryRun && (report.Files > 0 || len(report.Changed) > 0):
+		return fmt.Errorf("%w\nA part of the repair was committed before that; repeating the command finishes it", err)
+	case err != nil:
+		return err
+	case f.asJSON:
+		return printJSONLines(cmd, []repair.Report{report})
+	}
+	return printRepair(cmd.OutOrStdout(), request, report)
+}
+
+func (f *repairFlags) request(now time.Time) (r repair.Request, err error) {
+	if len(f.columns) != len(f.types) {
+		return r, errors.New("--column and --type go together; give one --type for each --column")
+	}
+	r = repair.Request{Rejected: f.rejected, DryRun: f.dryRun}
+	for i, column := range f.columns {
+		r.Changes = append(r.Changes, repair.Change{Column: column, Type: f.types[i]})
+	}
+	if r.Since, err = parseMoment("--since", f.since, now); err != nil {
+		return r, err
+	}
+	if r.Until, err = parseMoment("--until", f.until, now); err != nil {
+		return r, err
+	}
+	return r, r.Check()
+}
+
+// parseMoment reads a time as logs and query results show it. Without a zone it is in UTC, as _meta is.
+func parseMoment(flag, text string, now time.Time) (time.Time, error) {
+	if text = strings.TrimSpace(text); text == "" {
+		return time.Time{}, nil
+	}
+	if age, err := time.ParseDuration(strings.ToLower(text)); err == nil && age >= 0 {
+		return now.Add(-age), nil
+	}
+	for _, clock := range []string{"", "T15:04", "T15:04:05"} {
+		for _, zone := range []string{"", "Z07:00", "Z0700", "Z07"} {
+			if at, err := time.Parse(time.DateOnly+clock+zone, strings.Replace(strings.ToUpper(text), " ", "T", 1)); err == nil {
+				return at, nil
+			}
+		}
+	}
+	return time.Time{}, fmt.Errorf("%s: %q is not a time; write it like 2026-01-31T10:00:00Z, 2026-01-31 or 2h", flag, text)
+}

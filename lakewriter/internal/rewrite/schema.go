@@ -1,0 +1,191 @@
+package rewrite
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"lakeward/internal/delta"
+	"lakeward/internal/repair"
+	"lakeward/lakewriter/internal/infer"
+	"lakeward/lakewriter/internal/naming"
+	"lakeward/lakewriter/internal/values"
+)
+
+// Change gives the column at Path a type. In a path, "element" stands for an array's
+// elements and "value" for a map's values.
+type Change struct {
+	Path []string
+	Type *delta.Type
+	// Chosen marks the column as declared, so that it is never widened by itself.
+	Chosen bool
+}
+
+// Described returns the change in a report's terms.
+func (c Change) Described() repair.Change {
+	return repair.Change{Column: repair.ColumnName(c.Path), Type: c.Type.String()}
+}
+
+func entryName(t *delta.Type) string {
+	if t.Kind == delta.Map {
+		return "value"
+	}
+	return "element"
+}
+
+// Find returns a column's path as the schema spells it, and its type. It takes any
+// case, the key that a column stores, and a path that leaves out "element" or "value".
+func Find(schema *delta.Type, path []string) (Change, error) {
+	found := Change{Type: schema}
+	for rest := path; len(rest) > 0; {
+		t := found.Type
+		if t.Element != nil {
+			if strings.EqualFold(rest[0], entryName(t)) {
+				rest = rest[1:]
+			}
+			found = Change{Path: append(found.Path, entryName(t)), Type: t.Element}
+			continue
+		}
+		i := slices.IndexFunc(t.Fields, func(f delta.Field) bool { return naming.Fold(f.Name) == naming.Fold(rest[0]) })
+		if i < 0 {
+			i = slices.IndexFunc(t.Fields, func(f delta.Field) bool { return naming.Fold(naming.Key(f)) == naming.Fold(rest[0]) })
+		}
+		switch {
+		case i < 0:
+			return Change{}, fmt.Errorf("it has no column %s; name a field of a struct like a.b, and quote a name that has a dot like '\"a.b\"'", repair.ColumnName(path))
+		case t == schema && naming.IsSystem(t.Fields[i].Name):
+			return Change{}, fmt.Errorf("column %s is Lakeward's own, and keeps its type", t.Fields[i].Name)
+		}
+		found, rest = Change{Path: append(found.Path, t.Fields[i].Name), Type: t.Fields[i].Type}, rest[1:]
+	}
+	return found, nil
+}
+
+// Apply returns the schema with the changes, and those of them that change anything.
+func Apply(schema *delta.Type, changes []Change) (_ *delta.Type, applied []Change, _ error) {
+	for _, c := range changes {
+		old, err := Find(schema, c.Path)
+		if err != nil {
+			return nil, nil, err
+		}
+		if c.Type, err = legal(c.Type, schema, old.Path); err != nil {
+			return nil, nil, err
+		}
+		if c.Path = old.Path; !old.Type.Equal(c.Type) {
+			schema, _ = withType(schema, c.Path, c)
+			applied = append(applied, c)
+		}
+	}
+	return schema, applied, nil
+}
+
+// The deepest column that delta-rs, DuckDB and Polars all read in good time.
+const depthMax, listsMax = 32, 12
+
+// legal returns t with field names that Delta allows, unless it would nest too deeply at a path.
+func legal(t, schema *delta.Type, path []string) (*delta.Type, error) {
+	lists := 0
+	for _, name := range path {
+		if schema.Element != nil {
+			schema, lists = schema.Element, lists+1
+		} else {
+			schema = schema.Fields[slices.IndexFunc(schema.Fields, func(f delta.Field) bool { return f.Name == name })].Type
+		}
+	}
+	var err error
+	var rename func(t *delta.Type, depth, lists int) *delta.Type
+	rename = func(t *delta.Type, depth, lists int) *delta.Type {
+		if t.Kind < delta.Struct {
+			return t
+		}
+		if depth >= depthMax || t.Element != nil && lists >= listsMax {
+			err = fmt.Errorf("column %s would nest beyond %d levels, or %d arrays and maps; use string for the rest", repair.ColumnName(path), depthMax, listsMax)
+		}
+		named := *t
+		if named.Fields = slices.Clone(t.Fields); t.Element != nil {
+			named.Element = rename(t.Element, depth+1, lists+1)
+		}
+		for i, f := range t.Fields {
+			named.Fields[i].Type = rename(f.Type, depth+1, lists)
+		}
+		naming.Assign(nil, named.Fields, false)
+		return &named
+	}
+	t = rename(t, len(path), lists)
+	return t, err
+}
+
+// withType also says whether the path led through a field, the last of which takes the mark.
+func withType(t *delta.Type, path []string, c Change) (_ *delta.Type, marked bool) {
+	if len(path) == 0 {
+		return c.Type, false
+	}
+	changed := *t
+	if t.Element != nil {
+		changed.Element, marked = withType(t.Element, path[1:], c)
+		return &changed, marked
+	}
+	changed.Fields = slices.Clone(t.Fields)
+	f := &changed.Fields[slices.IndexFunc(t.Fields, func(f delta.Field) bool { return f.Name == path[0] })]
+	if f.Type, marked = withType(f.Type, path[1:], c); c.Chosen && !marked {
+		*f = naming.With(*f, naming.DeclaredKey, naming.BySettings)
+	}
+	return &changed, true
+}
+
+// Added lists the fields that grown has beyond schema.
+func Added(schema, grown *delta.Type, path ...string) (added []repair.Change) {
+	if schema == grown {
+		return nil
+	}
+	if grown.Element != nil {
+		return Added(schema.Element, grown.Element, append(slices.Clip(path), entryName(grown))...)
+	}
+	for _, f := range grown.Fields {
+		path := append(slices.Clip(path), f.Name)
+		if i := slices.IndexFunc(schema.Fields, func(old delta.Field) bool { return old.Name == f.Name }); i >= 0 {
+			added = append(added, Added(schema.Fields[i].Type, f.Type, path...)...)
+		} else {
+			added = append(added, Change{Path: path, Type: f.Type}.Described())
+		}
+	}
+	return added
+}
+
+// Outline returns the part of a schema that tells whether a file has anything to fold.
+func Outline(schema *delta.Type) *delta.Type {
+	outline := &delta.Type{Kind: delta.Struct}
+	for _, f := range schema.Fields {
+		if naming.Fold(f.Name) == naming.Meta {
+			at := slices.IndexFunc(f.Type.Fields, func(f delta.Field) bool { return f.Name == ingestedAt })
+			f.Type = &delta.Type{Kind: delta.Struct, Fields: f.Type.Fields[at : at+1]}
+		}
+		if naming.IsSystem(f.Name) {
+			outline.Fields = append(outline.Fields, f)
+		}
+	}
+	return outline
+}
+
+// Has reports whether a table has a column at its top level.
+func Has(schema *delta.Type, name string) bool {
+	return slices.ContainsFunc(schema.Fields, func(f delta.Field) bool { return naming.Fold(f.Name) == name })
+}
+
+// Wider returns the name of a type that holds what the named one and t hold, as far as one does.
+func Wider(name string, t *delta.Type) string {
+	known := new(delta.Type)
+	switch err := known.UnmarshalJSON([]byte(strconv.Quote(name))); {
+	case err != nil, known.Equal(t), infer.Promotes(known, t), known.Kind <= delta.Long && (t.Kind == delta.Double || t.Kind == delta.Decimal):
+		return t.String()
+	case infer.Promotes(t, known), t.Kind <= delta.Long && (known.Kind == delta.Double || known.Kind == delta.Decimal):
+		return name
+	case known.Kind == delta.Decimal && t.Kind == delta.Decimal:
+		scale := max(known.Scale, t.Scale)
+		if precision := max(known.Precision-known.Scale, t.Precision-t.Scale) + scale; precision <= values.MaxDigits {
+			return (&delta.Type{Kind: delta.Decimal, Precision: precision, Scale: scale}).String()
+		}
+	}
+	return "string"
+}

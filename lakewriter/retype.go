@@ -1,0 +1,160 @@
+package lakewriter
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"lakeward/internal/delta"
+	"lakeward/internal/repair"
+	"lakeward/lakewriter/internal/rewrite"
+)
+
+const (
+	// Commits stop once no more than this is left to rewrite, or, if ingest keeps
+	// ahead of the rewrite, after catchUpsMax rounds.
+	catchUpBytes, catchUpFiles = 4 << 20, 16
+	catchUpsMax                = 8
+)
+
+// retyping is a change of types on its way to its one commit.
+type retyping struct {
+	*rewriter
+	changes []rewrite.Change
+	exact   bool
+	// limitBytes, if positive, refuses a larger table.
+	limitBytes int64
+	done       []rewritten
+}
+
+// rewritten is a group of files, and the ones with the new types that await the commit.
+type rewritten struct {
+	inputs  []delta.LiveFile
+	outputs []delta.File
+	schema  *delta.Type
+	counts  rewrite.Counts
+}
+
+// run rewrites the table beside its session, and holds the turn only to catch up
+// and commit. held says that the caller has the turn already.
+func (r *retyping) run(ctx context.Context, held bool) error {
+	t := r.table
+	defer func() { r.discard(ctx, t.name, r.takeOutputs()) }()
+	for rounds, conflicts := 0, 0; ; rounds++ {
+		files, err := r.files(ctx)
+		if err != nil {
+			return err
+		}
+		base := r.snapshot.Schema()
+		schema, applied, err := rewrite.Apply(base, r.changes)
+		switch {
+		case err != nil:
+			return repair.Refuse(err)
+		case len(applied) == 0:
+			return nil
+		case r.limitBytes > 0 && sizeOf(files) > r.limitBytes:
+			return errTooLarge
+		}
+		todo := r.outstanding(ctx, files, schema)
+		if !held && (rounds >= catchUpsMax || rounds > 0 && len(todo) <= catchUpFiles && sizeOf(todo) <= catchUpBytes) {
+			if err := t.seizeTurn(ctx); err != nil {
+				return err
+			}
+			defer func() { <-t.turn }()
+			held = true
+			continue
+		}
+		if rounds == 0 {
+			r.begin("rewriting", todo)
+		} else {
+			r.begin("catching up", todo)
+		}
+		for _, group := range groupsOf(todo) {
+			outputs, counts, err := r.mend(ctx, group, rewrite.Plan{From: base, To: schema, Options: r.options, Exact: r.exact}, false)
+			if err != nil {
+				return err
+			}
+			r.done = append(r.done, rewritten{group, outputs, schema, counts})
+		}
+		if !held {
+			continue
+		}
+		outcome, err := r.commit(ctx, t.name, nil, func() (delta.Outcome, error) {
+			return r.snapshot.Replace(ctx, delta.Replacement{TableID: r.snapshot.ID(), Base: base, Schema: schema, Remove: pathsOf(files), Add: r.outputs()})
+		})
+		switch conflicts++; {
+		case outcome == delta.Landed:
+			r.record(applied)
+		case outcome == delta.Unknown:
+			r.done = nil // it may yet land, so its files stay
+		case overtaken(outcome, err) && conflicts < conflictsMax:
+			continue
+		}
+		return err
+	}
+}
+
+// outstanding returns the files that are still to be rewritten. It gives up the work
+// on any group of which another writer has since removed a file.
+func (r *retyping) outstanding(ctx context.Context, files []delta.LiveFile, schema *delta.Type) []delta.LiveFile {
+	open := make(map[string]bool, len(files))
+	for _, f := range files {
+		open[f.Path] = true
+	}
+	r.done = slices.DeleteFunc(r.done, func(w rewritten) bool {
+		if !w.schema.ReadsAs(schema) || slices.ContainsFunc(w.inputs, func(f delta.LiveFile) bool { return !open[f.Path] }) {
+			r.discard(ctx, r.table.name, w.outputs)
+			return true
+		}
+		for _, f := range w.inputs {
+			delete(open, f.Path)
+		}
+		return false
+	})
+	return slices.DeleteFunc(slices.Clone(files), func(f delta.LiveFile) bool { return !open[f.Path] })
+}
+
+func (r *retyping) outputs() (files []delta.File) {
+	for _, w := range r.done {
+		files = append(files, w.outputs...)
+	}
+	return files
+}
+
+func (r *retyping) takeOutputs() []delta.File {
+	files := r.outputs()
+	r.done = nil
+	return files
+}
+
+// record takes note of the commit, whose files are now the table's.
+func (r *retyping) record(applied []rewrite.Change) {
+	for _, w := range r.done {
+		r.report.Files += int64(len(w.inputs))
+		r.report.Folded += w.counts.Folded
+		r.report.Displaced += w.counts.Displaced
+	}
+	r.done = nil
+	for _, c := range applied {
+		r.report.Changed = append(r.report.Changed, c.Described())
+		r.table.logger.Info("the table was rewritten with a new type; restart any Spark streaming reader of it",
+			"column", c.Described().Column, "type", c.Type.String(), "version", r.snapshot.Version())
+	}
+}
+
+// seizeTurn ends the running session, and keeps the next from starting until the turn is given back.
+func (t *table) seizeTurn(ctx context.Context) error {
+	// The next session can be quicker to the turn; then it is ended too.
+	again := time.NewTicker(flushPollInterval)
+	defer again.Stop()
+	for {
+		t.restart()
+		select {
+		case t.turn <- struct{}{}:
+			return nil
+		case <-again.C:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

@@ -1,0 +1,225 @@
+package lakewriter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"lakeward/internal/delta"
+	"lakeward/internal/repair"
+	"lakeward/lakewriter/internal/columns"
+	"lakeward/lakewriter/internal/decode"
+	"lakeward/lakewriter/internal/parquet"
+	"lakeward/lakewriter/internal/rewrite"
+)
+
+const (
+	// A group is the files that are rewritten into one. Other tables get their turn
+	// between groups, and a kill loses the work of one.
+	groupBytesMax, groupFilesMax = 64 << 20, 1000
+	// conflictsMax is how often a rewrite starts again because another writer got in its way.
+	conflictsMax = 16
+)
+
+// rewriter replaces a table's files. Its owner holds the table's rewriting gate. It
+// has its own view of the table, and its commits are to the sessions like any other
+// writer's: they carry neither the topic's txn nor a note.
+type rewriter struct {
+	table    *table
+	snapshot *delta.Table
+	lookups  *lookups
+	options  decode.Options
+
+	report   repair.Report
+	progress repair.Progress
+	// lasting outlives a repair's command, but not the server.
+	lasting context.Context
+	// show may be nil.
+	show func(repair.Progress)
+}
+
+func (t *table) newRewriter(ctx context.Context) (*rewriter, error) {
+	snapshot, err := delta.Open(ctx, t.store, t.name)
+	if err != nil {
+		return nil, err
+	}
+	if snapshot.Version() < 0 {
+		return nil, repair.Refuse(errors.New("it has no commit yet"))
+	}
+	r := &rewriter{table: t, snapshot: snapshot, lookups: &lookups{compiler: t.lookups.compiler}}
+	r.options, err = decodeOptions(t.configure(t.name), snapshot.Properties(), r.lookups)
+	return r, err
+}
+
+// files brings the snapshot up to date, and lists its files if they may be rewritten.
+func (r *rewriter) files(ctx context.Context) ([]delta.LiveFile, error) {
+	if err := r.refresh(ctx); err != nil {
+		return nil, err
+	}
+	return rewritableFiles(ctx, r.snapshot)
+}
+
+func (r *rewriter) refresh(ctx context.Context) error {
+	if err := r.snapshot.Refresh(ctx); err != nil {
+		return err
+	}
+	return decode.Check(r.snapshot.Schema())
+}
+
+func rewritableFiles(ctx context.Context, snapshot *delta.Table) ([]delta.LiveFile, error) {
+	files, err := snapshot.Files(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return files, snapshot.Rewritable(files)
+}
+
+func (r *rewriter) begin(step string, files []delta.LiveFile) {
+	r.progress = repair.Progress{Step: step, TotalBytes: sizeOf(files)}
+	r.advance(0)
+}
+
+func (r *rewriter) advance(doneBytes int64) {
+	if r.progress.DoneBytes = min(r.progress.DoneBytes+doneBytes, r.progress.TotalBytes); r.show != nil {
+		r.show(r.progress)
+	}
+}
+
+func sizeOf(files []delta.LiveFile) (sizeBytes int64) {
+	for _, f := range files {
+		sizeBytes += f.Size
+	}
+	return sizeBytes
+}
+
+func pathsOf(files []delta.LiveFile) []string {
+	paths := make([]string, len(files))
+	for i, f := range files {
+		paths[i] = f.Path
+	}
+	return paths
+}
+
+func groupsOf(files []delta.LiveFile) (groups [][]delta.LiveFile) {
+	for len(files) > 0 {
+		n, sizeBytes := 1, files[0].Size
+		for ; n < min(len(files), groupFilesMax) && sizeBytes+files[n].Size <= groupBytesMax; n++ {
+			sizeBytes += files[n].Size
+		}
+		groups, files = append(groups, files[:n]), files[n:]
+	}
+	return groups
+}
+
+// rewriteBytes is a rewrite's share of the memory. An entry of any weight still finds its own.
+func (p *pool) rewriteBytes() int64 { return min(2*p.chunkBytes, p.memoryBytes/4) }
+
+// withMemory runs a job that reads or writes files. One runs at a time in each lake.
+func (r *rewriter) withMemory(ctx context.Context, job func() error) error {
+	pool := r.table.pool
+	return r.table.gates.rewrites.do(ctx, func() error {
+		if err := pool.memory.Acquire(ctx, pool.rewriteBytes()); err != nil {
+			return err
+		}
+		defer pool.memory.Release(pool.rewriteBytes())
+		return job()
+	})
+}
+
+// errEnough ends the reading of a file early.
+var errEnough = errors.New("enough was read")
+
+// read fills a buffer from a file again and again. take must empty it.
+func (r *rewriter) read(ctx context.Context, dir string, file delta.LiveFile, into *columns.Buffer, take func() error) (err error) {
+	defer func() {
+		if errors.Is(err, errEnough) {
+			err = nil
+		} else if err != nil {
+			err = fmt.Errorf("file %s/%s: %w", dir, file.Path, err)
+		}
+	}()
+	object, err := r.table.store.Open(ctx, dir+"/"+file.Path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = object.Close() }()
+	reader, err := parquet.NewReader(object, object.Size(), into)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	if file.Rows >= 0 && reader.Rows() != file.Rows {
+		return fmt.Errorf("it has %d rows, but the table's log says %d; restore it", reader.Rows(), file.Rows)
+	}
+	for ctx.Err() == nil {
+		if err := reader.Read(int(r.table.pool.rewriteBytes() / 16)); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := take(); err != nil {
+			return err
+		}
+		r.advance(0)
+	}
+	return ctx.Err()
+}
+
+// mend returns durable files with the mended rows of a group. In a dry run it only counts.
+func (r *rewriter) mend(ctx context.Context, group []delta.LiveFile, plan rewrite.Plan, dry bool) (files []delta.File, counts rewrite.Counts, err error) {
+	err = r.withMemory(ctx, func() error {
+		m := rewrite.NewMender(plan)
+		out := r.newSink(r.table.name, r.snapshot.Properties(), m.Out, dry)
+		defer out.abort(ctx)
+		for _, file := range group {
+			err := r.read(ctx, r.table.name, file, m.In, func() error {
+				if err := m.Mend(); err != nil {
+					return err
+				}
+				return out.flushIfFull(ctx)
+			})
+			if err != nil {
+				return err
+			}
+			r.advance(file.Size)
+		}
+		counts = m.Counts
+		files, err = out.finish(ctx)
+		return err
+	})
+	return files, counts, err
+}
+
+// commit runs one of the rewriter's commits, unless the table has been paused. It
+// removes the new files if they are certain to stay out of the table.
+func (r *rewriter) commit(ctx context.Context, dir string, files []delta.File, put func() (delta.Outcome, error)) (delta.Outcome, error) {
+	t, outcome := r.table, delta.Failed
+	err := t.rewriteCommit.do(ctx, func() (err error) {
+		if t.currentProgress().Paused {
+			return fmt.Errorf("it was paused; go on with %s, and repeat the repair", t.resumeCommand())
+		}
+		return t.gates.logs.do(ctx, func() error { outcome, err = put(); return err })
+	})
+	if outcome == delta.Conflict || outcome == delta.Failed {
+		r.discard(ctx, dir, files)
+	}
+	if outcome == delta.Landed && dir == t.name {
+		t.contract.saw(r.snapshot)
+	}
+	t.mu.Lock()
+	t.health.version = max(t.health.version, r.snapshot.Version())
+	t.mu.Unlock()
+	return outcome, err
+}
+
+func (r *rewriter) discard(ctx context.Context, dir string, files []delta.File) {
+	for _, f := range files {
+		_ = r.table.store.Delete(context.WithoutCancel(ctx), dir+"/"+f.Path) // a file left behind only takes space
+	}
+}
+
+// overtaken reports whether a commit failed only because the table has moved on.
+func overtaken(outcome delta.Outcome, err error) bool {
+	return outcome == delta.Conflict && !errors.Is(err, delta.ErrUnsupported) && !errors.Is(err, delta.ErrChanged)
+}

@@ -1,0 +1,89 @@
+package lakewriter
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"lakeward/internal/delta"
+	"lakeward/internal/repair"
+	"lakeward/lakewriter/internal/infer"
+	"lakeward/lakewriter/internal/rewrite"
+)
+
+// A widening that the lake made fail is tried again after a time that doubles.
+const widenRetryMin, widenRetryMax = time.Minute, 24 * time.Hour
+
+var errTooLarge = errors.New("the table is larger than its widen_limit")
+
+// tooNarrow ends a session, after the ranges before it are committed, at a range
+// that needs wider columns.
+type tooNarrow struct{ changes []rewrite.Change }
+
+func (*tooNarrow) Error() string { return "a column must be widened" }
+
+// widening is a change, and the size up to which it was allowed.
+type widening struct {
+	repair.Change
+	limitBytes int64
+}
+
+// setback is why a widening is not tried. A zero retry is never.
+type setback struct {
+	retry time.Time
+	delay time.Duration
+}
+
+// wantedWidenings returns the changes that are worth trying now.
+func (p *preparer) wantedWidenings(misfits []infer.Misfit) (changes []rewrite.Change) {
+	// During a repair the values are rescued, to be folded in by the next widening or repair.
+	if !p.settings.Widen || p.settings.WidenLimitBytes <= 0 || p.properties[evolveProperty] != "true" || p.base == nil || p.rewriting.full() {
+		return nil
+	}
+	for _, m := range misfits {
+		c := rewrite.Change{Path: m.Path, Type: m.Wants}
+		if s, failed := p.setbacks[widening{c.Described(), p.settings.WidenLimitBytes}]; !m.Automatic || failed && (s.retry.IsZero() || time.Now().Before(s.retry)) {
+			continue
+		}
+		if now, err := rewrite.Find(p.base, m.Path); err == nil && now.Type.Equal(m.Column) && !now.Type.Equal(m.Wants) {
+			changes = append(changes, c)
+		}
+	}
+	return changes
+}
+
+// widen runs between two sessions, with the turn. Whatever becomes of it, the next
+// session commits the range: into wider columns, or with its values rescued.
+func (t *table) widen(ctx context.Context, changes []rewrite.Change) {
+	if !t.rewriting.tryEnter() {
+		return
+	}
+	defer t.rewriting.leave()
+	r, err := t.newRewriter(ctx)
+	if err == nil {
+		err = (&retyping{rewriter: r, changes: changes, exact: true, limitBytes: t.settings.WidenLimitBytes}).run(ctx, true)
+	}
+	if err == nil || ctx.Err() != nil {
+		return
+	}
+	unfit, inexact := errors.AsType[*rewrite.UnfitError](err)
+	lasting := inexact || errors.Is(err, errTooLarge) || errors.Is(err, delta.ErrUnsupported) || errors.Is(err, repair.ErrRefused)
+	for _, c := range changes {
+		key := widening{c.Described(), t.settings.WidenLimitBytes}
+		if inexact && unfit.Column != key.Column {
+			continue
+		}
+		var s setback
+		if !lasting {
+			s.delay = min(max(2*t.setbacks[key].delay, widenRetryMin), widenRetryMax)
+			s.retry = time.Now().Add(s.delay)
+		}
+		t.setbacks[key] = s
+		// The reason can quote a stored value, which does not belong in a log.
+		reason := err.Error()
+		if inexact {
+			reason = "the wider type cannot hold a stored value exactly"
+		}
+		t.logger.Warn("a column was not widened, so values that do not fit it are rescued", "column", key.Column, "reason", reason, "mend", repair.Command(t.name, key.Change))
+	}
+}
