@@ -9,8 +9,13 @@ import (
 	"strings"
 )
 
-// maxNameBytes bounds a full name, which every use of a short one repeats.
-const maxNameBytes = 1024
+const (
+	// Every use of a short name stands for a full one, so both those and their sum are bounded.
+	maxNameBytes     = 1024
+	maxAllNamesBytes = 2 * maxTextBytes
+	// maxAliases is for each type or field.
+	maxAliases = 100
+)
 
 // parser links the types of one schema and its references. Names never outlive it.
 type parser struct {
@@ -21,6 +26,7 @@ type parser struct {
 	read      map[string]bool
 	outlines  []any
 	textBytes int
+	nameBytes int
 }
 
 // definition is a named type's normal form, and the number of the schema that has it.
@@ -50,6 +56,9 @@ func qualify(name, namespace string) string {
 func (p *parser) parse(v any, namespace string, depth int) (parsed, error) {
 	if depth > maxDepth {
 		return parsed{}, errTooDeep
+	}
+	if p.nameBytes > maxAllNamesBytes {
+		return parsed{}, fmt.Errorf("written in full, its names take more than %d MiB", maxAllNamesBytes>>20)
 	}
 	switch v := v.(type) {
 	case string:
@@ -86,7 +95,7 @@ func (p *parser) use(name, namespace string) parsed {
 	if p.named[full] == nil && p.named[name] != nil {
 		full = name
 	}
-	if p.named[full] == nil {
+	if p.nameBytes += len(full); p.named[full] == nil {
 		p.named[full] = &Type{Name: full}
 	}
 	return parsed{p.named[full], full, full}
@@ -156,7 +165,11 @@ func (p *parser) define(o object, kind Kind, enclosing string, depth int) (parse
 	if namespace == "" && enclosing != "" {
 		normal["namespace"] = ""
 	}
-	for _, alias := range texts(o["aliases"]) {
+	aliases := texts(o["aliases"])
+	if p.nameBytes += len(full) * (1 + len(aliases)); len(aliases) > maxAliases {
+		return parsed{}, fmt.Errorf("the %s %s has more than %d aliases", kind, full, maxAliases)
+	}
+	for _, alias := range aliases {
 		t.Aliases = append(t.Aliases, qualify(alias, namespace))
 	}
 	switch kind {
@@ -205,8 +218,12 @@ func (p *parser) fields(record *Type, namespace string, depth int) (normals, out
 		} else if err != nil {
 			return nil, nil, fmt.Errorf("field %.200q: %w", name, err)
 		}
+		aliases := texts(field["aliases"])
+		if len(aliases) > maxAliases {
+			return nil, nil, fmt.Errorf("field %.200q has more than %d aliases", name, maxAliases)
+		}
 		_, hasDefault := field["default"]
-		record.Fields = append(record.Fields, Field{name, texts(field["aliases"]), t.Type, hasDefault})
+		record.Fields = append(record.Fields, Field{name, aliases, t.Type, hasDefault})
 		normal := maps.Clone(field)
 		normal["type"] = t.normal
 		normals, outlines = append(normals, normal), append(outlines, object{"name": name, "type": t.outline})

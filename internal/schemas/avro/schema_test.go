@@ -50,9 +50,11 @@ func TestWhatPeopleRegisterIsAccepted(t *testing.T) {
 
 func TestBadSchemasAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
-		``:                                 "ends too soon",
-		`{'type' 'int'}`:                   "at byte 8",
-		`'int' x`:                          "text after its end",
+		``:               "ends too soon",
+		`{'type' 'int'}`: "at byte 8",
+		`'int' x`:        "text after its end",
+		record(`{'name':'a','type':'int','aliases':[` + strings.Repeat(`'b',`, 100) + `'c']}`):                                                     "more than 100 aliases",
+		`{'type':'record','name':'` + strings.Repeat("n", 1000) + `.R','fields':[{'name':'a','type':[` + strings.Repeat(`'R',`, 20000) + `'R']}]}`: "names take more than",
 		`5`:                                "is not a type",
 		`{'type':'array'}`:                 `no "items"`,
 		`['int','int']`:                    "duplicate union type",

@@ -30,7 +30,10 @@ func (m *message) Kind() schemas.Kind { return schemas.Avro }
 func (m *message) Select([]byte) (typed.Message, int, error) { return m, 0, nil }
 
 func (m *message) Bind(target *typed.Target) typed.Binding {
-	b := &binding{root: m.root, view: newView(m.root, target)}
+	b := &binding{root: m.root, view: new(viewer).view(m.root, target), zone: time.UTC}
+	if target != nil && target.Zone != nil {
+		b.zone = target.Zone
+	}
 	b.plan = planRow(m.root, b.view, b.zone)
 	return b
 }

@@ -205,7 +205,7 @@ func (p planner) leaf(st *step) {
 		st.op = opDouble
 	case s.kind == kindString && (column == delta.String || column == delta.Binary):
 		st.op = opString
-	case s.kind == kindString && column == delta.Timestamp && p.zone != nil:
+	case s.kind == kindString && column == delta.Timestamp:
 		st.op = opTimestampText
 	case s.kind >= kindBinary && s.kind <= kindBigDecimal && column == delta.Binary:
 		st.op = opBinary
@@ -231,8 +231,6 @@ func (p planner) integer(st *step) {
 	meaning, column := st.view.meaning(st.shape), st.leaf.Type.Kind
 	st.op, st.factor = opInteger, max(int64(logical.Micros/max(meaning.Unit, 1)), 1)
 	switch stamp := meaning.Kind == logical.Timestamp || meaning.Kind == logical.LocalTimestamp; {
-	case meaning.Kind == logical.LocalTimestamp && p.zone == nil:
-		st.op = opGeneral
 	case meaning.Kind == logical.None && integerLimits[column] > 0:
 		st.least, st.most, st.factor = ^integerLimits[column], integerLimits[column], 1
 	case meaning.Kind == logical.None && column == delta.Double:

@@ -1,8 +1,6 @@
 package avro
 
 import (
-	"slices"
-
 	"lakeward/internal/delta"
 	"lakeward/lakewriter/internal/logical"
 	"lakeward/lakewriter/internal/naming"
@@ -29,7 +27,14 @@ type place struct {
 	taken bool
 }
 
-func newView(s *shape, target *typed.Target) *view {
+// maxPlaces bounds the work on a schema that uses one vast record in many columns.
+// The fields of the rest go by their own names, on the general path.
+const maxPlaces = 1 << 18
+
+// viewer counts the places that it has made.
+type viewer struct{ places int }
+
+func (w *viewer) view(s *shape, target *typed.Target) *view {
 	if target == nil {
 		return nil
 	}
@@ -39,17 +44,18 @@ func newView(s *shape, target *typed.Target) *view {
 	v := &view{Target: target}
 	switch column := target.Type.Kind; {
 	case s.kind == kindArray && column == delta.Array:
-		v.element = newView(s.element, target.Children[0])
+		v.element = w.view(s.element, target.Children[0])
 	case s.kind == kindMap && column == delta.Map:
-		v.element = newView(s.element, target.Children[1])
-	case (s.kind == kindRecord || s.kind == kindUnion) && column == delta.Struct:
-		v.places = placeMembers(s, target)
+		v.element = w.view(s.element, target.Children[1])
+	case (s.kind == kindRecord || s.kind == kindUnion) && column == delta.Struct && w.places < maxPlaces:
+		w.places += len(s.members)
+		v.places = w.placeMembers(s, target)
 	}
 	return v
 }
 
 // placeMembers lets names claim their columns before aliases do.
-func placeMembers(s *shape, target *typed.Target) []place {
+func (w *viewer) placeMembers(s *shape, target *typed.Target) []place {
 	places := make([]place, len(s.members))
 	claimed := map[*typed.Target]bool{}
 	claim := func(i int, name string) bool {
@@ -58,7 +64,7 @@ func placeMembers(s *shape, target *typed.Target) []place {
 			return false
 		}
 		claimed[column] = true
-		places[i] = place{view: newView(s.members[i].shape, column), name: name, key: jsonKey(name), dropped: dropped}
+		places[i] = place{view: w.view(s.members[i].shape, column), name: name, key: jsonKey(name), dropped: dropped}
 		return true
 	}
 	for i, m := range s.members {
@@ -69,8 +75,10 @@ func placeMembers(s *shape, target *typed.Target) []place {
 	}
 	names := foldedNames(s)
 	for i, m := range s.members {
-		if places[i].view == nil && !places[i].dropped {
-			_ = slices.ContainsFunc(m.aliases, func(alias string) bool { return !names[naming.Fold(alias)] && claim(i, alias) })
+		for _, alias := range m.aliases {
+			if places[i].view == nil && !places[i].dropped && !names[naming.Fold(alias)] {
+				claim(i, alias)
+			}
 		}
 	}
 	return places
