@@ -156,5 +156,5 @@ func (o *Outage) Explain(cause error, wait time.Duration) error {
 	if o.Last.Sub(o.First) < wait {
 		return fmt.Errorf("%w: %w; such records are rejected from %s on", schemas.ErrUnreachable, cause, o.First.Add(wait).UTC().Format(time.RFC3339))
 	}
-	return fmt.Errorf("the schema registry has been unreachable for more than %v: %w; once it is back, 'lakeward repair' can send the record through again", wait, cause)
+	return fmt.Errorf("%w for more than %v: %w; once it is back, 'lakeward repair' can send the record through again", schemas.ErrLongOutage, wait, cause)
 }
