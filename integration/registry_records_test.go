@@ -43,7 +43,7 @@ func (s *server) srWantRows(table string, ns ...int64) {
 	for _, n := range ns {
 		want = append(want, fmt.Sprintf("{%d {Oslo}}", n))
 	}
-	srWant(s.t, read[srRow](s, "n,at", table)[0], want)
+	srWant(s.t, read[srRow](s, "", table)[0], want)
 }
 
 func (s *server) srWantRejected(table string, reasons ...string) {

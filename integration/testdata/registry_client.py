@@ -20,7 +20,7 @@ from confluent_kafka.schema_registry import (
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
-from google.protobuf import api_pb2, descriptor_pb2
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
 url, kafka, admin, writer = sys.argv[1:]
 
@@ -66,15 +66,26 @@ for n, conf in enumerate([{}, in_header], 1):
     producer.produce("ok", value, headers=context.headers)
 same(producer.flush(60), 0)
 
-context, message = SerializationContext("ok2", MessageField.VALUE), api_pb2.Api(name="a")
-for conf in [{"skip.known.types": False}, {"auto.register.schemas": False, "use.latest.version": True}]:
-    value = ProtobufSerializer(api_pb2.Api, client(writer), conf)(message, context)
-    same(ProtobufDeserializer(api_pb2.Api, {}, client(writer))(value, context), message)
+pool = descriptor_pool.DescriptorPool()
+for file in [
+    'name: "geo/spot.proto" message_type {name: "Spot" field {name: "city" number: 1 type: TYPE_STRING}}',
+    'name: "trip.proto" dependency: "geo/spot.proto"'
+    ' message_type {name: "Trip" field {name: "to" number: 1 type: TYPE_MESSAGE type_name: ".Spot"}}',
+]:
+    descriptor = text_format.Parse(file + ' syntax: "proto3"', descriptor_pb2.FileDescriptorProto())
+    for field in descriptor.message_type[0].field:
+        field.label = field.LABEL_OPTIONAL
+    pool.AddSerializedFile(descriptor.SerializeToString())
+Trip = message_factory.GetMessageClass(pool.FindMessageTypeByName("Trip"))
+context, message = SerializationContext("ok2", MessageField.VALUE), Trip(to={"city": "Oslo"})
+for conf in [{}, {"auto.register.schemas": False, "use.latest.version": True}]:
+    value = ProtobufSerializer(Trip, client(writer), conf)(message, context)
+    same(ProtobufDeserializer(Trip, {}, client(writer))(value, context), message)
 latest = client().get_latest_version("ok2-value")
-assert "message Api {" in latest.schema.schema_str
+assert "message Trip {" in latest.schema.schema_str
 same(client().lookup_schema("ok2-value", latest.schema).schema_id, latest.schema_id)
 serialized = client().get_schema(latest.schema_id, fmt="serialized").schema_str
-same(descriptor_pb2.FileDescriptorProto.FromString(base64.b64decode(serialized)).message_type[0].name, "Api")
+same(descriptor_pb2.FileDescriptorProto.FromString(base64.b64decode(serialized)).message_type[0].name, "Trip")
 
 found = client().lookup_schema("ok-value", visit, normalize_schemas=True)
 same(client().get_schema(found.schema_id).references, visit.references)

@@ -143,11 +143,11 @@ func (s *state) link(schema *stored) {
 
 func (s *state) setVersion(v version) {
 	same := func(other version) bool { return other.Subject == v.Subject && other.Number == v.Number }
-	versions := slices.Clone(s.subjects[v.Subject])
+	versions := s.subjects[v.Subject]
 	at, found := slices.BinarySearchFunc(versions, v.Number, byNumber)
 	if found {
 		id := versions[at].ID
-		s.uses[id] = slices.DeleteFunc(slices.Clone(s.uses[id]), same)
+		s.uses[id] = slices.DeleteFunc(s.uses[id], same)
 		versions = slices.Delete(versions, at, at+1)
 	}
 	if !v.Purged {

@@ -68,16 +68,20 @@ func (f *failure) overdue(wait time.Duration) bool {
 }
 
 // Open loads the kept schemas, and does not call the registry.
-func Open(log *wal.Log, o Options) (_ *Resolver, err error) {
-	o.Wait, o.Logger = cmp.Or(o.Wait, registry.WaitDefault), cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	r := &Resolver{options: o, places: semaphore.NewWeighted(concurrency), failures: map[schemas.Ref]failure{}}
-	if r.kept, err = openKept(log, o.Origin, o.MemoryBytes); err != nil {
+func Open(log *wal.Log, o Options) (*Resolver, error) {
+	k, err := openKept(log, o.Origin, o.MemoryBytes)
+	if err != nil {
 		return nil, err
 	}
+	return start(k, o), nil
+}
+
+func start(k *kept, o Options) *Resolver {
+	o.Wait, o.Logger = cmp.Or(o.Wait, registry.WaitDefault), cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	ctx, cancel := context.WithCancel(context.Background())
-	r.stop = cancel
+	r := &Resolver{options: o, kept: k, places: semaphore.NewWeighted(concurrency), stop: cancel, failures: map[schemas.Ref]failure{}}
 	r.watcher.Go(func() { r.watch(ctx) })
-	return r, nil
+	return r
 }
 
 // Close ends the calls to the registry.
