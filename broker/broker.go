@@ -17,6 +17,7 @@ import (
 	"lakeward/broker/internal/txn"
 	"lakeward/internal/config"
 	"lakeward/internal/definitions"
+	"lakeward/internal/entry"
 	"lakeward/internal/store"
 	"lakeward/wal"
 )
@@ -39,7 +40,7 @@ type Options struct {
 	// Judge decodes a checked batch of a topic that refuses bad records. It counts the
 	// records that would be rescued or rejected, and reports the first of them in order.
 	// An error means that it cannot tell now. Without it, no batch is refused for them.
-	Judge func(ctx context.Context, topic string, batch []byte, inflatedBytes int, report func(index int, reason string)) (bad int, err error)
+	Judge func(ctx context.Context, topic string, e entry.Entry, report func(index int, reason string)) (bad int, err error)
 
 	// MemoryBytes bounds requests being read, inflated or synced: 256 MiB.
 	// Below twice InflatedBytesMax, one highly compressed batch can exceed it.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"lakeward/broker/internal/admission"
+	"lakeward/internal/entry"
 )
 
 const (
@@ -78,7 +79,9 @@ func (s *Stream) judgeBatches(ctx context.Context, r *Request, items []item) {
 			continue
 		}
 		verdict := &BadRecordsError{Topic: topic, Count: it.batch.Count}
-		if err := s.judge(ctx, r, r.Batches[i].Data, it.inflatedBytes, verdict, room); err != nil {
+		e := entry.Entry{Header: s.header, Batch: r.Batches[i].Data}
+		e.Client, e.Partition, e.InflatedBytes = r.Client, r.Batches[i].Partition, it.inflatedBytes
+		if err := s.judge(ctx, r, e, verdict, room); err != nil {
 			it.Err = &admission.Refusal{Reason: "unjudged", Message: fmt.Sprintf("topic %q has on_bad_record: refuse, and the batch cannot be checked now; send it again: %v", topic, err)}
 			if !r.Partial {
 				return
@@ -90,11 +93,11 @@ func (s *Stream) judgeBatches(ctx context.Context, r *Request, items []item) {
 }
 
 // judge tries until the request's deadline, since some clients give up after a few quick refusals.
-func (s *Stream) judge(ctx context.Context, r *Request, batch []byte, inflatedBytes int, verdict *BadRecordsError, room int) error {
+func (s *Stream) judge(ctx context.Context, r *Request, e entry.Entry, verdict *BadRecordsError, room int) error {
 	for {
 		verdict.Records = nil
 		attempt, cancel := context.WithTimeout(ctx, max(time.Until(r.Deadline), judgeWaitMin))
-		bad, err := s.broker.options.Judge(attempt, verdict.Topic, batch, inflatedBytes, func(index int, reason string) {
+		bad, err := s.broker.options.Judge(attempt, verdict.Topic, e, func(index int, reason string) {
 			if len(verdict.Records) < max(room, 1) {
 				verdict.Records = append(verdict.Records, BadRecord{index, reason})
 			}

@@ -173,8 +173,3 @@ func mergeColumns(t, other *delta.Type, root bool) *delta.Type {
 	merged.Fields = slices.Insert(merged.Fields, at, added...)
 	return &merged
 }
-
-// terms are what batches are judged by. Only decoders changes.
-type terms struct {
-	schema *delta.Type
-}

@@ -2,6 +2,7 @@ package rest
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 
 	"lakeward/broker"
 	"lakeward/internal/auth"
+	"lakeward/internal/config"
 	"lakeward/internal/entry"
 	"lakeward/internal/store"
 	"lakeward/wal"
@@ -26,6 +28,8 @@ type rig struct {
 	log      *wal.Log
 	mux      *http.ServeMux
 	notReady error
+	// badRecord makes every batch's second record bad.
+	badRecord bool
 }
 
 func newRig(t *testing.T) *rig {
@@ -33,13 +37,22 @@ func newRig(t *testing.T) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
+	r := &rig{t: t, log: log, mux: http.NewServeMux()}
 	// With so little memory, leases that are not given back soon refuse a request.
-	b, err := broker.New(log, broker.Options{Lake: store.Local(vfs.NewMem(), "/lake"), MemoryBytes: 1})
+	b, err := broker.New(log, broker.Options{
+		Lake: store.Local(vfs.NewMem(), "/lake"), MemoryBytes: 1,
+		Settings: func(string) config.Topic {
+			return config.Topic{Partitions: 1, QuotaBytes: 1 << 30, RefuseBadRecords: r.badRecord}
+		},
+		Judge: func(_ context.Context, _ string, _ entry.Entry, report func(int, string)) (int, error) {
+			report(1, "it is bad")
+			return 1, nil
+		},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = errors.Join(b.Close(), log.Close()) })
-	r := &rig{t: t, log: log, mux: http.NewServeMux()}
 	Mount(r.mux, Options{
 		Broker:   func() (*broker.Broker, error) { return b, r.notReady },
 		Progress: func(topic string) Progress { return Progress{State: "paused", Reason: topic, CommittedOffset: 7} },
@@ -126,4 +139,13 @@ func TestRefusalsStoreNothing(t *testing.T) {
 
 	r.want(reader, "GET a/cursors", "", 200, `[{"source":"s","origin":"o","start":5,"position":5,"mark":"","records":0,"end_offset":0}]`)
 	r.want(writer, firstMove, batch, 200, `{"offset":0}`)
+}
+
+func TestBadRecordsAreNamed(t *testing.T) {
+	r := newRig(t)
+	r.want(auth.Anonymous, firstMove, twoRecords(), 200, `{"offset":0}`)
+	r.badRecord = true
+	r.want(auth.Anonymous, firstMove, twoRecords(), 409, "is at 9, not 5")
+	r.want(auth.Anonymous, "POST a/batches?partition=1&source=s&from=9&to=11", twoRecords(), 422, `record 1: it is bad","records":[{"index":1,"reason":"it is bad"}]}`)
+	r.want(auth.Anonymous, "GET a/cursors", "", 200, `"position":9,"mark":"","records":2`)
 }
