@@ -94,6 +94,11 @@ func Start(c *config.Config, o Options) (_ *Node, err error) {
 	if err := n.connectRegistry(c.Registry); err != nil {
 		return nil, err
 	}
+	for _, settings := range c.SchemaFiles() {
+		if err := lakewriter.CheckSchemaFile(settings); err != nil {
+			return nil, err
+		}
+	}
 	// Ports come first, so that a refused start creates no directory.
 	if n.kafkaListeners, err = listen("kafka", c.Kafka); err != nil {
 		return nil, err

@@ -215,7 +215,8 @@ func (c *call) decide(n *candidate, sent Schema) (v version, changed []definitio
 	held := c.state.byIdentity(&schema)
 	if importing {
 		held = c.state.byID(sent.ID)
-		if held != nil && !(held.sameAs(&schema) && bytes.Equal(held.RuleSet, schema.RuleSet) && bytes.Equal(held.Metadata, schema.Metadata)) {
+		same := held != nil && held.sameAs(&schema) && bytes.Equal(held.RuleSet, schema.RuleSet) && bytes.Equal(held.Metadata, schema.Metadata)
+		if c.state.taken(sent.ID) && !same {
 			return v, nil, refuse(codeNotPermitted, "Overwrite new schema with id %d is not permitted: the id means another schema here, for ever; import into a new lake", sent.ID)
 		}
 	}
@@ -262,7 +263,7 @@ func (c *call) name(schema *stored, sent Schema) (err error) {
 	switch {
 	case sent.ID <= 0:
 		offset := binary.BigEndian.Uint64(identity[:]) % idCount
-		for c.state.byID(int32(idFirst+offset)) != nil {
+		for c.state.taken(int32(idFirst + offset)) {
 			offset = (offset + 1) % idCount
 		}
 		schema.ID = int32(idFirst + offset)

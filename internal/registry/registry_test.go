@@ -152,6 +152,24 @@ func TestTakenIDIsPassedOver(t *testing.T) {
 	}
 }
 
+func TestPendingRecordsKeepTheirMeaningInAnotherLake(t *testing.T) {
+	importOne := func(disk vfs.FS, lake store.Store, text string) {
+		n := start(t, disk, Options{Lake: lake})
+		n.want("PUT /mode", `{"mode":"IMPORT"}`, "IMPORT")
+		n.want("POST /subjects/a/versions", fmt.Sprintf(`{"schema":%q,"id":1}`, text), `"id":1`)
+		n.stop()
+	}
+	disk, other := vfs.NewMem(), newLake()
+	importOne(disk, newLake(), `"int"`)
+	importOne(vfs.NewMem(), other, `"long"`)
+	for range 2 {
+		n := start(t, disk, Options{Lake: other})
+		n.want("GET /schemas/ids/2", "", "40403")
+		n.want("GET /schemas/ids/1/schema", "", `"int"`)
+		n.stop()
+	}
+}
+
 func TestUnreachableLake(t *testing.T) {
 	disk, lake := vfs.NewMem(), &faultyLake{Store: newLake()}
 	n := start(t, disk, Options{Lake: lake})
@@ -172,7 +190,7 @@ func TestUnreachableLake(t *testing.T) {
 	unknown := func(want error) {
 		t.Helper()
 		sources, errs := n.Resolve(t.Context(), []schemas.Ref{{ID: first.ID}, {ID: 1}})
-		if sources[0] == nil || errs[0] != nil || !errors.Is(errs[1], want) || want != schemas.ErrUnreachable && errors.Is(errs[1], schemas.ErrUnreachable) {
+		if sources[0] == nil || errs[0] != nil || !errors.Is(errs[1], want) || errors.Is(want, schemas.ErrUnreachable) != errors.Is(errs[1], schemas.ErrUnreachable) {
 			t.Errorf("got %v, want %v", errs, want)
 		}
 	}

@@ -171,6 +171,13 @@ func (s *state) find(ref schemas.Ref) *stored {
 
 func (s *state) byID(id int32) *stored { return s.find(schemas.Ref{ID: id}) }
 
+// taken also counts a schema that is not usable yet.
+func (s *state) taken(id int32) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.unlinked[id] != nil || s.byID(id) != nil
+}
+
 func (s *state) byIdentity(schema *stored) *stored {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
