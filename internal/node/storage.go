@@ -70,7 +70,7 @@ func (n *Node) openStorage(s *storage) (err error) {
 		s.catalog.Close()
 		return err
 	}
-	s.broker.Catalog = s.catalog
+	s.broker.Catalog, s.broker.Judge = s.catalog, n.writer.Judge(n.log)
 	if n.broker, err = broker.New(n.log, s.broker); err != nil {
 		s.catalog.Close()
 		abandoned, abandon := context.WithCancel(context.Background())
