@@ -75,6 +75,7 @@ func TestMistakesInColumnsAreRefused(t *testing.T) {
 		"a.b from key":                    "top-level",
 		"a from key rename b":             "remove rename",
 		"a rename _META":                  "Lakeward's own",
+		"_text rename line":               "has no settings",
 		"_key from key":                   "decoded keys",
 		"a long, A drop":                  "given twice",
 		"a rename b, b from key":          "same column",

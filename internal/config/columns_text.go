@@ -144,6 +144,8 @@ func (c *Column) complete() error {
 		return errors.New("a column that is filled has the name that it is given here; remove rename")
 	case len(c.Path) == 1 && isSystemColumn(c.Name()) && !c.Drop:
 		return fmt.Errorf("%s is Lakeward's own column; choose another name", c.Name())
+	case len(c.Path) == 1 && (strings.EqualFold(c.Path[0], "_text") || strings.EqualFold(c.Path[0], "_bytes")):
+		return fmt.Errorf("%s holds whole values, and has no settings; remove it", c.Path[0])
 	case filled && strings.EqualFold(c.Path[0], "_key"):
 		return errors.New("_key is where decoded keys go; choose another name")
 	}

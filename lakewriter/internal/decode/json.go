@@ -40,7 +40,7 @@ func (d *Decoder) object(n *node, i int, rep uint8, depth int) int {
 		}
 		if f != nil {
 			i = jsonscan.Space(b, i+len(f.quoted))
-		} else if f, i = d.lookUp(n, i); f != nil {
+		} else if f, i = d.lookUp(n, i); f != nil && f.quoted != "" {
 			*link = f
 		}
 

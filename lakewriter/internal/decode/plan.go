@@ -20,7 +20,8 @@ import (
 type node struct {
 	// head and mask compare the first 16 bytes of quoted as two words.
 	head, mask [2]uint64
-	// quoted is the key as compact JSON has it, colon included.
+	// quoted is the key as compact JSON has it, colon included. It is empty if that
+	// key leads elsewhere, and the field is then never expected.
 	quoted string
 	// next is the field expected after this one; first is a struct's first.
 	next, first *node
@@ -111,9 +112,7 @@ func (n *node) addFields() {
 		if r := child.scope.Rule; r != nil && r.Rename != "" {
 			key = r.Key
 		}
-		// Any field can be linked as the next one expected, so each needs a key of its own.
 		if index.Column(key) != i {
-			child.expectNothing()
 			continue
 		}
 		n.byKey[key] = child
@@ -137,9 +136,6 @@ func (n *node) described() *infer.Column {
 }
 
 func (n *node) dropsBelow() bool { return n.scope.Rule != nil && n.scope.Rule.Drops }
-
-// expectNothing gives the node a key that no JSON starts with.
-func (n *node) expectNothing() { n.quoted = strings.Repeat("\xff", 17) }
 
 func (n *node) expect(key string) {
 	var quoted strings.Builder

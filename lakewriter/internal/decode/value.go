@@ -39,6 +39,8 @@ func (d *Decoder) addValue(r *entry.Record) bool {
 		}
 	}
 	switch {
+	case d.readsPlainJSON && startsPlain(value):
+		return d.addJSON(d.root, value, 0)
 	case d.options.Unframed != nil:
 		return d.addUnframed(value)
 	case d.structured && len(value) > 0 && (value[0] == idVersion || value[0] == guidVersion && len(value) >= guidFrameBytes):
@@ -71,6 +73,12 @@ func (d *Decoder) addValue(r *entry.Record) bool {
 		return d.addOnly(naming.Text, delta.String, bytes.TrimRight(value[start:], "\r\n"))
 	}
 	return false
+}
+
+// startsPlain says that a value starts as an object whose first key is neither of
+// Connect's "schema" and "payload", which spares most records all other checks.
+func startsPlain(value []byte) bool {
+	return len(value) > 4 && string(value[:2]) == `{"` && string(value[2:5]) != "sch" && string(value[2:5]) != "pay"
 }
 
 func (d *Decoder) addJSON(root *node, value []byte, i int) bool {
