@@ -74,6 +74,34 @@ func TestColumnsSettingOfTheManual(t *testing.T) {
 	})
 }
 
+func TestColumnsSettingHoldsForAvroAndProtobuf(t *testing.T) {
+	t.Parallel()
+	s := serve(t, t.TempDir(), "--columns", "n rename count, pin drop, at epoch_unit s, host from key")
+	registry, err := sr.NewClient(sr.URLs(s.http))
+	must(t, err)
+	record := func(subject string, schema sr.Schema, message string) *kgo.Record {
+		registered, err := registry.CreateSchema(patient(t), subject, schema)
+		must(t, err)
+		prefix, err := new(sr.ConfluentHeader).AppendEncode(nil, registered.ID, nil)
+		must(t, err)
+		return &kgo.Record{Topic: "mixed", Key: []byte(subject), Value: append(prefix, message...)}
+	}
+	avro := func(fields string) sr.Schema {
+		return sr.Schema{Schema: `{"type":"record","name":"R","fields":[{"name":"n","type":"long"},{"name":"pin","type":"long"},` + fields + `]}`}
+	}
+	s.produceKeyed(
+		record("old", avro(`{"name":"name","type":"string"}`), "\x02\x08\x02a"),
+		record("new", avro(`{"name":"title","aliases":["name"],"type":"string"},{"name":"at","type":"long"}`), "\x04\x08\x02b\x0a"),
+		record("proto", sr.Schema{Type: sr.TypeProtobuf, Schema: `syntax = "proto3"; message R { int64 n = 1; int64 pin = 2; int64 at = 3; }`},
+			"\x00\x08\x03\x10\x04\x18\x06"),
+	)
+	s.stop()
+	s.wantUserColumns(map[string]string{"mixed": `[
+		{"count":1,"name":"a","at":null,"host":"old","_rescued":null},
+		{"count":2,"name":"b","at":"1970-01-01T00:00:05+00:00","host":"new","_rescued":null},
+		{"count":3,"name":null,"at":"1970-01-01T00:00:06+00:00","host":"proto","_rescued":null}]`})
+}
+
 const changeProto = `syntax = "proto3";
 message Envelope {
   message Value { int32 id = 1; }

@@ -61,7 +61,8 @@ func (d *Decoder) addFilled(r *entry.Record, offset int64, withKey bool) bool {
 	if !d.alwaysFills {
 		return true
 	}
-	root, text := d.filled, append(d.filledJSON[:0], '{')
+	root, text := d.filled, d.filledJSON[:0]
+	text = append(text, '{')
 	if d.key.binding != nil {
 		if root = d.key.binding.root; d.keys.stored {
 			text = append(appendKey(text, naming.RecordKey), d.key.text...)
@@ -78,10 +79,10 @@ func (d *Decoder) addFilled(r *entry.Record, offset int64, withKey bool) bool {
 			}
 		}
 	}
-	d.filledJSON = append(text, '}')
+	text = append(text, '}')
 	d.weightBytes += len(text)
 	d.derived, d.inferring, d.inferFrom = true, d.observing, inferFrom
-	d.scan.Data = d.filledJSON
+	d.filledJSON, d.scan.Data = text, text
 	return d.object(root, 0, 0, 0) != failed
 }
 
