@@ -93,10 +93,11 @@ func (s *Stream) judgeBatches(ctx context.Context, r *Request, items []item) {
 }
 
 // judge tries until the request's deadline, since some clients give up after a few quick refusals.
+// The first try is short, so that a lake which hangs holds only parked memory.
 func (s *Stream) judge(ctx context.Context, r *Request, e entry.Entry, verdict *BadRecordsError, room int) error {
-	for {
+	for wait := judgeWaitMin; ; wait = max(time.Until(r.Deadline), judgeWaitMin) {
 		verdict.Records = nil
-		attempt, cancel := context.WithTimeout(ctx, max(time.Until(r.Deadline), judgeWaitMin))
+		attempt, cancel := context.WithTimeout(ctx, wait)
 		bad, err := s.broker.options.Judge(attempt, verdict.Topic, e, func(index int, reason string) {
 			if len(verdict.Records) < max(room, 1) {
 				verdict.Records = append(verdict.Records, BadRecord{index, reason})

@@ -71,7 +71,7 @@ func (h *hearing) run(ctx context.Context) error {
 	c, w := h.contract, h.writer
 	settings := w.options.Settings(c.topic)
 	var refusedBy *terms
-	for ctx.Err() == nil {
+	for {
 		current, err := c.currentTerms(settings, &h.lookups)
 		switch {
 		case err != nil:
@@ -83,6 +83,8 @@ func (h *hearing) run(ctx context.Context) error {
 			continue
 		case current == refusedBy:
 			return nil
+		case ctx.Err() != nil:
+			return fmt.Errorf("there was no time to decode it: %w", ctx.Err())
 		}
 		needed, err := h.hear(ctx, current)
 		switch {
@@ -106,7 +108,6 @@ func (h *hearing) run(ctx context.Context) error {
 			}
 		}
 	}
-	return fmt.Errorf("there was no time to decode it: %w", ctx.Err())
 }
 
 // resolve never lets an outage pass for a verdict, however long it has lasted.
