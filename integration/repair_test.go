@@ -149,8 +149,11 @@ func TestRepairWidensSmallTablesByItself(t *testing.T) {
 	}
 	s.healRun("lakeward tables", "lakeward repair t --column big --type double")
 	s.stop()
-	got := read[healRow](s, "n,deep.list,_rescued", "t")[0]
-	const want = `[map[_rescued:<nil> list:[[1 2] []] n:10] map[_rescued:{"/big":0.5} list:[[2.5]] n:10.5] map[_rescued:{"/big":1.5} list:<nil> n:3]]`
+	got := read[struct {
+		N, Deep any
+		Rescued any `json:"_rescued"`
+	}](s, "", "t")[0]
+	const want = `[{10 map[list:[[1 2] []]] <nil>} {10.5 map[list:[[2.5]]] {"/big":0.5}} {3 <nil> {"/big":1.5}}]`
 	if fmt.Sprint(got) != want {
 		t.Errorf("got  %v\nwant %s", got, want)
 	}

@@ -28,9 +28,9 @@ func (s *resending) stagedName(txn int64) string {
 
 // commitRows commits an attempt's rows, and takes their records out of the rejected table.
 func (s *resending) commitRows(ctx context.Context, a *attempt) (delta.Outcome, error) {
-	t, from := s.table, s.rejected.Txn(s.source)
+	t, from := s.table, s.snapshot.Txn(s.source)
 	// An earlier attempt's commit may still be on its way, and must find its own staged file.
-	to := max(from, 0) + 1 + rand.Int64N(1<<32)
+	to := max(from, s.rejected.Txn(s.source), 0) + 1 + rand.Int64N(1<<32)
 	staged, _ := json.Marshal(a.taken) // strings and integers always marshal
 	err := t.save(ctx, func(p *progress) { p.Resending = true })
 	if err == nil {

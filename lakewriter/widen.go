@@ -3,6 +3,7 @@ package lakewriter
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"lakeward/internal/delta"
@@ -68,11 +69,12 @@ func (t *table) widen(ctx context.Context, changes []rewrite.Change) {
 	}
 	unfit, inexact := errors.AsType[*rewrite.UnfitError](err)
 	lasting := inexact || errors.Is(err, errTooLarge) || errors.Is(err, delta.ErrUnsupported) || errors.Is(err, repair.ErrRefused)
+	// One column's stored values do not keep the others from being widened.
+	if i := slices.IndexFunc(changes, func(c rewrite.Change) bool { return inexact && c.Described().Column == unfit.Column }); i >= 0 {
+		changes = changes[i : i+1]
+	}
 	for _, c := range changes {
 		key := widening{c.Described(), t.settings.WidenLimitBytes}
-		if inexact && unfit.Column != key.Column {
-			continue
-		}
 		var s setback
 		if !lasting {
 			s.delay = min(max(2*t.setbacks[key].delay, widenRetryMin), widenRetryMax)

@@ -7,16 +7,20 @@ import (
 	"strings"
 	"time"
 
+	"lakeward/internal/config"
 	"lakeward/internal/repair"
 	"lakeward/lakewriter"
 )
 
 // repair is an operator who runs a few repairs beside the producers, and kills some.
 // Whatever they answer, the promises must hold.
-func (r *run) repair(ctx context.Context, writer *lakewriter.Writer, d *dice) {
-	for range d.below(4) {
-		request := pick(d, repair.Request{}, repair.Request{Rejected: true}, repair.Request{Rejected: true},
-			repair.Request{Changes: []repair.Change{{Column: "w", Type: pick(d, "double", "double", "long")}}})
+func (r *run) repair(ctx context.Context, writer *lakewriter.Writer, d *dice, format config.Format) {
+	for range 1 + d.below(4) {
+		request := pick(d, repair.Request{}, repair.Request{Changes: []repair.Change{{Column: "w", Type: pick(d, "double", "double", "long")}}})
+		// Read as text, every rejected record makes a row.
+		if format == config.FormatText {
+			request = repair.Request{Rejected: true}
+		}
 		command, kill := context.WithTimeout(ctx, pick(d, 5*time.Millisecond, lifeMax, lifeMax))
 		report, err := writer.Repair(command, pick(d, r.topics...), request, nil)
 		kill()

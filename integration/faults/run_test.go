@@ -201,7 +201,7 @@ func (r *run) serve(ctx context.Context, log *wal.Log, p *process, s settings, l
 		}
 		if r.heals {
 			d := r.dice.fork()
-			producers.Go(func() { r.repair(producing, writer, d) })
+			producers.Go(func() { r.repair(producing, writer, d, s.topic.Format) })
 		}
 		producers.Wait()
 		stop()
