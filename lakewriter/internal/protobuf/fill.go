@@ -20,7 +20,15 @@ func (b *binding) message(p *plan, i, end int, rep uint8) int {
 	}
 	p.chosen = 0
 	next := &p.steps[0]
+	if p.sheet != nil {
+		p.sheet.begin()
+	}
 	for i < end {
+		if p.sheet != nil {
+			if i = p.sheet.note(r, i, end); i >= end {
+				break
+			}
+		}
 		s, start := next, i
 		if uint32(r.word(i))&s.mask == s.tag {
 			i, next = i+int(s.tagSize), s.following()
@@ -31,6 +39,9 @@ func (b *binding) message(p *plan, i, end int, rep uint8) int {
 				i = b.more(s, start, i, end)
 				continue
 			case foundEnd:
+				if i > end {
+					return unusual
+				}
 				return b.leaveOut(p, next, i, rep)
 			case foundUnusual:
 				return unusual
@@ -167,6 +178,9 @@ func (p *plan) passOver(from, to int) {
 
 // leaveOut fills the columns that a message, which ends at i, had no field for.
 func (b *binding) leaveOut(p *plan, expected *step, i int, rep uint8) int {
+	if p.sheet != nil && !b.fillSheet(p.sheet, i) {
+		return unusual
+	}
 	p.passOver(p.indexOf(expected), p.ordered)
 	for word, missing := range p.missing {
 		for ; missing != 0; missing &= missing - 1 {

@@ -1,6 +1,7 @@
 package protobuf
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 	"unsafe"
@@ -94,8 +95,10 @@ func (r record) longSpan(i int) (from, to int) {
 // leadingHighBits has the high bits of the first n bytes of a block.
 var leadingHighBits = func() (masks [blockBytes + 1][blockBytes / 8]uint64) {
 	for n := range masks {
-		for i := range n {
-			masks[n][i/8] |= 0x80 << (i % 8 * 8)
+		var block [blockBytes]byte
+		copy(block[:], bytes.Repeat([]byte{0x80}, n))
+		for i := range masks[n] {
+			masks[n][i] = binary.NativeEndian.Uint64(block[8*i:])
 		}
 	}
 	return masks
@@ -103,8 +106,8 @@ var leadingHighBits = func() (masks [blockBytes + 1][blockBytes / 8]uint64) {
 
 // isASCII looks at up to a block of bytes.
 func (r record) isASCII(i, size int) bool {
-	mask := &leadingHighBits[size]
-	return r.word(i)&mask[0]|r.word(i+8)&mask[1]|r.word(i+16)&mask[2]|r.word(i+24)&mask[3] == 0
+	words, mask := (*[blockBytes / 8]uint64)(unsafe.Add(r.start, i)), &leadingHighBits[size]
+	return words[0]&mask[0]|words[1]&mask[1]|words[2]&mask[2]|words[3]&mask[3] == 0
 }
 
 // hasRoom says whether appendBlock may be called.
@@ -112,8 +115,11 @@ func hasRoom(l *columns.Leaf) bool { return cap(l.Data)-len(l.Data) >= blockByte
 
 // appendBlock appends the start of a block by copying all of it, which needs no call and no branch.
 func appendBlock(l *columns.Leaf, block *[blockBytes]byte, size int) {
-	to := (*[2][blockBytes / 2]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(l.Data)), len(l.Data)))
-	from := (*[2][blockBytes / 2]byte)(unsafe.Pointer(block))
-	to[0], to[1] = from[0], from[1]
+	copyBlock(l.Data, block)
 	l.Data = l.Data[:len(l.Data)+size]
+}
+
+// copyBlock writes after the end of data, where there must be room.
+func copyBlock(data []byte, block *[blockBytes]byte) {
+	*(*[blockBytes]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(data)), len(data))) = *block
 }

@@ -28,6 +28,8 @@ type plan struct {
 	// them, up to ordered. Then come one that matches no tag, and the members of oneofs.
 	steps   []step
 	ordered int
+	// sheet, if the message is wide, has the fields that steps has not.
+	sheet *sheet
 	// missing has a bit for each step that the message at hand has passed over or, if it
 	// is in a oneof, not yet met. It starts as unmet.
 	missing, unmet []uint64
@@ -109,7 +111,11 @@ func planStruct(m *message, target *typed.Target, depth int) *plan {
 			return nil
 		}
 	}
+	sheet, steps := newSheet(steps)
 	p := newPlan(steps)
+	if p.sheet = sheet; sheet != nil {
+		p.weight += sheet.weight
+	}
 	p.def = target.Def
 	for _, column := range target.Children {
 		if filled[column] {

@@ -21,9 +21,9 @@ const (
 	opUint32
 	opSint64
 	opBool
-	opEnum
 	opDouble
 	opFloat
+	opEnum
 	opString
 	opBytes
 	// opNumber is any other number, and any whose column is narrower than its type.
