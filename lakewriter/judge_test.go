@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"lakeward/internal/delta"
 	"lakeward/internal/entry"
@@ -181,4 +182,25 @@ func TestAcceptedBatchesAreNeverRescued(t *testing.T) {
 		t.Fatalf("%d of 1600 were accepted, which tests little", total)
 	}
 	r.expect("t", "_rescued", strings.TrimSpace(strings.Repeat("null ", total)))
+}
+
+func TestALargeBatchWaitsForTheTablesMemory(t *testing.T) {
+	r := newRig(t).start()
+	var batch entry.Builder
+	batch.Add(-1, nil, []byte(`{"a":"`+strings.Repeat("x", judgeKeptBytes)+`"}`))
+	batch.Add(-1, nil, []byte(`{`))
+	e, err := entry.Parse(batch.Entry(entry.Header{}))
+	r.must(err)
+	judge, pool := r.writer.Judge(r.log), r.writer.pool
+	if bad, err := judge(r.Context(), "t", e, func(int, string) {}); bad != 1 || err != nil {
+		t.Fatalf("%d bad records, %v", bad, err)
+	}
+	if !pool.memory.TryAcquire(pool.memoryBytes) {
+		t.Fatal("the judge has kept memory")
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), 20*time.Millisecond)
+	defer cancel()
+	if _, err := judge(ctx, "t", e, func(int, string) {}); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("without memory: %v", err)
+	}
 }

@@ -21,7 +21,7 @@ const (
 	maxTextBytes = 16 << 20
 	maxDepth     = 200
 	// The library's time grows with the square of the number of subschemas.
-	maxObjects = 20_000
+	maxObjects = 10_000
 	// Bounds are compared as exact fractions.
 	maxNumberDigits = 1000
 )

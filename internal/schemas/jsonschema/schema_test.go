@@ -66,7 +66,7 @@ func TestParseSaysWhatIsWrong(t *testing.T) {
 		`{"$ref":"file://` + file + `"}`:      "nothing is fetched",
 		`{"maximum":1e999999}`:                "digits",
 		strings.Repeat(`{"not":`, maxDepth+1): "nested deeper",
-		`{"anyOf":[` + strings.Repeat(`{},`, maxObjects) + `{}]}`: "more than 20000 objects",
+		`{"anyOf":[` + strings.Repeat(`{},`, maxObjects) + `{}]}`: "more than 10000 objects",
 	} {
 		if _, err := Parse(source(text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "registry://") {
 			t.Errorf("%.50s: got %v, want %q", text, err, want)
