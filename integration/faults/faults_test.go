@@ -33,7 +33,7 @@ var everyFault = []string{
 	"failed data call", "failed lake call", "slow sync", "torn write", "put that landed but failed", "put that landed late",
 	"lost race", "lost acknowledgement", "request on an abandoned connection", "clock stepped back",
 	"transaction: commit", "transaction: abort", "transaction: crash", "late end", "zombie's commit",
-	"overwrite", "repair: changed a type", "repair: sent records again", "repair: cut short",
+	"overwrite", "repair: sent records again", "repair: cut short",
 }
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -40,7 +40,11 @@ func (r *run) repair(ctx context.Context, writer *lakewriter.Writer, d *dice, fo
 func (r *run) finishRepairs(ctx context.Context, writer *lakewriter.Writer) error {
 	r.network.deliver(r.directLake(), r.dice, 100)
 	for _, table := range writer.Tables() {
-		if _, err := writer.Repair(ctx, table.Name, repair.Request{Rejected: true}, nil); err != nil && !strings.Contains(err.Error(), "no commit yet") {
+		report, err := writer.Repair(ctx, table.Name, repair.Request{Rejected: true}, nil)
+		if report.Resent > 0 {
+			r.tally.add("repair: sent records again")
+		}
+		if err != nil && !strings.Contains(err.Error(), "no commit yet") {
 			return fmt.Errorf("blocked: %w", err)
 		}
 	}

@@ -1,4 +1,4 @@
-"""foreign_table.py TABLE [append-only]: writes a table whose files differ from Lakeward's in every way that they may."""
+"""foreign_table.py TABLE [append-only]: writes a table whose files differ from Lakeward's in many ways."""
 
 import datetime
 import json
