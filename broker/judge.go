@@ -14,9 +14,9 @@ import (
 const (
 	// A request's answer names at most this many bad records, and one more for each batch.
 	requestBadRecordsMax = 1000
-	// judgeWaitMin is the time for a verdict even if the request's deadline is nearer.
-	judgeWaitMin  = time.Second
-	judgeInterval = 250 * time.Millisecond
+	// judgeWaitFloor is the time for a verdict even if the request's deadline is nearer.
+	judgeWaitFloor = time.Second
+	judgeInterval  = 250 * time.Millisecond
 )
 
 // BadRecord is a record that would be rescued or rejected.
@@ -95,7 +95,7 @@ func (s *Stream) judgeBatches(ctx context.Context, r *Request, items []item) {
 // judge tries until the request's deadline, since some clients give up after a few quick refusals.
 // The first try is short, so that a lake which hangs holds only parked memory.
 func (s *Stream) judge(ctx context.Context, r *Request, e entry.Entry, verdict *BadRecordsError, room int) error {
-	for wait := judgeWaitMin; ; wait = max(time.Until(r.Deadline), judgeWaitMin) {
+	for wait := judgeWaitFloor; ; wait = max(time.Until(r.Deadline), judgeWaitFloor) {
 		verdict.Records = nil
 		attempt, cancel := context.WithTimeout(ctx, wait)
 		bad, err := s.broker.options.Judge(attempt, verdict.Topic, e, func(index int, reason string) {

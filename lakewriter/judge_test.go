@@ -16,7 +16,8 @@ import (
 )
 
 // verdict judges a batch and, like the broker, stores it if it is clean.
-func (r *rig) verdict(topic string, values ...string) (reasons []string, err error) {
+func (r *rig) verdict(values ...string) (reasons []string, err error) {
+	const topic = "t"
 	var batch entry.Builder
 	for _, value := range values {
 		batch.Add(-1, nil, []byte(value))
@@ -35,9 +36,9 @@ func (r *rig) verdict(topic string, values ...string) (reasons []string, err err
 }
 
 // expectVerdict wants a clean batch if want is empty.
-func (r *rig) expectVerdict(want, topic string, values ...string) {
+func (r *rig) expectVerdict(want string, values ...string) {
 	r.Helper()
-	reasons, err := r.verdict(topic, values...)
+	reasons, err := r.verdict(values...)
 	r.must(err)
 	if got := strings.Join(reasons, "\n"); !strings.Contains(got, want) || want == "" && got != "" {
 		r.Fatalf("%s: the verdict is %q, want %q", values, got, want)
@@ -52,10 +53,10 @@ func (r *rig) holdCommits(topic string) {
 
 func TestJudgeNamesEachBadRecord(t *testing.T) {
 	r := newRig(t).start()
-	r.expectVerdict("", "t", `{"a":1}`)
+	r.expectVerdict("", `{"a":1}`)
 	r.land("t")
-	r.expectVerdict("", "t", `{"a":"2","new":{"deep":true}}`, `{"unknown":null}`)
-	reasons, err := r.verdict("t", `{"a":3,"never":1}`, `{"a":"x"}`, `{"a":`, `{"a":1,"A":2}`, `{"list":[]}`, `text`, `{"new":{"deep":1}}`)
+	r.expectVerdict("", `{"a":"2","new":{"deep":true}}`, `{"unknown":null}`)
+	reasons, err := r.verdict(`{"a":3,"never":1}`, `{"a":"x"}`, `{"a":`, `{"a":1,"A":2}`, `{"list":[]}`, `text`, `{"new":{"deep":1}}`)
 	r.must(err)
 	want := []string{"1: the value of /a does not fit", "2: the JSON ends early", "3: the value of /A", "4: the value of /list", "5: ", "6: the value of /new/deep"}
 	for i := range max(len(want), len(reasons)) {
@@ -64,12 +65,12 @@ func TestJudgeNamesEachBadRecord(t *testing.T) {
 		}
 	}
 	// A refused batch has promised nothing.
-	r.expectVerdict("", "t", `{"never":"text"}`)
+	r.expectVerdict("", `{"never":"text"}`)
 	r.land("t")
 	r.expect("t", "never", "null null null text")
 	r.expect("t", "_rescued", "null null null null")
 
-	many, err := r.verdict("t", strings.Fields(strings.Repeat(`{"a":"x"} `, 20_000))...)
+	many, err := r.verdict(strings.Fields(strings.Repeat(`{"a":"x"} `, 20_000))...)
 	if err != nil || len(many) != reportedMax {
 		t.Errorf("%d reasons, %v", len(many), err)
 	}
@@ -79,12 +80,12 @@ func TestJudgeNamesEachBadRecord(t *testing.T) {
 func TestPromisedTypesOutliveACrash(t *testing.T) {
 	r := newRig(t).start()
 	r.holdCommits("t")
-	r.expectVerdict("", "t", `{"a":9007199254740993}`)
-	r.expectVerdict("", "t", `{"a":5.0}`)
-	r.expectVerdict("/a does not fit", "t", `{"a":"x"}`)
+	r.expectVerdict("", `{"a":9007199254740993}`)
+	r.expectVerdict("", `{"a":5.0}`)
+	r.expectVerdict("/a does not fit", `{"a":"x"}`)
 	r.kill()
 	r.start()
-	r.expectVerdict("/a does not fit", "t", `{"a":"x"}`)
+	r.expectVerdict("/a does not fit", `{"a":"x"}`)
 	r.must(r.writer.Resume(r.Context(), "t"))
 	r.land("t")
 	r.expect("t", "a", "9007199254740993 5")
@@ -93,20 +94,20 @@ func TestPromisedTypesOutliveACrash(t *testing.T) {
 
 func TestJudgeSaysHowToWiden(t *testing.T) {
 	r := newRig(t).start()
-	r.expectVerdict("", "t", `{"a":{"b":10}}`)
+	r.expectVerdict("", `{"a":{"b":10}}`)
 	r.land("t")
-	r.expectVerdict("run: lakeward repair t --column a.b --type double", "t", `{"a":{"b":10.5}}`)
+	r.expectVerdict("run: lakeward repair t --column a.b --type double", `{"a":{"b":10.5}}`)
 }
 
 func TestJudgeFollowsAnotherWritersTable(t *testing.T) {
 	r := newRig(t).start()
 	r.commitOutside("t", field("a", delta.Long))
-	r.expectVerdict("", "t", `{"a":1}`)
+	r.expectVerdict("", `{"a":1}`)
 	r.land("t")
-	r.expectVerdict("has no column", "t", `{"a":2,"b":"x"}`)
+	r.expectVerdict("has no column", `{"a":2,"b":"x"}`)
 	r.commitOutside("t", field("a", delta.Long), field("b", delta.String))
 	r.await("t", "took the new column", func(TableStatus) bool {
-		reasons, err := r.verdict("t", `{"a":2,"b":"x"}`)
+		reasons, err := r.verdict(`{"a":2,"b":"x"}`)
 		return err == nil && reasons == nil
 	})
 	r.land("t")
@@ -119,14 +120,14 @@ func TestJudgeNeedsTheLakeOnlyOnce(t *testing.T) {
 	r.fail("get", "")
 	r.kill()
 	r.start()
-	if reasons, err := r.verdict("t", `{"a":"x"}`); err == nil {
+	if reasons, err := r.verdict(`{"a":"x"}`); err == nil {
 		t.Fatalf("a verdict without the table: %q", reasons)
 	}
 	r.fail("", "")
-	r.expectVerdict("/a does not fit", "t", `{"a":"x"}`)
+	r.expectVerdict("/a does not fit", `{"a":"x"}`)
 	r.fail("get", "")
-	r.expectVerdict("", "t", `{"a":2,"b":1}`)
-	r.expectVerdict("/b does not fit", "t", `{"b":"x"}`)
+	r.expectVerdict("", `{"a":2,"b":1}`)
+	r.expectVerdict("/b does not fit", `{"b":"x"}`)
 }
 
 // moodyRegistry answers every look-up alike.
@@ -144,15 +145,15 @@ func TestAnOutageOfTheRegistryIsNoVerdict(t *testing.T) {
 	r.writer.compiler.registry = registry
 	const record = "\x00\x00\x00\x00\x07" + `{"a":1}`
 	for _, registry.err = range []error{schemas.ErrUnreachable, schemas.ErrLongOutage} {
-		if reasons, err := r.verdict("t", record); !errors.Is(err, schemas.ErrUnreachable) {
+		if reasons, err := r.verdict(record); !errors.Is(err, schemas.ErrUnreachable) {
 			t.Fatalf("%v: got %q, %v", registry.err, reasons, err)
 		}
 	}
 	registry.err = errors.New("no such schema")
-	r.expectVerdict("no such schema", "t", record)
+	r.expectVerdict("no such schema", record)
 	registry.answer = answer{source: &schemas.Source{Kind: schemas.JSON, Text: `{"properties":{"a":{"type":"number"}}}`}}
-	r.expectVerdict("", "t", record)
-	r.expectVerdict("", "t", `{"a":1.5}`)
+	r.expectVerdict("", record)
+	r.expectVerdict("", `{"a":1.5}`)
 	r.land("t")
 	r.expect("t", "a", "1 1.5")
 }
@@ -166,7 +167,7 @@ func TestAcceptedBatchesAreNeverRescued(t *testing.T) {
 		senders.Go(func() {
 			random := rand.New(rand.NewPCG(1, uint64(sender)))
 			for i := range 400 {
-				reasons, err := r.verdict("t", fmt.Sprintf(`{"k%d":%s}`, i/5, values[random.IntN(len(values))]))
+				reasons, err := r.verdict(fmt.Sprintf(`{"k%d":%s}`, i/5, values[random.IntN(len(values))]))
 				if err != nil {
 					t.Error(err)
 				} else if reasons == nil {

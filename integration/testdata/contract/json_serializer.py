@@ -1,4 +1,4 @@
-"""json_serializer.py KAFKA REGISTRY: sends orders with confluent-kafka's JSONSerializer, and prints what was refused."""
+"""json_serializer.py KAFKA REGISTRY: sends orders with JSONSerializer, and prints what the registry refused."""
 
 import json
 import sys
