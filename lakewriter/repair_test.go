@@ -74,7 +74,7 @@ func TestCommitsGoOnDuringATypeChange(t *testing.T) {
 	r := newRig(t).start()
 	r.land("t", `{"n":1}`)
 	var once sync.Once
-	_, err := r.writer.Repair(t.Context(), "t", toDouble, func(p repair.Progress) {
+	_, err := r.writer.Repair(t.Context(), "t", toDouble, func(repair.Progress) {
 		once.Do(func() {
 			r.land("t", `{"n":2.5,"new":true}`)
 			if _, err := r.writer.Repair(t.Context(), "t", toDouble, nil); !errors.Is(err, repair.ErrRefused) {

@@ -13,7 +13,7 @@ import (
 )
 
 // A widening that the lake made fail is tried again after a time that doubles.
-const widenRetryMin, widenRetryMax = time.Minute, 24 * time.Hour
+const widenRetryFirst, widenRetryLongest = time.Minute, 24 * time.Hour
 
 var errTooLarge = errors.New("the table is larger than its widen_limit")
 
@@ -77,7 +77,7 @@ func (t *table) widen(ctx context.Context, changes []rewrite.Change) {
 		key := widening{c.Described(), t.settings.WidenLimitBytes}
 		var s setback
 		if !lasting {
-			s.delay = min(max(2*t.setbacks[key].delay, widenRetryMin), widenRetryMax)
+			s.delay = min(max(2*t.setbacks[key].delay, widenRetryFirst), widenRetryLongest)
 			s.retry = time.Now().Add(s.delay)
 		}
 		t.setbacks[key] = s

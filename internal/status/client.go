@@ -59,11 +59,11 @@ func (c Client) call(ctx context.Context, method, route string, success int) ([]
 	if err != nil {
 		return nil, err
 	}
+	defer func() { _ = response.Body.Close() }()
 	return readAnswer(response)
 }
 
 func readAnswer(response *http.Response) ([]byte, error) {
-	defer func() { _ = response.Body.Close() }()
 	data, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
 	if err != nil {
 		return nil, fmt.Errorf("reading the answer from %s: %w; try again", response.Request.URL.Redacted(), err)
@@ -91,6 +91,7 @@ func (c Client) send(ctx context.Context, method, route string, content io.Reade
 	if response.StatusCode == success {
 		return response, nil
 	}
+	defer func() { _ = response.Body.Close() }()
 	data, err := readAnswer(response)
 	if err != nil {
 		return nil, err

@@ -47,7 +47,7 @@ func TestReaderTakesOldLayoutsAndRefusesLoss(t *testing.T) {
 		}
 		got := err.Error()
 		if l := into.Root.Leaves[0]; errors.Is(err, io.EOF) {
-			got = fmt.Sprint(l.Ints, l.Def, l.Rep)
+			got = fmt.Sprintf("%d %d %d", l.Ints, l.Def, l.Rep)
 		}
 		if !strings.Contains(got, c.want) {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
