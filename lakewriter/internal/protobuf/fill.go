@@ -15,7 +15,7 @@ import (
 // which costs one comparison and no record of what was seen; find deals with the rest.
 func (b *binding) message(p *plan, i, end int, rep uint8) int {
 	r := recordOf(b.data)
-	for word, unmet := range p.unmet {
+	for word, unmet := range p.unmet { //nolint:staticcheck // nearly always one word, for which copy would make a call
 		p.missing[word] = unmet
 	}
 	p.chosen = 0

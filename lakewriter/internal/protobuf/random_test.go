@@ -21,6 +21,8 @@ type dice struct {
 	extensions *dynamicpb.Types
 	// budget is how many more fields the record may have.
 	budget int
+	// wide asks for enough scalars to make a sheet.
+	wide bool
 }
 
 func pick[T any](d *dice, choices ...T) T { return choices[d.IntN(len(choices))] }
@@ -53,8 +55,8 @@ func (d *dice) schema() string {
 	for m := range randomMessages {
 		fmt.Fprintf(&out, "message M%d {\n", m)
 		count := d.IntN(9) + 1 - min(m, 1)
-		if m < 2 && d.oneIn(6) {
-			count = pick(d, 50, 50, 50, 130>>m)
+		if d.wide = m < 2 && d.oneIn(4); d.wide {
+			count = pick(d, 60, 60, 60, 130>>m)
 		}
 		numbers := d.Perm(count + 12)
 		for i := 0; i < count; i++ {
@@ -80,6 +82,9 @@ func (d *dice) schema() string {
 func (d *dice) field(syntax string, m, index, number int, inOneof bool) string {
 	kind := pick(d, pick(d, keyTypes...), pick(d, keyTypes...), pick(d, "float", "double", "bytes", "string", "E"), pick(d, "E", "string"),
 		"google.protobuf."+pick(d, knownTypes...), fmt.Sprint("M", min(m+1+d.IntN(2), randomMessages-1)), fmt.Sprint("M", d.IntN(randomMessages)))
+	if d.wide && !d.oneIn(5) {
+		kind = pick(d, "int32", "int64", "uint32", "sint64", "bool", "float", "double", "string", "bytes", "E")
+	}
 	isMessage := kind[0] == 'M' || kind[0] == 'g'
 	label, option := "", ""
 	switch {
