@@ -140,20 +140,23 @@ func mergeColumns(t, other *delta.Type, root bool) *delta.Type {
 		}
 		return &merged
 	}
-	places := make(map[string]int, len(t.Fields))
-	for i, f := range t.Fields {
-		places[naming.Fold(naming.Key(f))] = i
+	// One column's name can be another's key, so the two are never compared.
+	type key struct {
+		folded    string
+		recordKey bool
 	}
+	keyOf := func(f delta.Field) key { return key{naming.Fold(naming.Key(f)), naming.HoldsRecordKey(f)} }
+	byName, byKey := make(map[string]int, len(t.Fields)), make(map[key]int, len(t.Fields))
 	for i, f := range t.Fields {
-		places[naming.Fold(f.Name)] = i
+		byName[naming.Fold(f.Name)], byKey[keyOf(f)] = i, i
 	}
 	merged.Fields = slices.Clone(t.Fields)
 	var added []delta.Field
 	changed := false
 	for _, f := range other.Fields {
-		i, has := places[naming.Fold(f.Name)]
+		i, has := byName[naming.Fold(f.Name)]
 		if !has {
-			i, has = places[naming.Fold(naming.Key(f))]
+			i, has = byKey[keyOf(f)]
 		}
 		if !has {
 			f.Nullable, changed = true, true

@@ -205,3 +205,14 @@ func TestALargeBatchWaitsForTheTablesMemory(t *testing.T) {
 		t.Errorf("without memory: %v", err)
 	}
 }
+
+func TestAPromisedColumnIsNotTakenForOneWhoseNameIsItsKey(t *testing.T) {
+	r := newRig(t).start()
+	r.land("t", `{"a b":1}`)
+	r.holdCommits("t")
+	r.expectVerdict("", "t", `{"a_b":1.5}`)
+	r.expectVerdict("", "t", `{"a_b":"2.50"}`)
+	r.must(r.writer.Resume(r.Context(), "t"))
+	r.land("t")
+	r.expect("t", "a_b_2", "null 1.5 2.5")
+}

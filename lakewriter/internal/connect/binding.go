@@ -19,7 +19,13 @@ type message struct {
 // the shape lacks earn columns by inference.
 func NewMessage(shape *Shape, open bool) typed.Message { return &message{shape, open} }
 
-func (m *message) Bind(*typed.Target) typed.Binding { return &binding{message: m} }
+// Bind leaves an open shape alone: a JSON Schema's string may well be base64.
+func (m *message) Bind(t *typed.Target) typed.Binding {
+	if !m.open {
+		m = &message{shape: m.shape.against(t)}
+	}
+	return &binding{message: m}
+}
 
 // binding rewrites one record at a time.
 type binding struct {

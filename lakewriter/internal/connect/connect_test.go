@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"lakeward/lakewriter/internal/jsonscan"
+	"lakeward/internal/config"
+	"lakeward/lakewriter/internal/columns"
 	"lakeward/lakewriter/internal/typed"
 )
 
@@ -134,4 +136,32 @@ func FuzzEnvelope(f *testing.F) {
 func isJSON(text []byte) bool {
 	scan := jsonscan.Scanner{Data: text}
 	return jsonscan.Space(text, scan.Skip(jsonscan.Space(text, 0), -jsonscan.MaxDepth)) == len(text)
+}
+
+func TestStringsAndBytesAreWrittenForTheirColumn(t *testing.T) {
+	const text, data = `"type":"string"`, `"type":"bytes"`
+	for _, c := range [][4]string{
+		{text, "binary", `"test"`, `"dGVzdA=="`},
+		{text, "binary", `""`, `""`},
+		{text, "string", `"test"`, `"test"`},
+		{data, "string", `"dGVzdAo="`, `"test\u000a"`},
+		{data, "string", `"/w=="`, `{"base64":"/w=="}`},
+		{data, "long", `"1234"`, `{"base64":"1234"}`},
+		{`"type":"array","items":{` + text + `}`, "array<binary>", `["test",null]`, `["dGVzdA==",null]`},
+		{`"type":"map","keys":{` + text + `},"values":{` + data + `}`, "map<string,string>", `{"k":"dGVzdA=="}`, `{"k":"test"}`},
+		{`"type":"map","keys":{` + data + `},"values":{` + text + `}`, "array<struct<key:string,value:binary>>", `[["dGVzdA==","test"]]`, `[{"key":"test","value":"dGVzdA=="}]`},
+	} {
+		table, err := config.ParseType("struct<f:" + c[1] + ">")
+		if err != nil {
+			t.Fatal(err)
+		}
+		m, err := Compile(schemaOf(c[0]))
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := m.Bind(typed.NewTarget(columns.New(table).Root)).AppendJSON(nil, []byte(`{"f":`+c[2]+`}`))
+		if want := `{"f":` + c[3] + `}`; string(got) != want || err != nil {
+			t.Errorf("%s into %s: got %s, %v; want %s", c[2], c[1], got, err, want)
+		}
+	}
 }

@@ -159,6 +159,8 @@ func (b *binding) convert(s *Shape, raw []byte) bool {
 		return b.decimal(raw, s.logical.Scale)
 	case variableDecimalForm:
 		return b.variableDecimal(raw)
+	case textAsBytesForm, bytesAsTextForm, bytesAsObjectForm:
+		return b.recode(s.form, raw)
 	default:
 		return false
 	}

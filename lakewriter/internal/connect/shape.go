@@ -35,6 +35,9 @@ const (
 	arrayForm
 	mapForm
 	pairsForm
+	textAsBytesForm
+	bytesAsTextForm
+	bytesAsObjectForm
 )
 
 // Field is a member of a struct.
