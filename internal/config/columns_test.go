@@ -77,6 +77,8 @@ func TestMistakesInColumnsAreRefused(t *testing.T) {
 		"a rename _META":                  "Lakeward's own",
 		"_text rename line":               "has no settings",
 		"_key from key":                   "decoded keys",
+		"_KEY.email drop":                 "drop _key whole",
+		"_meta.key drop":                  "its fields have no settings",
 		"a long, A drop":                  "given twice",
 		"a rename b, b from key":          "same column",
 		"a int rename c, b long rename c": "same column",

@@ -146,6 +146,10 @@ func (c *Column) complete() error {
 		return fmt.Errorf("%s is Lakeward's own column; choose another name", c.Name())
 	case len(c.Path) == 1 && (strings.EqualFold(c.Path[0], "_text") || strings.EqualFold(c.Path[0], "_bytes")):
 		return fmt.Errorf("%s holds whole values, and has no settings; remove it", c.Path[0])
+	case len(c.Path) > 1 && strings.EqualFold(c.Path[0], "_key"):
+		return errors.New("the fields of _key have no settings; drop _key whole, and fill columns from the fields that you want, as in: id from key.id")
+	case len(c.Path) > 1 && isSystemColumn(c.Path[0]):
+		return fmt.Errorf("%s is Lakeward's own column, and its fields have no settings; remove it", c.Path[0])
 	case filled && strings.EqualFold(c.Path[0], "_key"):
 		return errors.New("_key is where decoded keys go; choose another name")
 	}

@@ -108,14 +108,15 @@ func (d *Decoder) bind(m typed.Message) *binding {
 // rootFor returns the plan for a part of the row, or a copy if the declared columns have aliases.
 func (d *Decoder) rootFor(c *declared, root *node) *node {
 	if c.columns != nil && c.pair(root, c.columns, false) {
-		root, c.promotions = newRoot(d.Rows.Root, d.options.Columns, root.scope.Part), nil
+		root, c.promotions = newNode(d.Rows.Root, origin{scope: root.scope, written: c.columns}), nil
 		c.pair(root, c.columns, true)
 	}
 	return root
 }
 
 // pair walks a column and its writer's type together, and notes the promotions. It
-// says whether only an alias leads some field to its column, and can teach that to n.
+// says whether only an alias leads some field to its column, which it can teach to n,
+// or may lead it to settings.
 func (c *declared) pair(n *node, t *delta.Type, teach bool) (aliased bool) {
 	switch {
 	case n.leaf != nil:
@@ -136,7 +137,7 @@ func (c *declared) pair(n *node, t *delta.Type, teach bool) (aliased bool) {
 					n.teach(key, child)
 				}
 			}
-			aliased = child != nil && c.pair(child, f.Type, teach) || aliased
+			aliased = child != nil && c.pair(child, f.Type, teach) || aliased || n.scope.Names(f) != nil
 		}
 	}
 	return aliased

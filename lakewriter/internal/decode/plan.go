@@ -53,6 +53,8 @@ type origin struct {
 	scope rules.Scope
 	// declaredBy is the value of naming.DeclaredKey that holds for the column.
 	declaredBy string
+	// written is the type that one writer gives the column, in a plan that knows its aliases.
+	written *delta.Type
 }
 
 func (o origin) inside(suffix, name string) origin {
@@ -60,13 +62,22 @@ func (o origin) inside(suffix, name string) origin {
 	return o
 }
 
-func (o origin) field(f delta.Field) origin {
+func (o origin) element(suffix, name string) origin {
+	if o.written != nil {
+		o.written = o.written.Element
+	}
+	return o.inside(suffix, name)
+}
+
+// field takes the writer's field that goes to f, or the zero value.
+func (o origin) field(f, written delta.Field) origin {
 	separator := "."
 	if o.names == nil {
 		separator = ""
 	}
 	o = o.inside(separator+f.Name, f.Name)
-	if o.scope, o.declaredBy = o.scope.Under(naming.Key(f)), naming.DeclaredBy(f); o.scope.Rule.Declared() != nil {
+	o.scope, o.written = o.scope.Under(naming.Key(f), append(naming.Aliases(f), o.scope.Names(written)...)...), written.Type
+	if o.declaredBy = naming.DeclaredBy(f); o.scope.Rule.Declared() != nil {
 		o.declaredBy = naming.BySettings
 	}
 	return o
@@ -83,9 +94,9 @@ func newNode(column *columns.Node, at origin) *node {
 	case delta.Struct:
 		n.addFields()
 	case delta.Array:
-		n.children = []*node{newNode(column.Children[0], at.inside("[]", "element"))}
+		n.children = []*node{newNode(column.Children[0], at.element("[]", "element"))}
 	case delta.Map:
-		n.children = []*node{newNode(column.Children[0], at.inside("{key}", "key")), newNode(column.Children[1], at.inside("{}", "value"))}
+		n.children = []*node{newNode(column.Children[0], at.inside("{key}", "key")), newNode(column.Children[1], at.element("{}", "value"))}
 		if n.children[0].leaf != nil {
 			n.keys = newMapKeys(column.Type.Key, at.scope)
 		}
@@ -101,12 +112,18 @@ func (n *node) addFields() {
 	fields := n.column.Type.Fields
 	index := n.scope.Index(fields)
 	n.byKey, n.byIndex = make(map[string]*node, len(fields)), make(map[int]*node, len(fields))
+	written := map[int]delta.Field{}
+	if n.written != nil {
+		for i, column := range index.Pair(n.written.Fields) {
+			written[column] = n.written.Fields[i]
+		}
+	}
 	link := &n.first
 	for i, f := range fields {
 		if !n.scope.Has(f) {
 			continue
 		}
-		child := newNode(n.column.Children[i], n.field(f))
+		child := newNode(n.column.Children[i], n.field(f, written[i]))
 		n.children, n.byIndex[i] = append(n.children, child), child
 		key := naming.Key(f)
 		if r := child.scope.Rule; r != nil && r.Rename != "" {

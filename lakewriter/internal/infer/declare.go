@@ -74,7 +74,7 @@ func (e *evolution) declare(t, wanted *delta.Type, at place, by string) *delta.T
 			continue
 		}
 		f := &fields[column]
-		f.Type = e.declare(f.Type, w.Type, at.under(naming.Key(*f)), by)
+		f.Type = e.declare(f.Type, w.Type, at.inField(*f, at.Names(w)...), by)
 		// The column remembers the name, for when a later schema no longer has the alias.
 		if aliases := naming.Aliases(*f); index.Column(w.Name) != column && len(aliases) < maxAliases && !slices.Contains(aliases, w.Name) {
 			*f, changed = naming.With(*f, naming.AliasesKey, append(aliases, w.Name)), true
@@ -91,7 +91,7 @@ func (e *evolution) declare(t, wanted *delta.Type, at place, by string) *delta.T
 func (e *evolution) createFields(wanted []delta.Field, at place, by string) []delta.Field {
 	nested := func(i int) bool { return wanted[i].Type.Kind >= delta.Struct }
 	return newFields(len(wanted), at, func(i int) string { return wanted[i].Name }, nested, func(i int, name string) delta.Field {
-		w, under := wanted[i], at.under(name)
+		w, under := wanted[i], at.under(name, at.Names(wanted[i])...)
 		f, settled := e.fromSettings(name, under)
 		if !settled {
 			f = naming.With(delta.Field{Name: name, Type: e.create(w.Type, under, by), Nullable: true}, naming.DeclaredKey, by)
@@ -174,7 +174,7 @@ func (e *evolution) settle(t *delta.Type, at place) *delta.Type {
 	fields, changed := slices.Clone(t.Fields), false
 	for i, f := range t.Fields {
 		if at.Has(f) {
-			fields[i].Type = e.settle(f.Type, at.under(naming.Key(f)))
+			fields[i].Type = e.settle(f.Type, at.inField(f))
 			changed = changed || fields[i].Type != f.Type
 		}
 	}

@@ -28,8 +28,12 @@ type place struct {
 	all, arrays, pathBytes int
 }
 
-func (p place) under(key string) place {
-	return place{p.Under(key), p.all + 1, p.arrays, p.pathBytes + len(key)}
+func (p place) under(key string, aliases ...string) place {
+	return place{p.Under(key, aliases...), p.all + 1, p.arrays, p.pathBytes + len(key)}
+}
+
+func (p place) inField(f delta.Field, aliases ...string) place {
+	return p.under(naming.Key(f), append(naming.Aliases(f), aliases...)...)
 }
 
 func (p place) inArray() place { return place{p.Scope, p.all + 1, p.arrays + 1, p.pathBytes} }
@@ -168,7 +172,7 @@ func (e *evolution) grow(t *delta.Type, s *shape, at place) *delta.Type {
 	fields, changed := slices.Clone(t.Fields), len(added) > 0
 	for i, f := range t.Fields {
 		if f.Type.Kind >= delta.Struct && at.Has(f) {
-			fields[i].Type = e.grow(f.Type, declared[i], at.under(naming.Key(f)))
+			fields[i].Type = e.grow(f.Type, declared[i], at.inField(f))
 			changed = changed || fields[i].Type != f.Type
 		}
 	}

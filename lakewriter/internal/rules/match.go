@@ -38,12 +38,25 @@ func (s Scope) Has(f delta.Field) bool {
 	return !naming.IsSystem(f.Name) && filled == (s.Part == Filled)
 }
 
-// Under returns the scope inside the column that stores a key.
-func (s Scope) Under(key string) Scope {
+// Under returns the scope inside the column that stores a key. What the settings
+// say under any of its aliases holds there too.
+func (s Scope) Under(key string, aliases ...string) Scope {
 	if s.Part == Filled && !s.Rule.OfColumn(key).Filled() {
 		return Scope{}
 	}
-	return Scope{Rule: s.Rule.OfColumn(key)}
+	return Scope{Rule: s.Rule.ofNames(key, aliases)}
+}
+
+// Names returns all the names of a writer's field, if the settings could care.
+func (s Scope) Names(written delta.Field) []string {
+	if len(s.Rule.Children()) == 0 {
+		return nil
+	}
+	aliases := naming.Aliases(written)
+	if len(aliases) == 0 {
+		return nil
+	}
+	return append(aliases, written.Name)
 }
 
 // NewName returns what to call a column for a key, unless it may have none.

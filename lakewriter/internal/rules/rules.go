@@ -1,6 +1,9 @@
 package rules
 
 import (
+	"cmp"
+	"slices"
+
 	"lakeward/internal/config"
 	"lakeward/internal/delta"
 	"lakeward/lakewriter/internal/naming"
@@ -12,9 +15,17 @@ type Rule struct {
 	config.Column
 	// Key is the field's name in records, and Name its column's.
 	Key, Name string
+	fields
+}
+
+// fields is what the settings say below a column. The rules of all the keys that
+// lead to one column share it.
+type fields struct {
 	// Drops says that a field below this one is dropped.
 	Drops bool
 
+	// settings have paths that start here.
+	settings        []config.Column
 	children        []*Rule
 	byKey, byColumn map[string]*Rule
 }
@@ -24,41 +35,91 @@ func New(columns []config.Column) *Rule {
 	if len(columns) == 0 {
 		return nil
 	}
-	root := &Rule{}
-	for _, c := range columns {
-		r := root
-		for _, key := range c.Path {
-			r.Drops = r.Drops || c.Drop
-			r = r.child(key)
-		}
-		if r.Column = c; c.Rename != "" {
-			r.Name = c.Rename
-		}
-	}
-	root.index()
-	return root
+	return &Rule{fields: newFields(columns)}
 }
 
-func (r *Rule) child(key string) *Rule {
+func newFields(settings []config.Column) fields {
+	f := fields{settings: settings, byKey: map[string]*Rule{}, byColumn: map[string]*Rule{}}
+	for _, c := range settings {
+		f.Drops = f.Drops || c.Drop
+		if r := f.child(c.Path[0]); len(c.Path) == 1 {
+			r.take(c)
+		}
+	}
+	below := map[string][]config.Column{}
+	for _, c := range settings {
+		if r := f.child(c.Path[0]); len(c.Path) > 1 && !r.Drop {
+			c.Path = c.Path[1:]
+			below[naming.Fold(r.Name)] = append(below[naming.Fold(r.Name)], c)
+		}
+	}
+	for _, r := range f.children {
+		name := naming.Fold(r.Name)
+		switch other := f.byColumn[name]; {
+		case r.Drop:
+		case other == nil:
+			r.fields, f.byColumn[name] = newFields(below[name]), r
+		default:
+			if r.fields = other.fields; other.Type == nil && r.Type != nil {
+				f.byColumn[name] = r
+			}
+		}
+	}
+	return f
+}
+
+func (f *fields) child(key string) *Rule {
 	folded := naming.Fold(key)
-	if r.byKey == nil {
-		r.byKey = map[string]*Rule{}
+	if f.byKey[folded] == nil {
+		f.byKey[folded] = &Rule{Key: key, Name: key}
+		f.children = append(f.children, f.byKey[folded])
 	}
-	if r.byKey[folded] == nil {
-		r.byKey[folded] = &Rule{Key: key, Name: key}
-		r.children = append(r.children, r.byKey[folded])
-	}
-	return r.byKey[folded]
+	return f.byKey[folded]
 }
 
-func (r *Rule) index() {
-	r.byColumn = map[string]*Rule{}
-	for _, child := range r.children {
-		if name := naming.Fold(child.Name); !child.Drop && (r.byColumn[name] == nil || child.Type != nil) {
-			r.byColumn[name] = child
-		}
-		child.index()
+// take adds a setting of the field, which has several if its parent has several
+// names. A drop holds over all others; otherwise the first to say a thing decides.
+func (r *Rule) take(c config.Column) {
+	switch {
+	case r.Path == nil, c.Drop:
+		r.Column = c
+	case r.Drop:
+	case r.Type == nil:
+		r.Type, r.EpochUnit = c.Type, c.EpochUnit
+		fallthrough
+	default:
+		r.Rename = cmp.Or(r.Rename, c.Rename)
 	}
+	r.Name = cmp.Or(r.Rename, r.Key)
+}
+
+// ofNames returns the rule of the column that stores a key and has other names too.
+func (r *Rule) ofNames(key string, aliases []string) *Rule {
+	own := r.OfColumn(key)
+	if r == nil || len(aliases) == 0 || own.Filled() {
+		return own
+	}
+	joined := Rule{Key: key, Name: key}
+	if own != nil {
+		joined = *own
+	}
+	settings, had := slices.Clone(joined.settings), map[string]bool{naming.Fold(key): true}
+	for _, alias := range aliases {
+		for _, other := range [...]*Rule{r.OfColumn(alias), r.byKey[naming.Fold(alias)]} {
+			if other == nil || other.Drop || other.Filled() || had[naming.Fold(other.Name)] {
+				continue
+			}
+			had[naming.Fold(other.Name)], settings = true, append(settings, other.settings...)
+			if joined.Type == nil && other == r.OfColumn(alias) {
+				joined.Type, joined.EpochUnit = other.Type, other.EpochUnit
+			}
+		}
+	}
+	if len(had) == 1 {
+		return own
+	}
+	joined.fields = newFields(settings)
+	return &joined
 }
 
 // Children returns the rules of the fields, in the order of the settings.
