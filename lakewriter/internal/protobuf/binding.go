@@ -14,7 +14,8 @@ const copyKept = 64 << 10
 var largeCopies = sync.Pool{New: func() any { return new([]byte) }}
 
 type binding struct {
-	root *message
+	root   *message
+	outlet *outlet
 	// plan is nil if no record can go straight into the columns.
 	plan *plan
 	// data is a copy of the record that is being filled, followed by padding.
@@ -30,7 +31,7 @@ type binding struct {
 func (m *message) Bind(target *typed.Target) typed.Binding {
 	b := &binding{root: m}
 	if target != nil {
-		b.plan = planStruct(m, target, 1)
+		b.plan, b.outlet = planStruct(m, target, 1), structOutlet(m, target)
 	}
 	return b
 }
@@ -40,7 +41,7 @@ func (b *binding) Type() *delta.Type { return b.root.columns() }
 func (b *binding) Open() bool { return false }
 
 func (b *binding) AppendJSON(dst, payload []byte) ([]byte, error) {
-	return b.writer.record(b.root, dst, payload)
+	return b.writer.record(b.root, b.outlet, dst, payload)
 }
 
 func (b *binding) Fill(payload []byte) (slots int, ok bool) {

@@ -153,7 +153,7 @@ func (b *binding) text(s *step, start, end int, rep uint8) int {
 	l, w := s.leaf, &b.writer
 	from := len(l.Data)
 	w.begin(l.Data, b.data)
-	w.value(s.field, []occurrence{o})
+	w.value(s.field, nil, []occurrence{o})
 	data, ok := w.finish()
 	text := data[from:]
 	if b.slots += len(text) / slotBytes; !ok || w.lossy || b.slots > typed.MaxSlots {
@@ -182,7 +182,7 @@ func (b *binding) drop(s *step, start, end int) int {
 	o, ok := b.checked(s, start, end, s.depth)
 	if f, w := s.field, &b.writer; ok && (f.enum != nil || f.isMap || f.message != nil && f.message.form != plain) {
 		w.begin(b.scratch[:0], b.data)
-		w.field(f, []occurrence{o})
+		w.field(f, nil, []occurrence{o})
 		refused := w.refused(f, o)
 		b.scratch, ok = w.finish()
 		b.slots += len(b.scratch) / slotBytes

@@ -53,7 +53,7 @@ func (w *writer) finish() (text []byte, ok bool) {
 
 func (w *writer) over() bool { return w.full || len(w.out) > w.limit }
 
-func (w *writer) record(m *message, dst, payload []byte) ([]byte, error) {
+func (w *writer) record(m *message, to *outlet, dst, payload []byte) ([]byte, error) {
 	if len(payload) > math.MaxInt32 {
 		return dst, fmt.Errorf("the record is larger than Protobuf's limit of %d bytes", math.MaxInt32)
 	}
@@ -61,7 +61,7 @@ func (w *writer) record(m *message, dst, payload []byte) ([]byte, error) {
 		return dst, err
 	}
 	w.begin(dst, payload)
-	w.object(m, w.scan(m, []occurrence{{to: int32(len(payload))}}))
+	w.object(m, to, w.scan(m, []occurrence{{to: int32(len(payload))}}))
 	w.stack = w.stack[:0]
 	text, ok := w.finish()
 	if !ok {
@@ -123,7 +123,7 @@ func cut(sorted []occurrence, rank int) (run, rest []occurrence) {
 }
 
 // object writes a scanned message with a key for each field that has a value.
-func (w *writer) object(m *message, rest []occurrence) {
+func (w *writer) object(m *message, to *outlet, rest []occurrence) {
 	outer := w.lossy
 	w.out = append(w.out, '{')
 	var run []occurrence
@@ -133,7 +133,7 @@ func (w *writer) object(m *message, rest []occurrence) {
 		}
 		w.out = append(append(append(w.out, '"'), f.key...), '"', ':')
 		w.lossy = false
-		w.field(f, run)
+		w.field(f, to.of(f), run)
 		if w.out = append(w.out, ','); w.lossy {
 			w.unknown(f.number, run)
 		}
@@ -167,49 +167,49 @@ func (w *writer) unknown(number protowire.Number, run []occurrence) {
 	w.out = append(append(w.out[:start], w.out[end:]...), '"', ',')
 }
 
-func (w *writer) field(f *field, run []occurrence) {
+func (w *writer) field(f *field, to *outlet, run []occurrence) {
 	switch {
 	case f.isMap:
-		w.mapping(f.message, run)
+		w.mapping(f.message, to, run)
 	case f.list:
 		w.out = append(w.out, '[')
 		for i := 0; i < len(run) && !w.over(); i++ {
 			if run[i].wire != f.wire {
-				w.packed(f, w.data[run[i].from:run[i].to])
+				w.packed(f, to, w.data[run[i].from:run[i].to])
 				continue
 			}
-			w.value(f, run[i:i+1])
+			w.value(f, to, run[i:i+1])
 			w.out = append(w.out, ',')
 		}
 		w.close(']')
 	default:
-		w.value(f, run)
+		w.value(f, to, run)
 	}
 }
 
-func (w *writer) packed(f *field, values []byte) {
+func (w *writer) packed(f *field, to *outlet, values []byte) {
 	for len(values) > 0 && !w.over() {
 		bits, size := readBits(f.wire, values)
 		if values = values[size:]; f.enum.refuses(bits) {
 			w.lossy = true
 			continue
 		}
-		w.out = append(appendScalar(w.out, f, bits, nil), ',')
+		w.out = append(to.appendScalar(w.out, f, bits, nil), ',')
 	}
 }
 
 // value writes one value: the merge of a message's occurrences, a scalar's last, or the default.
-func (w *writer) value(f *field, run []occurrence) {
+func (w *writer) value(f *field, to *outlet, run []occurrence) {
 	if f.message == nil {
 		bits, text := w.scalar(f, run)
-		w.out = appendScalar(w.out, f, bits, text)
+		w.out = to.appendScalar(w.out, f, bits, text)
 		return
 	}
 	base := len(w.stack)
 	if fields := w.scan(f.message, run); f.message.form == plain {
-		w.object(f.message, fields)
+		w.object(f.message, to, fields)
 	} else {
-		w.wellKnown(f.message, fields)
+		w.wellKnown(f.message, to, fields)
 	}
 	w.stack = w.stack[:base]
 }

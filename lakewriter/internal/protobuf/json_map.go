@@ -20,7 +20,7 @@ func compareKeys(a, b mapKey) int {
 }
 
 // mapping writes a map's entries as they came, but of those with one key only the last.
-func (w *writer) mapping(m *message, run []occurrence) {
+func (w *writer) mapping(m *message, to *outlet, run []occurrence) {
 	key, value := m.fields[0], m.fields[1]
 	base, top := len(w.entries), len(w.stack)
 	for i := range run {
@@ -45,15 +45,15 @@ func (w *writer) mapping(m *message, run []occurrence) {
 	for i := 0; i < len(kept) && !w.over(); i++ {
 		keys, rest := cut(w.scan(m, run[kept[i].index:][:1]), key.index)
 		if key.kind == protoreflect.StringKind {
-			w.value(key, keys)
+			w.value(key, to.of(key), keys)
 		} else {
 			w.out = append(w.out, '"')
-			w.value(key, keys)
+			w.value(key, to.of(key), keys)
 			w.out = append(w.out, '"')
 		}
 		w.out = append(w.out, ':')
 		values, _ := cut(rest, value.index)
-		w.value(value, values)
+		w.value(value, to.of(value), values)
 		w.out, w.stack = append(w.out, ','), w.stack[:top]
 	}
 	w.close('}')

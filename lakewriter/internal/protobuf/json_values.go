@@ -1,7 +1,6 @@
 package protobuf
 
 import (
-	"encoding/base64"
 	"math"
 	"strconv"
 	"time"
@@ -23,14 +22,14 @@ func validDuration(seconds, nanos int64) bool {
 }
 
 // wellKnown writes a scanned message as the value that it stands for.
-func (w *writer) wellKnown(m *message, fields []occurrence) {
+func (w *writer) wellKnown(m *message, to *outlet, fields []occurrence) {
 	if len(fields) > 0 && int(fields[len(fields)-1].rank) >= len(m.fields) {
 		w.lossy = true
 	}
 	first, rest := cut(fields, 0)
 	switch m.form {
 	case dynamic:
-		w.dynamic(m, fields)
+		w.dynamic(m, to, fields)
 	case timestamp, duration:
 		second, _ := cut(rest, 1)
 		secondBits, _ := w.scalar(m.fields[0], first)
@@ -42,14 +41,14 @@ func (w *writer) wellKnown(m *message, fields []occurrence) {
 			w.out = appendDuration(w.out, seconds, nanos)
 		default:
 			// An object fits neither column, so the decoder rescues it.
-			w.object(m, fields)
+			w.object(m, nil, fields)
 		}
 	default:
-		w.field(m.fields[0], first)
+		w.field(m.fields[0], to, first)
 	}
 }
 
-func (w *writer) dynamic(m *message, fields []occurrence) {
+func (w *writer) dynamic(m *message, to *outlet, fields []occurrence) {
 	if len(fields) == 0 || int(fields[0].rank) >= len(m.fields) {
 		w.out, w.lossy = append(w.out, "null"...), true
 		return
@@ -65,8 +64,10 @@ func (w *writer) dynamic(m *message, fields []occurrence) {
 		bits, _ := w.scalar(f, run)
 		number := math.Float64frombits(bits)
 		w.lossy = w.lossy || math.IsNaN(number) || math.IsInf(number, 0)
+	case protoreflect.MessageKind:
+		to = nil // all of it is one value of the column
 	}
-	w.value(f, run)
+	w.value(f, to, run)
 }
 
 func appendDuration(dst []byte, seconds, nanos int64) []byte {
@@ -87,7 +88,7 @@ func appendScalar(dst []byte, f *field, bits uint64, text []byte) []byte {
 	case protoreflect.StringKind:
 		return appendString(dst, text)
 	case protoreflect.BytesKind:
-		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), text), '"')
+		return appendBase64(dst, text)
 	case protoreflect.BoolKind:
 		return strconv.AppendBool(dst, bits != 0)
 	case protoreflect.FloatKind, protoreflect.DoubleKind:

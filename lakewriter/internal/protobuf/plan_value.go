@@ -104,10 +104,12 @@ func (s *step) planScalar(t *delta.Type) bool {
 	s.op, s.least, s.most = opNumber, math.MinInt64, math.MaxInt64
 	fits := t.Kind == scalarType(f.kind).Kind
 	switch f.kind {
-	case protoreflect.StringKind:
-		s.op = opString
-	case protoreflect.BytesKind:
-		s.op = opBytes
+	case protoreflect.StringKind, protoreflect.BytesKind:
+		// Either column takes either's bytes, which must be UTF-8 unless both are binary.
+		if s.op = opString; fits && t.Kind == delta.Binary {
+			s.op = opBytes
+		}
+		fits = t.Kind == delta.String || t.Kind == delta.Binary
 	case protoreflect.BoolKind:
 		s.op = opBool
 	case protoreflect.DoubleKind:

@@ -124,3 +124,37 @@ func TestSelect(t *testing.T) {
 		}
 	}
 }
+
+func TestStringAndBytesKeepTheirBytesInEachOthersColumns(t *testing.T) {
+	version := func(kind, wrapper string) *message {
+		return firstMessage(t, schemaText("proto3", strings.NewReplacer("KIND", kind, "WRAPPER", wrapper).Replace(
+			`KIND a = 1; repeated KIND b = 2; map<int32, KIND> c = 3; google.protobuf.WRAPPER d = 4;
+			message N { KIND a = 1; } N e = 5;`)))
+	}
+	texts, binaries := version("string", "StringValue"), version("bytes", "BytesValue")
+	const payload = "\x0a\x04test\x12\x04test\x1a\x06\x12\x04test\x22\x06\x0a\x04test\x2a\x06\x0a\x04test"
+	for writer, table := range map[*message]*message{texts: binaries, binaries: texts} {
+		r := newRig(t, writer, table.columns(), nil)
+		if !r.add([]byte(payload)) {
+			t.Error("the record left the fast path")
+		}
+		for _, column := range r.general.Rows.Root.Children[:5] {
+			if l := column.Leaves[len(column.Leaves)-1]; string(l.Data) != "test" {
+				t.Errorf("got %s", showLeaf(l))
+			}
+		}
+	}
+	for _, c := range [][4]string{ // the writer's type, the table's, the record, and the column and _rescued
+		{"bytes", "string", "\x0a\x01\xff", `{"/a":"\udcff"}`},
+		{"bytes", "int64", "\x0a\x03\xd7\x6d\xf8", `{"/a":{"base64":"1234"}}`},
+		{"float", "bytes", "\x0d\x00\x00\x80\x7f", `{"/a":"Infinity"}`},
+		{"E", "bytes", "\x08\x01", "B"},
+		{"google.protobuf.Value", "bytes", "\x0a\x06\x1a\x04test", "test"},
+	} {
+		r := newRig(t, firstMessage(t, schemaText("proto3", c[0]+" a = 1;")), firstMessage(t, schemaText("proto3", c[1]+" a = 1;")).columns(), nil)
+		r.add([]byte(c[2]))
+		if leaves := r.fast.Rows.Root.Leaves; string(leaves[0].Data)+string(leaves[1].Data) != c[3] {
+			t.Errorf("%s into %s: got %s, %s", c[0], c[1], showLeaf(leaves[0]), showLeaf(leaves[1]))
+		}
+	}
+}
