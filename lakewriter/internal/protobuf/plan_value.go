@@ -40,10 +40,10 @@ const (
 
 // planValue returns the step for one value of a field, unless its column is of another type.
 func planValue(m *message, f *field, column *typed.Target, depth int) (s step, ok bool) {
-	s = step{leaf: column.Leaves[0], detail: &detail{field: f, column: column.Node, owner: m, depth: depth, weight: 1}}
 	if column.General {
 		return s, false
 	}
+	s = step{leaf: column.Leaves[0], detail: &detail{field: f, column: column.Node, owner: m, depth: depth, weight: 1}}
 	if f.message != nil {
 		ok = s.planMessage(column)
 	} else {

@@ -158,3 +158,16 @@ func TestStringAndBytesKeepTheirBytesInEachOthersColumns(t *testing.T) {
 		}
 	}
 }
+
+// The decoder makes up structs without leaves, around the row of an envelope.
+func TestBindsToMadeUpStructs(t *testing.T) {
+	m := firstMessage(t, schemaText("proto3", "message Row { bytes a = 1; } Row after = 1;"))
+	row := typed.NewTarget(columns.New(firstMessage(t, schemaText("proto3", "string a = 1;")).columns()).Root)
+	around := func(fields map[string]*typed.Target) *typed.Target {
+		return &typed.Target{Node: &columns.Node{Type: row.Type}, Fields: fields, General: true}
+	}
+	b := m.Bind(around(map[string]*typed.Target{"after": around(row.Fields)}))
+	if got, err := b.AppendJSON(nil, []byte("\x0a\x06\x0a\x04test")); string(got) != `{"after":{"a":"test"}}` {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
