@@ -90,11 +90,7 @@ func (d *Decoder) bind(m typed.Message) *binding {
 		d.unwrapType(b)
 	}
 	b.fills, b.root = !b.wrapped && !b.unwraps, d.rootFor(&b.declared, d.root)
-	if b.fills {
-		target := b.root.target()
-		target.Zone = d.options.Timezone
-		b.Binding = m.Bind(target)
-	}
+	b.Binding = d.bindTo(m, d.valueTarget(b))
 	if v, ok := b.Binding.(typed.Verbatim); ok {
 		b.verbatim = v.Verbatim() && !b.wrapped
 	}
@@ -162,28 +158,6 @@ func (d *Decoder) tell(c *declared, part rules.Part) {
 	for _, p := range c.promotions {
 		d.seen.Promote(p.column.described(), p.wider)
 	}
-}
-
-// target returns the node as the fast paths see it.
-func (n *node) target() *typed.Target {
-	t := &typed.Target{Node: n.column, General: n.epochUnit != 0 || n.kind == delta.String && n.dropsBelow()}
-	targets := make(map[*node]*typed.Target, len(n.children))
-	for _, child := range n.children {
-		targets[child] = child.target()
-		t.Children = append(t.Children, targets[child])
-	}
-	if n.kind == delta.Struct {
-		t.Fields = make(map[string]*typed.Target, len(n.children))
-		for key, child := range n.byKey {
-			t.Fields[naming.Fold(key)] = targets[child]
-		}
-		for _, r := range n.scope.Rule.Children() {
-			if r.Drop {
-				t.Fields[naming.Fold(r.Key)] = nil
-			}
-		}
-	}
-	return t
 }
 
 // envelopes caches Connect's schemas by their text. One that is not Connect's has nil.

@@ -142,7 +142,7 @@ func (d *Decoder) Reset() {
 	d.Rejected.Reset()
 	d.RescuedRows, d.weightBytes = 0, 0
 	d.rowMeta.pending, d.rejectedMeta.pending = 0, 0
-	d.scan.Data, d.change = nil, change{}
+	d.scan.Data, d.change, d.key = nil, change{}, decodedKey{}
 	clear(d.unknowns[:cap(d.unknowns)])
 	clear(d.unfit[:cap(d.unfit)])
 }
@@ -154,7 +154,8 @@ func (d *Decoder) WeightBytes() int { return d.weightBytes }
 func (d *Decoder) HeldBytes() int {
 	const nodeBytes, boundBytes = 512, 256
 	return d.Rows.HeldBytes() + d.Rejected.HeldBytes() + cap(d.rescued) + cap(d.text) + cap(d.folded) +
-		cap(d.json) + cap(d.filledJSON) + cap(d.envelopeRest) + cap(d.keys.json) + d.envelopes.textBytes + d.keys.envelopes.textBytes +
+		cap(d.json) + cap(d.filledJSON) + cap(d.envelopeRest) + cap(d.keys.json) + cap(d.keys.sourceJSON) +
+		d.envelopes.textBytes + d.keys.envelopes.textBytes +
 		(nodeBytes+boundBytes*len(d.bindings.byMessage))*len(d.Rows.Root.Leaves)
 }
 

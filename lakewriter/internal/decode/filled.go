@@ -114,7 +114,7 @@ func (d *Decoder) appendSource(object []byte, s *source, r *entry.Record, offset
 	case len(s.path) > 0 && d.key.binding == nil:
 		dst = append(dst, d.valueAt(wholeJSON(bytes.TrimPrefix(r.Key, []byte(byteOrderMark))), s.path)...)
 	case len(s.path) > 0, d.key.binding != nil && !s.binary:
-		dst = append(dst, d.valueAt(d.key.text, s.path)...)
+		dst = append(dst, d.valueAt(d.keyFor(s), s.path)...)
 	default:
 		dst = s.appendBytes(dst, r.Key)
 	}

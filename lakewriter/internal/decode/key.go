@@ -20,8 +20,8 @@ type keys struct {
 	// stored says that the table has a column for them, and dropped that it must not.
 	stored, dropped bool
 	// raw says that the topic has had a plain key as long as a number or a UUID.
-	raw  bool
-	json []byte
+	raw              bool
+	json, sourceJSON []byte
 }
 
 // keyBinding is a message as the type of keys.
@@ -31,18 +31,22 @@ type keyBinding struct {
 	// root is that of the filled columns, or a copy that knows the message's aliases.
 	root    *node
 	doubted *infer.Observations
+	// bySource writes the key for the column of each source that reads it.
+	bySource map[*source]typed.Binding
 }
 
 // decodedKey is a key as valid JSON, if binding is set.
 type decodedKey struct {
-	binding *keyBinding
-	text    []byte
+	binding       *keyBinding
+	text, payload []byte
 	// doubtful says that a plain key could have looked like this one.
 	doubtful bool
+	// fault says why a key that names a schema could not be read.
+	fault error
 }
 
 func (d *Decoder) bindKey(m typed.Message) *keyBinding {
-	b := &keyBinding{Binding: m.Bind(nil), root: d.filled}
+	b := &keyBinding{Binding: m.Bind(nil), bySource: map[*source]typed.Binding{}}
 	t := b.Type()
 	b.columns = structOf()
 	if column := nullable(naming.RecordKey, delta.String); !d.keys.dropped {
@@ -57,7 +61,26 @@ func (d *Decoder) bindKey(m typed.Message) *keyBinding {
 		}
 	}
 	b.root = d.rootFor(&b.declared, d.filled)
+	if d.keys.stored {
+		b.Binding = d.bindTo(m, b.root.byKey[naming.RecordKey].target())
+	}
+	for i := range d.sources {
+		if s := &d.sources[i]; s.kind == config.FromKey {
+			b.bySource[s] = d.bindTo(m, s.keyTarget(b.root))
+		}
+	}
 	return b
+}
+
+// keyFor returns the decoded key as a source's column reads it.
+func (d *Decoder) keyFor(s *source) []byte {
+	text, err := d.key.binding.bySource[s].AppendJSON(d.keys.sourceJSON[:0], d.key.payload)
+	if err != nil {
+		d.key.fault = err
+		return nil
+	}
+	d.keys.sourceJSON = text
+	return wholeJSON(text)
 }
 
 // fieldAt returns the type that some folded keys lead to, or nil.
@@ -141,7 +164,7 @@ func (d *Decoder) keyOf(m typed.Message, payload []byte) decodedKey {
 	if d.keys.json, text = text, wholeJSON(text); text == nil {
 		return decodedKey{}
 	}
-	return decodedKey{binding: b, text: text}
+	return decodedKey{binding: b, text: text, payload: payload}
 }
 
 // wholeJSON returns the value that is all of a text, or nil.

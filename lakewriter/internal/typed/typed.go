@@ -41,7 +41,8 @@ type Kinded interface {
 
 // Message is the type of some records. It is comparable, and safe for concurrent use.
 type Message interface {
-	// Bind matches the message to columns. The target is nil if there are none yet.
+	// Bind matches the message to columns. The target is nil if there are none yet. It
+	// is a column of any type where the message is a key or a single value, and Fill is then not called.
 	Bind(*Target) Binding
 }
 
@@ -81,7 +82,7 @@ type Target struct {
 	Fields map[string]*Target
 	// General says that a setting applies to the column which only the general path knows.
 	General bool
-	// Zone is the topic's time zone, in which local timestamps are read. Only the row has it; nil is UTC.
+	// Zone is the topic's time zone, in which local timestamps are read. Only the target of Bind has it; nil is UTC.
 	Zone *time.Location
 }
 

@@ -1,0 +1,88 @@
+package avro
+
+import (
+	"slices"
+	"testing"
+
+	"lakeward/internal/config"
+	"lakeward/internal/delta"
+	"lakeward/internal/entry"
+	"lakeward/internal/schemas"
+	"lakeward/lakewriter/internal/decode"
+	"lakeward/lakewriter/internal/typed"
+)
+
+// evolving is a table that takes one record for each commit.
+type evolving struct {
+	*testing.T
+	schema   *delta.Type
+	settings string
+	unwrap   bool
+}
+
+// commit returns what is stored of a record. An empty schema stands for none.
+func (e *evolving) commit(keySchema string, key []byte, valueSchema string, value []byte) string {
+	e.Helper()
+	columns, err := config.ParseColumns(e.settings)
+	if err != nil {
+		e.Fatal(err)
+	}
+	registry := map[int32]typed.Schema{}
+	frame := func(id byte, schema string, payload []byte) []byte {
+		if schema == "" {
+			return payload
+		}
+		registry[int32(id)] = newWriter(e.T, schema).Message.(typed.Schema)
+		return slices.Concat([]byte{0, 0, 0, 0, id}, payload)
+	}
+	find := func(ref schemas.Ref) (typed.Schema, error) { return registry[ref.ID], nil }
+	options := decode.Options{Evolve: true, Schemas: find, KeySchemas: find, Columns: decode.Rules(columns, e.unwrap), UnwrapDebezium: e.unwrap}
+	r := &entry.Record{Key: frame(1, keySchema, key), Value: frame(2, valueSchema, value)}
+	if e.schema == nil {
+		e.schema = decode.Prepare(&delta.Type{Kind: delta.Struct}, "")
+	}
+	d := decode.New(e.schema, options)
+	seen := d.Observe(true)
+	d.Add(r, 0)
+	e.schema = seen.Evolve(e.schema)
+	d = decode.New(e.schema, options)
+	d.Add(r, 0)
+	return stored(d) + d.Verdict()
+}
+
+func TestValuesMeetTheirColumnsByEveryRoute(t *testing.T) {
+	const (
+		settings = "s binary, b string, ts long"
+		want     = "74657374 test [5]"
+	)
+	row := record(`{'name':'s','type':'string'},{'name':'b','type':'bytes'},{'name':'ts','type':` + means("long", "timestamp-millis") + `}`)
+	envelope := `{'type':'record','name':'E','fields':[{'name':'before','type':['null',` + row + `]},{'name':'after','type':['null','R']},
+		{'name':'source','type':'R'},{'name':'op','type':'string'}]}`
+	data := raw(encode("test", "test", 5))
+	for _, c := range []struct {
+		settings, keySchema, valueSchema string
+		key, value                       []byte
+		want                             string
+	}{
+		{settings, "", row, nil, encode(data), want},
+		{settings + ", _source drop", "", envelope, nil, encode(0, 1, data, data, "c"), want + " c"},
+		{settings + ", _source drop", "", envelope, nil, encode(1, data, 0, data, "d"), want + " d"},
+		{"_source struct<s binary, b string, ts long>", "", envelope, nil, encode(0, 0, data, "t"), want + " t"},
+		{"value binary", "", `'string'`, nil, encode("test"), "74657374"},
+		{"value array<string>", "", `{'type':'array','items':'bytes'}`, nil, encode(1, "test", 0), "test"},
+		{"s binary from key.s, b string from key.b, ts long from key.ts", row, "", encode(data), nil, "test 74657374 [5000] " + want},
+	} {
+		for _, unwrap := range []bool{c.valueSchema == envelope, true} {
+			table := evolving{T: t, settings: c.settings, unwrap: unwrap}
+			if got := table.commit(c.keySchema, c.key, c.valueSchema, c.value); got != c.want {
+				t.Errorf("%s, unwrap %t: got %q, want %q", c.settings, unwrap, got, c.want)
+			}
+		}
+	}
+
+	table := evolving{T: t}
+	table.commit(field(`'bytes'`), encode("test"), "", nil)
+	if got := table.commit(field(`'string'`), encode("test"), "", nil); got != "74657374" {
+		t.Errorf("a key's string in a binary column: %q", got)
+	}
+}
