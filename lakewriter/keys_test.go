@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"lakeward/internal/config"
 	"lakeward/internal/schemas"
 )
 
@@ -62,4 +63,13 @@ func TestKeysThatLookFramedCostFewLookupsAndLittleTime(t *testing.T) {
 			t.Error(err)
 		}
 	})
+}
+
+func TestKnownAsksTheRegistryNothing(t *testing.T) {
+	registry := &keyRegistry{known: &schemas.Source{}}
+	l := &lookups{compiler: &compiler{registry: registry}}
+	options, err := decodeOptions(config.Topic{}, nil, l)
+	if err != nil || !options.Known(schemas.Ref{ID: 1}) || options.Known(schemas.Ref{ID: 2}) || l.missed() || registry.asked > 0 {
+		t.Errorf("%v, %d look-ups, missed %t", err, registry.asked, l.missed())
+	}
 }

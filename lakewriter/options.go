@@ -20,10 +20,15 @@ func decodeOptions(settings config.Topic, properties map[string]string, l *looku
 		Evolve:         settings.Evolve || properties[evolveProperty] == "true",
 		Schemas:        l.findKinded,
 		KeySchemas:     (&keyLookups{compiler: l.compiler}).find,
+		Known:          l.compiler.knows,
 		Unframed:       unframed,
 		Columns:        decode.Rules(columns, settings.UnwrapDebezium),
 		UnwrapDebezium: settings.UnwrapDebezium,
 	}, err
+}
+
+func (c *compiler) knows(ref schemas.Ref) bool {
+	return c.registry != nil && c.registry.Known(ref) != nil
 }
 
 // kinded is a schema with its language, so that a pinned format can refuse it.

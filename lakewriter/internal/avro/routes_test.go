@@ -2,6 +2,7 @@ package avro
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"lakeward/internal/config"
@@ -84,5 +85,34 @@ func TestValuesMeetTheirColumnsByEveryRoute(t *testing.T) {
 	table.commit(field(`'bytes'`), encode("test"), "", nil)
 	if got := table.commit(field(`'string'`), encode("test"), "", nil); got != "74657374" {
 		t.Errorf("a key's string in a binary column: %q", got)
+	}
+}
+
+func TestAKnownFrameComesBeforeTheTopicsSchema(t *testing.T) {
+	const id = 0x38413552
+	w := newWriter(t, record(`{'name':'id','type':'long'},{'name':'name','type':'string'}`))
+	frame, name := raw("\x00\x38\x41\x35\x52"), strings.Repeat("x", 23)
+	asked := map[int32]bool{}
+	d := decode.New(tableFor(w), decode.Options{
+		Unframed: w,
+		Known:    func(ref schemas.Ref) bool { return ref.ID == id },
+		Schemas: func(ref schemas.Ref) (typed.Schema, error) {
+			asked[ref.ID] = true
+			return w.Message.(typed.Schema), nil
+		},
+	})
+	for _, c := range []struct {
+		value []byte
+		want  string
+	}{
+		{encode(frame, 7, name), "[7] " + name},
+		// These two are not framed: one fails as that, and the other names no known schema.
+		{encode(frame, raw("xx"+name)), "[0] A5Rxx" + name},
+		{encode(0, "name"), "[0] name"},
+	} {
+		d.Reset()
+		if d.Add(&entry.Record{Value: c.value}, 0); stored(d) != c.want || len(asked) != 1 {
+			t.Errorf("%q: got %q (%s), after asking for %v", c.value, stored(d), d.Verdict(), asked)
+		}
 	}
 }

@@ -40,6 +40,8 @@ type Options struct {
 	Schemas func(schemas.Ref) (typed.Schema, error)
 	// KeySchemas is Schemas for keys, some of which only look framed.
 	KeySchemas func(schemas.Ref) (typed.Schema, error)
+	// Known says whether a schema is at hand, and never leads to a look-up.
+	Known func(schemas.Ref) bool
 	// Unframed, if set, is the type of the records that name no schema.
 	Unframed typed.Message
 	// Columns is what Rules returns.

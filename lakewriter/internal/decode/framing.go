@@ -132,13 +132,20 @@ func (d *Decoder) addFramed(value, header []byte) bool {
 }
 
 // addUnframed adds a value of a topic whose settings give the schema. It may
-// still be framed, but Avro's own first byte can look like a frame's.
+// still be framed, but Avro's own first byte can look like a frame's. Bytes can
+// parse both ways, so a frame that names a known schema is believed first.
 func (d *Decoder) addUnframed(value []byte) bool {
 	b := d.valueBinding(d.options.Unframed)
 	ref, _, looksFramed := readFrame(value)
 	looksFramed = looksFramed && (ref.ID > 0 || ref.GUID != uuid.Nil)
 	if looksFramed && b.takesEmpty {
 		return d.addFramed(value, nil)
+	}
+	if looksFramed && (d.values.byRef[ref] != nil || d.options.Known != nil && d.options.Known(ref)) {
+		if ok := d.addFramed(value, nil); ok || d.binding != nil && !d.malformed {
+			return ok
+		}
+		d.restart()
 	}
 	if d.addTyped(b, value) {
 		return true
