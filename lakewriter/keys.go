@@ -12,6 +12,7 @@ import (
 
 // A plain key can look framed, so a key's schema is asked for on other terms than
 // a value's: once, briefly, and with no record waiting for a registry that is down.
+// Keys whose fields fill columns do not come here: they wait as values do.
 const (
 	keyLookupTimeout = 2 * time.Second
 	// keyLookupPause follows a look-up that got no answer.

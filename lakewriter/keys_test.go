@@ -8,7 +8,10 @@ import (
 	"time"
 
 	"lakeward/internal/config"
+	"lakeward/internal/delta"
+	"lakeward/internal/entry"
 	"lakeward/internal/schemas"
+	"lakeward/lakewriter/internal/decode"
 )
 
 // keyRegistry has the schema of id 1, and counts its look-ups.
@@ -71,5 +74,19 @@ func TestKnownAsksTheRegistryNothing(t *testing.T) {
 	options, err := decodeOptions(config.Topic{}, nil, l)
 	if err != nil || !options.Known(schemas.Ref{ID: 1}) || options.Known(schemas.Ref{ID: 2}) || l.missed() || registry.asked > 0 {
 		t.Errorf("%v, %d look-ups, missed %t", err, registry.asked, l.missed())
+	}
+}
+
+func TestRecordsWaitForTheSchemaOfAKeyThatFillsAColumn(t *testing.T) {
+	registry := &keyRegistry{hangs: true}
+	l := &lookups{compiler: &compiler{registry: registry}}
+	options, err := decodeOptions(config.Topic{Columns: "id from key.id"}, nil, l)
+	if err != nil {
+		t.Fatal(err)
+	}
+	d := decode.New(decode.Prepare(&delta.Type{Kind: delta.Struct}, config.FormatAuto), options)
+	d.Add(&entry.Record{Key: []byte{0, 0, 0, 0, 1, 2}, Value: []byte("{}")}, 0)
+	if !l.missed() || registry.asked > 0 || d.RescuedRows != 1 {
+		t.Errorf("missed %t, %d look-ups, %d rescued", l.missed(), registry.asked, d.RescuedRows)
 	}
 }

@@ -38,7 +38,8 @@ type Options struct {
 	Evolve bool
 	// Schemas finds a writer's schema without waiting. A schema may be kept, an error not.
 	Schemas func(schemas.Ref) (typed.Schema, error)
-	// KeySchemas is Schemas for keys, some of which only look framed.
+	// KeySchemas is Schemas for keys, some of which only look framed. It is not used
+	// if Columns reads a field of the key.
 	KeySchemas func(schemas.Ref) (typed.Schema, error)
 	// Known says whether a schema is at hand, and never leads to a look-up.
 	Known func(schemas.Ref) bool

@@ -32,7 +32,6 @@ type source struct {
 
 func (d *Decoder) planFilled() {
 	d.filled = newRoot(d.Rows.Root, d.options.Columns, rules.Filled)
-	d.keys.frames.find = d.options.KeySchemas
 	r := d.options.Columns.OfKey([]byte(naming.RecordKey))
 	d.keys.dropped = r != nil && r.Drop
 	d.keys.stored = !d.keys.dropped && d.filled.byKey[naming.RecordKey] != nil
@@ -46,16 +45,19 @@ func (d *Decoder) planFilled() {
 			for i, key := range s.path {
 				s.path[i] = naming.Fold(key)
 			}
-			d.readsKey = true
+			d.readsKey, d.keys.needed = true, d.keys.needed || len(s.path) > 0
 		}
 		d.sources = append(d.sources, s)
+	}
+	if d.keys.frames.find = d.options.KeySchemas; d.keys.needed {
+		d.keys.frames.find = d.options.Schemas
 	}
 	d.alwaysFills = len(d.filled.children)+len(d.sources) > 0
 }
 
 // addFilled completes a row whose record's own fields are in place.
 func (d *Decoder) addFilled(r *entry.Record, offset int64, withKey bool) bool {
-	if withKey && r.Key != nil && d.structured && (!d.keys.dropped || d.readsKey) {
+	if withKey && r.Key != nil && (d.keys.needed || d.structured && (!d.keys.dropped || d.readsKey)) {
 		d.key = d.decodeKey(r)
 	}
 	if !d.alwaysFills {
@@ -78,6 +80,9 @@ func (d *Decoder) addFilled(r *entry.Record, offset int64, withKey bool) bool {
 				text = d.appendSource(text, s, r, offset)
 			}
 		}
+	}
+	if d.key.fault != nil && d.keys.needed && !d.rescueKey(r.Key) {
+		return false
 	}
 	text = append(text, '}')
 	d.weightBytes += len(text)
@@ -111,6 +116,7 @@ func (d *Decoder) appendSource(object []byte, s *source, r *entry.Record, offset
 		dst = append(dst, d.change.operation...)
 	case s.kind == config.FromEnvelope:
 		dst = append(dst, d.change.source...)
+	case len(s.path) > 0 && d.key.fault != nil:
 	case len(s.path) > 0 && d.key.binding == nil:
 		dst = append(dst, d.valueAt(wholeJSON(bytes.TrimPrefix(r.Key, []byte(byteOrderMark))), s.path)...)
 	case len(s.path) > 0, d.key.binding != nil && !s.binary:

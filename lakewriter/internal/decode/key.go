@@ -1,15 +1,27 @@
 package decode
 
 import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+
+	"github.com/google/uuid"
+
 	"lakeward/internal/config"
 	"lakeward/internal/delta"
 	"lakeward/internal/entry"
+	"lakeward/internal/schemas"
 	"lakeward/lakewriter/internal/connect"
 	"lakeward/lakewriter/internal/infer"
 	"lakeward/lakewriter/internal/jsonscan"
 	"lakeward/lakewriter/internal/naming"
 	"lakeward/lakewriter/internal/rules"
 	"lakeward/lakewriter/internal/typed"
+)
+
+var (
+	errKeyHeader = errors.New("the header " + keySchemaHeader + " holds neither a schema's id nor its GUID")
+	errKeyJSON   = errors.New("it is not valid JSON")
 )
 
 // keys is what a decoder keeps for reading records' keys.
@@ -19,6 +31,9 @@ type keys struct {
 	envelopes envelopes
 	// stored says that the table has a column for them, and dropped that it must not.
 	stored, dropped bool
+	// needed says that the settings read a field of them, which a plain key can have
+	// only as JSON. One that looks framed must then be so.
+	needed bool
 	// raw says that the topic has had a plain key as long as a number or a UUID.
 	raw              bool
 	json, sourceJSON []byte
@@ -43,6 +58,7 @@ type decodedKey struct {
 	doubtful bool
 	// fault says why a key that names a schema could not be read.
 	fault error
+	ref   schemas.Ref
 }
 
 func (d *Decoder) bindKey(m typed.Message) *keyBinding {
@@ -94,8 +110,8 @@ func fieldAt(t *delta.Type, path []string) *delta.Type {
 	return t
 }
 
-// decodeKey reads a key that has a schema. Whatever is wrong with one, it is then
-// a plain key, whose bytes _meta keeps.
+// decodeKey reads a key that has a schema. Unless it is needed, one that has
+// a fault is a plain key, whose bytes _meta keeps.
 func (d *Decoder) decodeKey(r *entry.Record) decodedKey {
 	key := r.Key
 	if r.HeaderCount > 0 {
@@ -108,6 +124,12 @@ func (d *Decoder) decodeKey(r *entry.Record) decodedKey {
 			return d.keyOf(d.keys.envelopes.message(schema), payload)
 		}
 		return decodedKey{}
+	}
+	if d.keys.needed {
+		if ref, _, _ := readFrame(key); ref.ID <= 0 && ref.GUID == uuid.Nil {
+			return decodedKey{}
+		}
+		return d.framedKey(key, nil)
 	}
 	if d.binding == nil && !d.tombstone && !d.keys.stored && !d.readsKey {
 		return decodedKey{}
@@ -135,20 +157,22 @@ func (d *Decoder) decodeKey(r *entry.Record) decodedKey {
 func (d *Decoder) framedKey(frame, payload []byte) decodedKey {
 	ref, after, ok := readFrame(frame)
 	if !ok {
-		return decodedKey{}
+		return decodedKey{fault: errKeyHeader}
 	}
 	schema, err := d.keys.frames.schema(ref)
 	if err != nil {
-		return decodedKey{}
+		return decodedKey{fault: err, ref: ref}
 	}
 	message, used, err := schema.Select(after)
 	if err != nil {
-		return decodedKey{}
+		return decodedKey{fault: err, ref: ref}
 	}
 	if payload == nil {
 		payload = after[used:]
 	}
-	return d.keyOf(message, payload)
+	decoded := d.keyOf(message, payload)
+	decoded.ref = ref
+	return decoded
 }
 
 func (d *Decoder) keyOf(m typed.Message, payload []byte) decodedKey {
@@ -159,12 +183,30 @@ func (d *Decoder) keyOf(m typed.Message, payload []byte) decodedKey {
 	b := d.keys.bindings.get(d, m, (*Decoder).bindKey)
 	text, err := b.AppendJSON(d.keys.json[:0], payload)
 	if err != nil {
-		return decodedKey{}
+		return decodedKey{fault: err}
 	}
 	if d.keys.json, text = text, wholeJSON(text); text == nil {
-		return decodedKey{}
+		return decodedKey{fault: errKeyJSON}
 	}
 	return decodedKey{binding: b, text: text, payload: payload}
+}
+
+// rescueKey marks a row whose columns lack what its key should have given them.
+func (d *Decoder) rescueKey(key []byte) bool {
+	const pointer = "/_meta/key"
+	fault := d.key.fault
+	if d.key.ref != (schemas.Ref{}) {
+		fault = fmt.Errorf("%s: %w", d.key.ref, fault)
+	}
+	why := fmt.Sprintf("is needed for a column and cannot be decoded (%v)", fault)
+	if d.rescuedLeaf == nil {
+		d.reject("the key %s, and the table has no _rescued column", why)
+		return false
+	}
+	d.rescued = d.openRescued()
+	d.note(note{from: len(d.rescued), to: len(d.rescued) + len(pointer), why: why})
+	d.rescued = append(base64.StdEncoding.AppendEncode(append(d.rescued, pointer+`":"`...), key), '"')
+	return true
 }
 
 // wholeJSON returns the value that is all of a text, or nil.
