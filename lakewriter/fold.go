@@ -139,16 +139,10 @@ func (r *rewriter) rehearse(ctx context.Context, changes []rewrite.Change, perio
 		return err
 	}
 	r.report.Added = rewrite.Added(retyped, schema)
-	// The files are read with the new columns, and the old types.
-	undo := make([]rewrite.Change, len(applied))
-	for i, c := range applied {
+	for _, c := range applied {
 		r.report.Changed = append(r.report.Changed, c.Described())
-		undo[i], _ = rewrite.Find(base, c.Path) // Apply found it
 	}
-	plan := rewrite.Plan{To: schema, Options: r.options, Fold: true, Period: period}
-	if plan.From, _, err = rewrite.Apply(schema, undo); err != nil {
-		return err
-	}
+	plan := rewrite.Plan{From: base, To: schema, Options: r.options, Fold: true, Period: period}
 	if len(applied) == 0 {
 		if files, err = r.changing(ctx, found, plan); err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 
 	"lakeward/internal/delta"
 	"lakeward/internal/repair"
@@ -77,9 +78,10 @@ func (s *resending) sweep(ctx context.Context) (delta.Outcome, error) {
 		return delta.Failed, err
 	}
 	s.schema = s.snapshot.Schema()
-	s.begin("sending rejected records again", files)
+	// A later sweep goes on with the bar where it is.
+	s.progress = repair.Progress{Step: "sending rejected records again", DoneBytes: s.progress.DoneBytes, TotalBytes: s.progress.DoneBytes + sizeOf(files)}
 	var more error
-	for _, group := range groupsOf(files) {
+	for _, group := range groupsWithin(files, resentMax) {
 		a, err := s.decodeGroup(ctx, group)
 		if err != nil {
 			return delta.Failed, err
@@ -92,10 +94,12 @@ func (s *resending) sweep(ctx context.Context) (delta.Outcome, error) {
 		s.report.Added = append(s.report.Added, rewrite.Added(s.schema, a.schema)...)
 		s.report.Resent += a.resent
 		s.report.Left.Merge(a.left)
-		if s.schema = a.schema; len(a.Records) == resentMax {
+		if s.schema = a.schema; len(a.Records) == resentMax && (group[0].Rows > resentMax || slices.ContainsFunc(group, func(f delta.LiveFile) bool { return f.Rows < 0 })) {
 			more = errEnough
+			s.advance(int64(float64(sizeOf(group)) * resentMax / float64(max(group[0].Rows, resentMax))))
+		} else {
+			s.advance(sizeOf(group))
 		}
-		s.advance(sizeOf(group))
 	}
 	return delta.Landed, more
 }
@@ -168,6 +172,9 @@ func (s *resending) decode(ctx context.Context, group []delta.LiveFile, a *attem
 				err = out.flushIfFull(ctx)
 				return true
 			})
+			if err == nil && len(a.Records) == resentMax {
+				return errEnough
+			}
 			return err
 		})
 		if err != nil {
@@ -175,6 +182,9 @@ func (s *resending) decode(ctx context.Context, group []delta.LiveFile, a *attem
 		}
 		if a.resent > before {
 			a.Files = append(a.Files, file.Path)
+		}
+		if len(a.Records) == resentMax {
+			break
 		}
 	}
 	a.files, err = out.finish(ctx)

@@ -126,6 +126,8 @@ func (s *resending) without(ctx context.Context, staged taken) (remove []string,
 	err = s.withMemory(ctx, func() error {
 		in, kept := columns.New(decode.RejectedSchema), columns.New(decode.RejectedSchema)
 		out := s.newSink(s.dir(), s.rejected.Properties(), kept, false)
+		// What is left of a large file is split, so that each part takes one commit.
+		out.fileRows = resentMax / 4
 		defer out.abort(ctx)
 		for _, file := range files {
 			err := s.read(ctx, s.dir(), file, in, func() error {

@@ -2,6 +2,8 @@ package lakewriter
 
 import (
 	"context"
+	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -15,6 +17,8 @@ const (
 	// ahead of the rewrite, after catchUpsMax rounds.
 	catchUpBytes, catchUpFiles = 4 << 20, 16
 	catchUpsMax                = 8
+	// retypedFilesMax keeps the one commit, which removes them all, within its limit.
+	retypedFilesMax = 500_000
 )
 
 // retyping is a change of types on its way to its one commit.
@@ -22,9 +26,9 @@ type retyping struct {
 	*rewriter
 	changes []rewrite.Change
 	exact   bool
-	// limitBytes, if positive, refuses a larger table.
-	limitBytes int64
-	done       []rewritten
+	// allow, if set, may refuse a table for its size.
+	allow func(sizeBytes int64) error
+	done  []rewritten
 }
 
 // rewritten is a group of files, and the ones with the new types that await the commit.
@@ -51,9 +55,13 @@ func (r *retyping) run(ctx context.Context, held bool) error {
 		case err != nil:
 			return repair.Refuse(err)
 		case len(applied) == 0:
-			return nil
-		case r.limitBytes > 0 && sizeOf(files) > r.limitBytes:
-			return errTooLarge
+			if outcome, err := r.mark(ctx, base, schema); !overtaken(outcome, err) || rounds >= conflictsMax {
+				return err
+			}
+			continue
+		}
+		if err := r.admit(files); err != nil {
+			return err
 		}
 		todo := r.outstanding(ctx, files, schema)
 		if !held && (rounds >= catchUpsMax || rounds > 0 && len(todo) <= catchUpFiles && sizeOf(todo) <= catchUpBytes) {
@@ -92,6 +100,28 @@ func (r *retyping) run(ctx context.Context, held bool) error {
 		}
 		return err
 	}
+}
+
+func (r *retyping) admit(files []delta.LiveFile) error {
+	switch {
+	case len(files) > retypedFilesMax:
+		return repair.Refuse(fmt.Errorf("it has %d files, and one commit replaces at most %d; compact it first", len(files), retypedFilesMax))
+	case r.allow != nil:
+		return r.allow(sizeOf(files))
+	}
+	return nil
+}
+
+// mark commits that the types which the columns have already are now chosen ones.
+func (r *retyping) mark(ctx context.Context, base, schema *delta.Type) (delta.Outcome, error) {
+	if reflect.DeepEqual(base, schema) {
+		return delta.Landed, nil
+	}
+	// A session takes no notice of metadata, and would still widen.
+	defer r.table.restart()
+	return r.commit(ctx, r.table.name, nil, func() (delta.Outcome, error) {
+		return r.snapshot.Replace(ctx, delta.Replacement{TableID: r.snapshot.ID(), Base: base, Schema: schema})
+	})
 }
 
 // outstanding returns the files that are still to be rewritten. It gives up the work

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 
 	"lakeward/internal/delta"
 	"lakeward/internal/repair"
@@ -101,11 +102,13 @@ func pathsOf(files []delta.LiveFile) []string {
 	return paths
 }
 
-func groupsOf(files []delta.LiveFile) (groups [][]delta.LiveFile) {
+func groupsOf(files []delta.LiveFile) [][]delta.LiveFile { return groupsWithin(files, math.MaxInt64) }
+
+func groupsWithin(files []delta.LiveFile, rowsMax int64) (groups [][]delta.LiveFile) {
 	for len(files) > 0 {
-		n, sizeBytes := 1, files[0].Size
-		for ; n < min(len(files), groupFilesMax) && sizeBytes+files[n].Size <= groupBytesMax; n++ {
-			sizeBytes += files[n].Size
+		n, sizeBytes, rows := 1, files[0].Size, files[0].Rows
+		for ; n < min(len(files), groupFilesMax) && sizeBytes+files[n].Size <= groupBytesMax && rows+files[n].Rows <= rowsMax; n++ {
+			sizeBytes, rows = sizeBytes+files[n].Size, rows+files[n].Rows
 		}
 		groups, files = append(groups, files[:n]), files[n:]
 	}
@@ -221,5 +224,5 @@ func (r *rewriter) discard(ctx context.Context, dir string, files []delta.File) 
 
 // overtaken reports whether a commit failed only because the table has moved on.
 func overtaken(outcome delta.Outcome, err error) bool {
-	return outcome == delta.Conflict && !errors.Is(err, delta.ErrUnsupported) && !errors.Is(err, delta.ErrChanged)
+	return outcome == delta.Conflict && !errors.Is(err, delta.ErrUnsupported) && !errors.Is(err, delta.ErrChanged) && !errors.Is(err, delta.ErrTooLarge)
 }

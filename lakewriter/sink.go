@@ -14,6 +14,8 @@ type sink struct {
 	rows       *columns.Buffer
 	properties map[string]string
 	dry        bool
+	// fileRows, if positive, is about how many rows a file gets, and written how many this one has.
+	fileRows, written int
 
 	encoder parquet.Encoder
 	out     output
@@ -27,7 +29,7 @@ func (r *rewriter) newSink(dir string, properties map[string]string, rows *colum
 }
 
 func (s *sink) flushIfFull(ctx context.Context) error {
-	if int64(s.rows.SizeBytes()) < s.rewriter.table.pool.rewriteBytes()/4 {
+	if int64(s.rows.SizeBytes()) < s.rewriter.table.pool.rewriteBytes()/4 && (s.fileRows == 0 || s.rows.Rows < s.fileRows) {
 		return nil
 	}
 	return s.flush(ctx)
@@ -42,13 +44,14 @@ func (s *sink) flush(ctx context.Context) error {
 	if err == nil {
 		err = s.out.append(ctx, []*parquet.RowGroup{group})
 	}
-	if err == nil && s.out.columnChunks >= maxColumnChunks {
+	if s.written += s.rows.Rows; err == nil && (s.out.columnChunks >= maxColumnChunks || s.fileRows > 0 && s.written >= s.fileRows) {
 		err = s.endFile()
 	}
 	return err
 }
 
 func (s *sink) endFile() error {
+	s.written = 0
 	file, err := s.out.finish(s.properties)
 	if file != nil {
 		s.full = append(s.full, *file)

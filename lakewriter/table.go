@@ -52,6 +52,7 @@ type table struct {
 	pace       pace
 	warnedFull bool
 	setbacks   map[widening]setback
+	widened    widenSpent
 
 	mu         sync.Mutex
 	progress   progress

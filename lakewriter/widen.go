@@ -3,6 +3,7 @@ package lakewriter
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -15,7 +16,34 @@ import (
 // A widening that the lake made fail is tried again after a time that doubles.
 const widenRetryFirst, widenRetryLongest = time.Minute, 24 * time.Hour
 
-var errTooLarge = errors.New("the table is larger than its widen_limit")
+// Each widening leaves a copy of the table behind, so those of one day may together
+// rewrite only widenBudget times the widen_limit, and there may be only so many.
+const widenBudget, widenDailyMax, widenWindow = 8, 16, 24 * time.Hour
+
+var (
+	errTooLarge   = errors.New("the table is larger than its widen_limit")
+	errOverBudget = fmt.Errorf("widenings have rewritten the table %d times, or %d times its widen_limit, within a day", widenDailyMax, widenBudget)
+)
+
+// widenSpent is what a table's widenings have rewritten since a time.
+type widenSpent struct {
+	since     time.Time
+	count     int
+	sizeBytes int64
+}
+
+func (s *widenSpent) allow(sizeBytes, limitBytes int64) error {
+	if time.Since(s.since) >= widenWindow {
+		*s = widenSpent{since: time.Now()}
+	}
+	switch {
+	case sizeBytes > limitBytes:
+		return errTooLarge
+	case s.count >= widenDailyMax, (s.sizeBytes+sizeBytes)/widenBudget > limitBytes:
+		return errOverBudget
+	}
+	return nil
+}
 
 // tooNarrow ends a session, after the ranges before it are committed, at a range
 // that needs wider columns.
@@ -62,7 +90,15 @@ func (t *table) widen(ctx context.Context, changes []rewrite.Change) {
 	defer t.rewriting.leave()
 	r, err := t.newRewriter(ctx)
 	if err == nil {
-		err = (&retyping{rewriter: r, changes: changes, exact: true, limitBytes: t.settings.WidenLimitBytes}).run(ctx, true)
+		var tableBytes int64
+		allow := func(sizeBytes int64) error {
+			tableBytes = sizeBytes
+			return t.widened.allow(sizeBytes, t.settings.WidenLimitBytes)
+		}
+		if err = (&retyping{rewriter: r, changes: changes, exact: true, allow: allow}).run(ctx, true); err == nil {
+			t.widened.count++
+			t.widened.sizeBytes += tableBytes
+		}
 	}
 	if err == nil || ctx.Err() != nil {
 		return
@@ -76,7 +112,9 @@ func (t *table) widen(ctx context.Context, changes []rewrite.Change) {
 	for _, c := range changes {
 		key := widening{c.Described(), t.settings.WidenLimitBytes}
 		var s setback
-		if !lasting {
+		if errors.Is(err, errOverBudget) {
+			s.retry = t.widened.since.Add(widenWindow)
+		} else if !lasting {
 			s.delay = min(max(2*t.setbacks[key].delay, widenRetryFirst), widenRetryLongest)
 			s.retry = time.Now().Add(s.delay)
 		}

@@ -65,7 +65,7 @@ func (t *Table) commit(ctx context.Context, ranges []Range, draw func() (*commit
 			return Conflict, err
 		}
 		if len(data) > store.MaxGetBytes {
-			return Conflict, fmt.Errorf("a commit of %d bytes is over the limit of %d; commit fewer files at once",
+			return Conflict, errorOf(ErrTooLarge, "a commit of %d bytes is over the limit of %d; commit fewer files at once",
 				len(data), store.MaxGetBytes)
 		}
 

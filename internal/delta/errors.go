@@ -11,6 +11,8 @@ var (
 	ErrUnsupported = errors.New("the table uses an unsupported feature")
 	// ErrChanged is a table that was dropped, replaced or rolled back.
 	ErrChanged = errors.New("the table's history has changed")
+	// ErrTooLarge is a commit that could not be read back.
+	ErrTooLarge = errors.New("the commit is too large")
 	// ErrDamaged is a log with a missing version or a file that does not parse.
 	ErrDamaged = errors.New("the table's log is damaged")
 )

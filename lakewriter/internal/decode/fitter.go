@@ -3,6 +3,7 @@ package decode
 import (
 	"bytes"
 
+	"lakeward/internal/config"
 	"lakeward/internal/delta"
 	"lakeward/lakewriter/internal/columns"
 	"lakeward/lakewriter/internal/infer"
@@ -38,12 +39,48 @@ func (f *Fitter) index(n *node) {
 	}
 }
 
-// Field returns the column that a key fills in a struct, or nil.
+// WithoutDrops returns options under which no value is discarded. The drop setting
+// is about records to come, not about what is stored.
+func (o Options) WithoutDrops() Options {
+	var kept []config.Column
+	var collect func(*rules.Rule)
+	collect = func(parent *rules.Rule) {
+		for _, r := range parent.Children() {
+			if len(r.Path) > 0 && !r.Drop {
+				kept = append(kept, r.Column)
+			}
+			collect(r)
+		}
+	}
+	collect(o.Columns)
+	o.Columns = rules.New(kept)
+	return o
+}
+
+// Settled says that the value at a pointer earns no column: it has the name of a
+// filled one, or lies in one whose type somebody has chosen.
+func (f *Fitter) Settled(steps []string) bool {
+	n := f.d.root
+	if f.filled.byKey[naming.Fold(steps[0])] != nil {
+		return true
+	}
+	for _, step := range steps {
+		if n.column.Type.Element != nil {
+			n = n.children[len(n.children)-1]
+		} else if n = n.byKey[naming.Fold(step)]; n == nil {
+			return false
+		}
+		if n.declaredBy == naming.BySettings {
+			return true
+		}
+	}
+	return false
+}
+
+// Field returns the column that a record's key fills in a struct, or nil. That is
+// never a filled column, or a producer could put its own word in the server's place.
 func (f *Fitter) Field(parent *columns.Node, key string) *columns.Node {
 	n, folded := f.nodes[parent], naming.Fold(key)
-	if n == f.d.root && n.byKey[folded] == nil {
-		n = f.filled
-	}
 	if n == nil || n.byKey[folded] == nil {
 		return nil
 	}

@@ -15,7 +15,7 @@ import (
 
 // Plan says how rows are mended. With equal schemas and no Fold, they are only copied.
 type Plan struct {
-	// From is the schema that the rows are read with. To differs in types alone.
+	// From is the table's schema. To has all its fields, and may have more.
 	From, To *delta.Type
 	Options  decode.Options
 	// Fold moves rescued values into any column, in the rows of Period. A column that
@@ -74,7 +74,7 @@ type pair struct {
 
 // NewMender takes schemas that have passed decode.Check.
 func NewMender(plan Plan) *Mender {
-	m := &Mender{In: columns.New(plan.From), plan: plan, fitter: decode.NewFitter(plan.To, plan.Options)}
+	m := &Mender{In: columns.New(asStored(plan.From, plan.To)), plan: plan, fitter: decode.NewFitter(plan.To, plan.Options.WithoutDrops())}
 	m.Out, m.cursors = m.fitter.Rows, m.In.Cursors()
 	m.root = m.newPair(m.In.Root, m.Out.Root, m.cursors, nil)
 	m.rescued = newSystem(m.Out).rescued.Leaf

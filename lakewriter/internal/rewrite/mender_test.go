@@ -80,6 +80,8 @@ func TestMending(t *testing.T) {
 		{"a:float", "a:string", `{"a":0.1}`, `"0.1"`},
 		{"a:decimal(38,2)", "a:decimal(5,1)", `{"a":-12.5}`, `-12.5`},
 		{"a:decimal(38,2)", "a:decimal(5,1)", `{"a":-12.55}`, `null /a=-12.55`},
+		{"a:decimal(38,2)", "a:double", `{"a":9007199254740993.00}`, `null /a=9007199254740993`},
+		{"a:array<decimal(38,2)>", "a:map<string,double>", `{"a":[1.50]}`, `null /a=[1.50]`},
 		{"a:binary", "a:long", `{"a":"AP8="}`, `null /a="AP8="`},
 		{"a:array<long>", "a:array<double>", `{"a":[1,null,2.5,"x"]}`, `[1,null,2.5,null] /a/3="x"`},
 		{"a:array<long>", "a:string", `{"a":[1,2.5]}`, `"[1,2.5]"`},

@@ -126,7 +126,12 @@ func (r *renderer) primitive(l *columns.Leaf, i int) {
 	case delta.Float, delta.Double:
 		r.float(l.Floats[i], l.Type.Kind == delta.Float && r.to.Kind != delta.Double)
 	case delta.Decimal:
-		r.out = append(r.out, decimalText(l, i)...)
+		// With a point, a whole number would count as a fraction, which a double may round.
+		text := decimalText(l, i)
+		if whole, fraction, _ := strings.Cut(text, "."); r.to.Kind != delta.String && strings.Trim(fraction, "0") == "" {
+			text = whole
+		}
+		r.out = append(r.out, text...)
 	case delta.String:
 		r.out, r.invalid = appendString(r.out, string(l.Value(i))), r.invalid || !utf8.Valid(l.Value(i))
 	case delta.Binary:

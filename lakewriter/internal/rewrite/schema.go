@@ -47,10 +47,7 @@ func Find(schema *delta.Type, path []string) (Change, error) {
 			found = Change{Path: append(found.Path, entryName(t)), Type: t.Element}
 			continue
 		}
-		i := slices.IndexFunc(t.Fields, func(f delta.Field) bool { return naming.Fold(f.Name) == naming.Fold(rest[0]) })
-		if i < 0 {
-			i = slices.IndexFunc(t.Fields, func(f delta.Field) bool { return naming.Fold(naming.Key(f)) == naming.Fold(rest[0]) })
-		}
+		i := fieldIndex(t, rest[0])
 		switch {
 		case i < 0:
 			return Change{}, fmt.Errorf("it has no column %s; name a field of a struct like a.b, and quote a name that has a dot like '\"a.b\"'", repair.ColumnName(path))
@@ -62,18 +59,20 @@ func Find(schema *delta.Type, path []string) (Change, error) {
 	return found, nil
 }
 
-// Apply returns the schema with the changes, and those of them that change anything.
+// Apply returns the schema with the changes, and those of them that change a type,
+// each with the type that its column then has.
 func Apply(schema *delta.Type, changes []Change) (_ *delta.Type, applied []Change, _ error) {
 	for _, c := range changes {
 		old, err := Find(schema, c.Path)
 		if err != nil {
 			return nil, nil, err
 		}
-		if c.Type, err = legal(c.Type, schema, old.Path); err != nil {
-			return nil, nil, err
+		c.Path, c.Type = old.Path, merge(old.Type, c.Type, c.Chosen)
+		changed, _ := withType(schema, c.Path, c)
+		if tooDeep(changed, 0, 0) && !tooDeep(schema, 0, 0) {
+			return nil, nil, fmt.Errorf("column %s would nest beyond %d levels, or %d arrays and maps; use string for the rest", repair.ColumnName(c.Path), depthMax, listsMax)
 		}
-		if c.Path = old.Path; !old.Type.Equal(c.Type) {
-			schema, _ = withType(schema, c.Path, c)
+		if schema = changed; !old.Type.Equal(c.Type) {
 			applied = append(applied, c)
 		}
 	}
@@ -83,54 +82,90 @@ func Apply(schema *delta.Type, changes []Change) (_ *delta.Type, applied []Chang
 // The deepest column that delta-rs, DuckDB and Polars all read in good time.
 const depthMax, listsMax = 32, 12
 
-// legal returns t with field names that Delta allows, unless it would nest too deeply at a path.
-func legal(t, schema *delta.Type, path []string) (*delta.Type, error) {
-	lists := 0
-	for _, name := range path {
-		if schema.Element != nil {
-			schema, lists = schema.Element, lists+1
+func tooDeep(t *delta.Type, depth, lists int) bool {
+	if t.Element != nil {
+		return depth >= depthMax || lists >= listsMax || tooDeep(t.Element, depth+1, lists+1)
+	}
+	return slices.ContainsFunc(t.Fields, func(f delta.Field) bool { return depth >= depthMax || tooDeep(f.Type, depth+1, lists) })
+}
+
+// merge returns wanted, with legal names, laid over old, which may be nil. A struct
+// keeps the fields that wanted does not name, and every field keeps its metadata.
+func merge(old, wanted *delta.Type, chosen bool) *delta.Type {
+	if old == nil || old.Kind != wanted.Kind {
+		old = &delta.Type{ElementNullable: wanted.ElementNullable}
+	}
+	merged := *wanted
+	if wanted.Element != nil {
+		merged.Element, merged.ElementNullable = merge(old.Element, wanted.Element, chosen), old.ElementNullable
+	}
+	kept := slices.Clone(old.Fields)
+	var added []delta.Field
+	for _, f := range wanted.Fields {
+		if i := fieldIndex(old, f.Name); i >= 0 {
+			kept[i].Type = merge(kept[i].Type, f.Type, chosen)
+			kept[i] = marked(kept[i], chosen)
 		} else {
-			schema = schema.Fields[slices.IndexFunc(schema.Fields, func(f delta.Field) bool { return f.Name == name })].Type
+			f.Type = merge(nil, f.Type, chosen)
+			added = append(added, f)
 		}
 	}
-	var err error
-	var rename func(t *delta.Type, depth, lists int) *delta.Type
-	rename = func(t *delta.Type, depth, lists int) *delta.Type {
-		if t.Kind < delta.Struct {
-			return t
-		}
-		if depth >= depthMax || t.Element != nil && lists >= listsMax {
-			err = fmt.Errorf("column %s would nest beyond %d levels, or %d arrays and maps; use string for the rest", repair.ColumnName(path), depthMax, listsMax)
-		}
-		named := *t
-		if named.Fields = slices.Clone(t.Fields); t.Element != nil {
-			named.Element = rename(t.Element, depth+1, lists+1)
-		}
-		for i, f := range t.Fields {
-			named.Fields[i].Type = rename(f.Type, depth+1, lists)
-		}
-		naming.Assign(nil, named.Fields, false)
-		return &named
+	naming.Assign(kept, added, false)
+	for _, f := range added {
+		kept = append(kept, marked(f, chosen))
 	}
-	t = rename(t, len(path), lists)
-	return t, err
+	merged.Fields = kept
+	return &merged
+}
+
+func marked(f delta.Field, chosen bool) delta.Field {
+	if chosen {
+		return naming.With(f, naming.DeclaredKey, naming.BySettings)
+	}
+	return f
+}
+
+// fieldIndex finds a field by its name or else by the key that it stores, in any case.
+func fieldIndex(t *delta.Type, name string) int {
+	if i := slices.IndexFunc(t.Fields, func(f delta.Field) bool { return naming.Fold(f.Name) == naming.Fold(name) }); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(t.Fields, func(f delta.Field) bool { return naming.Fold(naming.Key(f)) == naming.Fold(name) })
+}
+
+// asStored returns what to read files of the type stored with, to mend them into to:
+// the old types, but all the new fields.
+func asStored(stored, to *delta.Type) *delta.Type {
+	if stored == to || stored.Kind != to.Kind || to.Kind < delta.Struct {
+		return stored
+	}
+	read := *stored
+	if to.Element != nil {
+		read.Element = asStored(stored.Element, to.Element)
+	}
+	read.Fields = slices.Clone(to.Fields)
+	for i, f := range to.Fields {
+		if at := slices.IndexFunc(stored.Fields, func(old delta.Field) bool { return old.Name == f.Name }); at >= 0 {
+			read.Fields[i].Type = asStored(stored.Fields[at].Type, f.Type)
+		}
+	}
+	return &read
 }
 
 // withType also says whether the path led through a field, the last of which takes the mark.
-func withType(t *delta.Type, path []string, c Change) (_ *delta.Type, marked bool) {
+func withType(t *delta.Type, path []string, c Change) (_ *delta.Type, throughField bool) {
 	if len(path) == 0 {
 		return c.Type, false
 	}
 	changed := *t
 	if t.Element != nil {
-		changed.Element, marked = withType(t.Element, path[1:], c)
-		return &changed, marked
+		changed.Element, throughField = withType(t.Element, path[1:], c)
+		return &changed, throughField
 	}
 	changed.Fields = slices.Clone(t.Fields)
 	f := &changed.Fields[slices.IndexFunc(t.Fields, func(f delta.Field) bool { return f.Name == path[0] })]
-	if f.Type, marked = withType(f.Type, path[1:], c); c.Chosen && !marked {
-		*f = naming.With(*f, naming.DeclaredKey, naming.BySettings)
-	}
+	f.Type, throughField = withType(f.Type, path[1:], c)
+	*f = marked(*f, c.Chosen && !throughField)
 	return &changed, true
 }
 

@@ -40,7 +40,7 @@ func (s *Survey) Take() (found bool) {
 		}
 		members, _ := parseRescued(text)
 		for i, m := range members {
-			if found = true; len(m.steps) == 0 || i > 0 && string(m.pointer) == string(members[i-1].pointer) {
+			if found = true; len(m.steps) == 0 || s.fitter.Settled(m.steps) || i > 0 && string(m.pointer) == string(members[i-1].pointer) {
 				continue
 			}
 			switch column, _, unmatched := locate(s.fitter, m.steps); {
