@@ -20,6 +20,9 @@ var errStale = errors.New("the table changed")
 // quickRetries is how many sessions in a row may end stale before that is reported.
 const quickRetries = 3
 
+// drainRetries is that number for a table that is draining, which gets no later try.
+const drainRetries = 32
+
 // table is one topic of one log, and the loop that keeps a session running for it.
 //
 // At most one session runs at a time, and it holds the turn. mu guards the
@@ -112,7 +115,7 @@ func (t *table) run(ctx context.Context) {
 		case errors.Is(err, errRestarted):
 			continue
 		case errors.Is(err, context.Canceled): // paused
-		case errors.Is(err, errStale) && failures < quickRetries:
+		case errors.Is(err, errStale) && (failures < quickRetries || lastChance && failures < drainRetries):
 			failures++
 			continue
 		default:
