@@ -116,3 +116,21 @@ func TestAKnownFrameComesBeforeTheTopicsSchema(t *testing.T) {
 		}
 	}
 }
+
+func TestTimesAreScaledOnlyInColumnsMadeForThem(t *testing.T) {
+	millis := means("int", "time-millis")
+	for first, want := range map[string]string{
+		`{"a":1}`: "[5]",
+		`{"schema":{"type":"struct","fields":[{"field":"a","type":"int64","name":"io.debezium.time.MicroTime"}]},"payload":{"a":1}}`: "[5000]",
+	} {
+		table := evolving{T: t}
+		table.commit("", nil, "", []byte(first))
+		if got := table.commit("", nil, field(millis), encode(5)); got != want {
+			t.Errorf("after %s: got %q, want %q", first, got, want)
+		}
+	}
+	table := evolving{T: t, settings: "k from key.a"}
+	if got := table.commit(field(millis), encode(5), `{'type':'array','items':`+millis+`}`, encode(1, 6, 0)); got != "[6000] [5000] [5000]" {
+		t.Errorf("in value, _key and a column filled from the key: %q", got)
+	}
+}

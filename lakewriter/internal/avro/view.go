@@ -113,9 +113,14 @@ func (v *view) place(s *shape, i int) place {
 }
 
 // meaning returns how an integer is to be read. A column of integers that was there before
-// the field had its logical type keeps getting them as they are sent.
+// the field had its logical type keeps getting them as they are sent. A time of day is
+// a bare number in any unit, so it is scaled only for a column that was made for one.
 func (v *view) meaning(s *shape) logical.Type {
-	if v.is(delta.Integer) || v.is(delta.Long) && s.logical.Kind != logical.Time {
+	asSent := v.is(delta.Integer) || v.is(delta.Long)
+	if s.logical.Kind == logical.Time {
+		asSent = v != nil && !v.TimeOfDay
+	}
+	if asSent {
 		return logical.Type{}
 	}
 	return s.logical

@@ -53,6 +53,7 @@ type origin struct {
 	scope rules.Scope
 	// declaredBy is the value of naming.DeclaredKey that holds for the column.
 	declaredBy string
+	timeOfDay  bool
 	// written is the type that one writer gives the column, in a plan that knows its aliases.
 	written *delta.Type
 }
@@ -77,6 +78,7 @@ func (o origin) field(f, written delta.Field) origin {
 	}
 	o = o.inside(separator+f.Name, f.Name)
 	o.scope, o.written = o.scope.Under(naming.Key(f), append(naming.Aliases(f), o.scope.Names(written)...)...), written.Type
+	o.timeOfDay = naming.HoldsTimeOfDay(f)
 	if o.declaredBy = naming.DeclaredBy(f); o.scope.Rule.Declared() != nil {
 		o.declaredBy = naming.BySettings
 	}

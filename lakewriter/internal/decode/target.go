@@ -19,7 +19,7 @@ func (n *node) target() *typed.Target {
 	if n == nil {
 		return nil
 	}
-	t := &typed.Target{Node: n.column, General: n.epochUnit != 0 || n.kind == delta.String && n.dropsBelow()}
+	t := &typed.Target{Node: n.column, TimeOfDay: n.timeOfDay, General: n.epochUnit != 0 || n.kind == delta.String && n.dropsBelow()}
 	targets := make(map[*node]*typed.Target, len(n.children))
 	for _, child := range n.children {
 		targets[child] = child.target()

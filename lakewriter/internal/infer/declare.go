@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"lakeward/internal/delta"
+	"lakeward/lakewriter/internal/logical"
 	"lakeward/lakewriter/internal/naming"
 	"lakeward/lakewriter/internal/rules"
 )
@@ -95,6 +96,9 @@ func (e *evolution) createFields(wanted []delta.Field, at place, by string) []de
 		f, settled := e.fromSettings(name, under)
 		if !settled {
 			f = naming.With(delta.Field{Name: name, Type: e.create(w.Type, under, by), Nullable: true}, naming.DeclaredKey, by)
+			if logical.HoldsTime(w.Type) {
+				f = naming.With(f, naming.TimeOfDayKey, true)
+			}
 		} else if f.Type != nil {
 			f.Type = e.declare(f.Type, w.Type, under, by)
 		}

@@ -85,6 +85,17 @@ func Connect(name string, parameters map[string]string) Type {
 // OnInteger says whether an integer carries the type.
 func (t Type) OnInteger() bool { return t.Kind >= Date && t.Kind <= Time }
 
+// timeColumn is known by its address, since Delta has no type for a time of day.
+var timeColumn = &delta.Type{Kind: delta.Long}
+
+// HoldsTime says whether a writer's type is what Column gave for a Time, or arrays and maps of that.
+func HoldsTime(t *delta.Type) bool {
+	for t.Element != nil {
+		t = t.Element
+	}
+	return t == timeColumn
+}
+
 // Column returns the column for the type's values, or nil for None. Decimals that
 // no decimal column can hold are strings.
 func (t Type) Column() *delta.Type {
@@ -94,7 +105,7 @@ func (t Type) Column() *delta.Type {
 	case Timestamp, LocalTimestamp, ZonedTimestamp:
 		return &delta.Type{Kind: delta.Timestamp}
 	case Time:
-		return &delta.Type{Kind: delta.Long}
+		return timeColumn
 	case Decimal:
 		if digits := max(t.Precision-min(t.Scale, 0), t.Scale); digits <= values.MaxDigits {
 			return &delta.Type{Kind: delta.Decimal, Precision: digits, Scale: max(t.Scale, 0)}

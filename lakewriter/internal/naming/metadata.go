@@ -18,6 +18,8 @@ const (
 	// RecordKeyKey is true for the column of decoded keys, which its name alone
 	// would not tell from a record's own field.
 	RecordKeyKey = "lakeward.key"
+	// TimeOfDayKey is true for a column that was made for microseconds since midnight.
+	TimeOfDayKey = "lakeward.time_of_day"
 )
 
 // The values of DeclaredKey.
@@ -58,6 +60,9 @@ func Aliases(f delta.Field) []string { return metadata[[]string](f, AliasesKey) 
 
 // DeclaredBy returns who chose a field's type, or "" if nobody is known to have.
 func DeclaredBy(f delta.Field) string { return metadata[string](f, DeclaredKey) }
+
+// HoldsTimeOfDay says whether a column, or what its arrays and maps hold, was made for times of day.
+func HoldsTimeOfDay(f delta.Field) bool { return metadata[bool](f, TimeOfDayKey) }
 
 // HoldsRecordKey says whether a column is that of the decoded keys.
 func HoldsRecordKey(f delta.Field) bool { return metadata[bool](f, RecordKeyKey) }

@@ -82,6 +82,8 @@ type Target struct {
 	Fields map[string]*Target
 	// General says that a setting applies to the column which only the general path knows.
 	General bool
+	// TimeOfDay says that the column was made for microseconds since midnight.
+	TimeOfDay bool
 	// Zone is the topic's time zone, in which local timestamps are read. Only the target of Bind has it; nil is UTC.
 	Zone *time.Location
 }
@@ -107,6 +109,11 @@ func NewTarget(column *columns.Node) *Target {
 			continue
 		}
 		child := NewTarget(column.Children[i])
+		inner := child
+		for inner.Type.Element != nil {
+			inner = inner.Children[len(inner.Children)-1]
+		}
+		inner.TimeOfDay = naming.HoldsTimeOfDay(f)
 		t.Children = append(t.Children, child)
 		if key := naming.Fold(naming.Key(f)); t.Fields[key] == nil {
 			t.Fields[key] = child
