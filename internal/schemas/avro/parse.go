@@ -169,6 +169,9 @@ func (p *parser) define(o object, kind Kind, enclosing string, depth int) (parse
 	if p.nameBytes += len(full) * (1 + len(aliases)); len(aliases) > maxAliases {
 		return parsed{}, fmt.Errorf("the %s %s has more than %d aliases", kind, full, maxAliases)
 	}
+	if slices.ContainsFunc(aliases, isTooLong) {
+		return parsed{}, fmt.Errorf("the %s %s has an alias of more than %d bytes", kind, full, maxNameBytes)
+	}
 	for _, alias := range aliases {
 		t.Aliases = append(t.Aliases, qualify(alias, namespace))
 	}
@@ -222,6 +225,9 @@ func (p *parser) fields(record *Type, namespace string, depth int) (normals, out
 		if len(aliases) > maxAliases {
 			return nil, nil, fmt.Errorf("field %.200q has more than %d aliases", name, maxAliases)
 		}
+		if slices.ContainsFunc(aliases, isTooLong) {
+			return nil, nil, fmt.Errorf("field %.200q has an alias of more than %d bytes", name, maxNameBytes)
+		}
 		_, hasDefault := field["default"]
 		record.Fields = append(record.Fields, Field{name, aliases, t.Type, hasDefault})
 		normal := maps.Clone(field)
@@ -230,6 +236,8 @@ func (p *parser) fields(record *Type, namespace string, depth int) (normals, out
 	}
 	return normals, outlines, nil
 }
+
+func isTooLong(name string) bool { return len(name) > maxNameBytes }
 
 // texts returns the strings in a JSON array.
 func texts(v any) []string {

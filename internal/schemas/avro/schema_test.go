@@ -54,6 +54,8 @@ func TestBadSchemasAreRefused(t *testing.T) {
 		`{'type' 'int'}`: "at byte 8",
 		`'int' x`:        "text after its end",
 		record(`{'name':'a','type':'int','aliases':[` + strings.Repeat(`'b',`, 100) + `'c']}`):                                                     "more than 100 aliases",
+		record(`{'name':'a','type':'int','aliases':['` + strings.Repeat("b", 1025) + `']}`):                                                        "an alias of more than 1024 bytes",
+		`{'type':'fixed','name':'F','size':1,'aliases':['` + strings.Repeat("b", 1025) + `']}`:                                                     "an alias of more than 1024 bytes",
 		`{'type':'record','name':'` + strings.Repeat("n", 1000) + `.R','fields':[{'name':'a','type':[` + strings.Repeat(`'R',`, 20000) + `'R']}]}`: "names take more than",
 		`5`:                                "is not a type",
 		`{'type':'array'}`:                 `no "items"`,

@@ -18,6 +18,8 @@ const (
 	// maxLeaves, a schema is cut at the depth that leaves it at most cutLeaves.
 	maxLeaves = 10000
 	cutLeaves = 2000
+	// Each use of a type repeats its fields' aliases. Past this size, columns get none.
+	maxAliasBytes = 1 << 20
 )
 
 var plainColumns = map[kind]delta.Kind{
@@ -48,7 +50,7 @@ func (s *shape) present() *shape {
 
 // layout is one attempt at a schema's columns, which has failed if spare ends below zero.
 type layout struct {
-	depth, spare int
+	depth, spare, aliasBytes int
 	// open has the records that are being laid out.
 	open []*shape
 }
@@ -98,14 +100,9 @@ func (l *layout) structure(s *shape, v *view, depth, lists int) *delta.Type {
 		}
 		used[naming.Fold(p.name)] = true
 		field := delta.Field{Name: p.name, Type: t, Nullable: true}
-		// An alias that is another field's name stays that field's.
-		others := slices.DeleteFunc(slices.Clone(m.aliases), func(alias string) bool { return alias == p.name || names[naming.Fold(alias)] })
-		if p.name != m.name {
-			others = append(others, m.name)
-		}
-		if len(others) > 0 {
-			list, _ := json.Marshal(others) // strings cannot fail
-			field.Metadata = map[string]json.RawMessage{typed.AliasesKey: list}
+		if l.aliasBytes < maxAliasBytes {
+			field.Metadata = otherNames(m, p.name, names)
+			l.aliasBytes += len(field.Metadata[typed.AliasesKey])
 		}
 		fields = append(fields, field)
 	}
@@ -114,4 +111,18 @@ func (l *layout) structure(s *shape, v *view, depth, lists int) *delta.Type {
 		return nil
 	}
 	return &delta.Type{Kind: delta.Struct, Fields: fields}
+}
+
+// otherNames returns the metadata of a member's column, which is called name.
+func otherNames(m member, name string, siblings map[string]bool) map[string]json.RawMessage {
+	// An alias that is another field's name stays that field's.
+	others := slices.DeleteFunc(slices.Clone(m.aliases), func(alias string) bool { return alias == name || siblings[naming.Fold(alias)] })
+	if name != m.name {
+		others = append(others, m.name)
+	}
+	if len(others) == 0 {
+		return nil
+	}
+	list, _ := json.Marshal(others) // strings cannot fail
+	return map[string]json.RawMessage{typed.AliasesKey: list}
 }

@@ -1,6 +1,7 @@
 package avro
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"lakeward/internal/entry"
 	"lakeward/internal/schemas"
 	"lakeward/lakewriter/internal/decode"
+	"lakeward/lakewriter/internal/infer"
 	"lakeward/lakewriter/internal/typed"
 )
 
@@ -132,5 +134,37 @@ func TestTimesAreScaledOnlyInColumnsMadeForThem(t *testing.T) {
 	table := evolving{T: t, settings: "k from key.a"}
 	if got := table.commit(field(millis), encode(5), `{'type':'array','items':`+millis+`}`, encode(1, 6, 0)); got != "[6000] [5000] [5000]" {
 		t.Errorf("in value, _key and a column filled from the key: %q", got)
+	}
+}
+
+func TestAliasesOfATypeThatManyColumnsUseAreBounded(t *testing.T) {
+	const uses = 2000
+	schema := func(name, aliases string) string {
+		fields := `{'name':'f','type':{'type':'record','name':'T','fields':[{'type':'boolean','name':'` + name + `','aliases':[` + aliases + `]}]}}`
+		for i := 1; i < uses; i++ {
+			fields += fmt.Sprintf(`,{'name':'f%d','type':'T'}`, i)
+		}
+		return record(fields)
+	}
+	sizeBytes := func(columns *delta.Type) (total int) {
+		for _, f := range columns.Fields {
+			for _, inner := range f.Type.Fields {
+				total += len(inner.Metadata[typed.AliasesKey])
+			}
+		}
+		return total
+	}
+	long, data := strings.Repeat("x", 1000), []byte(strings.Repeat("\x01", uses))
+	first := schema("a", `'`+long+`'`)
+	if got := sizeBytes(newWriter(t, first).Bind(nil).Type()); got > maxAliasBytes+2*len(long) {
+		t.Errorf("the writer's type has %d bytes of aliases", got)
+	}
+	// The second version's name would be remembered by every column. Both still fill them all.
+	table := evolving{T: t}
+	for _, version := range []string{first, schema(long+"y", `'a'`)} {
+		row := table.commit("", nil, version, data)
+		if got := sizeBytes(table.schema); got == 0 || got > infer.MaxAliasBytes || row != strings.Repeat(" [1]", uses)[1:] {
+			t.Errorf("the table has %d bytes of aliases, and the row is %.100s", got, row)
+		}
 	}
 }

@@ -18,6 +18,9 @@ const (
 	maxDeclaredSteps = 1 << 20
 	// maxAliases bounds the other keys that a column remembers.
 	maxAliases = 64
+	// MaxAliasBytes bounds the aliases of all a table's columns, as JSON. One type can
+	// give its aliases to many columns, and each change of schema repeats them all.
+	MaxAliasBytes = 256 << 10
 )
 
 // declaration is a struct of columns that some stored records need.
@@ -78,7 +81,7 @@ func (e *evolution) declare(t, wanted *delta.Type, at place, by string) *delta.T
 		f.Type = e.declare(f.Type, w.Type, at.inField(*f, at.Names(w)...), by)
 		// The column remembers the name, for when a later schema no longer has the alias.
 		if aliases := naming.Aliases(*f); index.Column(w.Name) != column && len(aliases) < maxAliases && !slices.Contains(aliases, w.Name) {
-			*f, changed = naming.With(*f, naming.AliasesKey, append(aliases, w.Name)), true
+			changed = e.remember(f, append(aliases, w.Name)) || changed
 		}
 		changed = changed || f.Type != t.Fields[column].Type
 	}
@@ -87,6 +90,27 @@ func (e *evolution) declare(t, wanted *delta.Type, at place, by string) *delta.T
 		return t
 	}
 	return e.rebuild(t, fields, added, at)
+}
+
+// remember gives a column these aliases in place of its own, if the table has room for them.
+func (e *evolution) remember(f *delta.Field, aliases []string) bool {
+	with := naming.With(*f, naming.AliasesKey, aliases)
+	addedBytes := len(with.Metadata[naming.AliasesKey]) - len(f.Metadata[naming.AliasesKey])
+	if e.aliasBytes+addedBytes > MaxAliasBytes {
+		return false
+	}
+	*f, e.aliasBytes = with, e.aliasBytes+addedBytes
+	return true
+}
+
+func aliasBytes(t *delta.Type) (total int) {
+	for t.Element != nil {
+		t = t.Element
+	}
+	for _, f := range t.Fields {
+		total += len(f.Metadata[naming.AliasesKey]) + aliasBytes(f.Type)
+	}
+	return total
 }
 
 func (e *evolution) createFields(wanted []delta.Field, at place, by string) []delta.Field {
@@ -102,8 +126,8 @@ func (e *evolution) createFields(wanted []delta.Field, at place, by string) []de
 		} else if f.Type != nil {
 			f.Type = e.declare(f.Type, w.Type, under, by)
 		}
-		if aliases := naming.Aliases(w); len(aliases) > 0 {
-			f = naming.With(f, naming.AliasesKey, aliases[:min(len(aliases), maxAliases)])
+		if aliases := naming.Aliases(w); len(aliases) > 0 && f.Type != nil {
+			e.remember(&f, aliases[:min(len(aliases), maxAliases)])
 		}
 		if at.Part == rules.Filled && name == naming.RecordKey {
 			f = naming.With(f, naming.RecordKeyKey, true)

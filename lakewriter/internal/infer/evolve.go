@@ -73,7 +73,7 @@ func (o *Observations) Evolve(schema *delta.Type) *delta.Type {
 	if len(o.structs) == 0 && len(o.declared) == 0 && !o.textFirst && o.settings == nil {
 		return schema
 	}
-	e := evolution{seen: map[*delta.Type]*shape{}, fresh: map[*delta.Type]bool{}, room: MaxLeaves - Leaves(schema)}
+	e := evolution{seen: map[*delta.Type]*shape{}, fresh: map[*delta.Type]bool{}, room: MaxLeaves - Leaves(schema), aliasBytes: aliasBytes(schema)}
 	maps.Copy(e.seen, o.structs)
 	addText := o.textFirst && !slices.ContainsFunc(schema.Fields, rules.Scope{Rule: o.settings, Part: rules.Record}.Has)
 	if addText {
@@ -123,6 +123,8 @@ type evolution struct {
 	// room is how many more leaves the table may have.
 	room  int
 	steps int
+	// aliasBytes is what the table's columns have of MaxAliasBytes.
+	aliasBytes int
 }
 
 // rebuild returns a struct that takes the place of t.
