@@ -22,7 +22,7 @@ type srRow struct {
 }
 
 // srEncode frames a row of srVisit with franz-go's Serde.
-func srEncode(t testing.TB, id int, n int64) string {
+func srEncode(id int, n int64) string {
 	schema := hamba.MustParse(strings.Replace(srVisit("", 0).Schema, `"Place"`, srPlace.Schema, 1))
 	var serde sr.Serde
 	serde.Register(id, srRow{}, sr.EncodeFn(func(v any) ([]byte, error) { return hamba.Marshal(schema, v) }))
@@ -75,10 +75,10 @@ func TestRegistryDecodesAfterDeletionAndLoss(t *testing.T) {
 	s, ctx := serve(t, t.TempDir()), patient(t)
 	c := s.srClient()
 	visit := srRegisterVisit(t, c, "t-value")
-	s.produce("t", srEncode(t, visit.ID, 1), srEncode(t, 5, 0))
+	s.produce("t", srEncode(visit.ID, 1), srEncode(5, 0))
 	s.srWantRejected("t", "does not know it")
 	s.srRun("pause", "t")
-	s.produce("t", srEncode(t, visit.ID, 2))
+	s.produce("t", srEncode(visit.ID, 2))
 	for _, subject := range []string{"t-value", "geo/place"} {
 		for _, how := range []sr.DeleteHow{sr.SoftDelete, sr.HardDelete} {
 			srWant(t, srShow(c.DeleteSubject(ctx, subject, how)), "[1]")
@@ -94,7 +94,7 @@ func TestRegistryDecodesAfterDeletionAndLoss(t *testing.T) {
 	s.stop()
 	must(t, os.RemoveAll(filepath.Join(s.dir, "lakeward-data")))
 	s = serve(t, s.dir)
-	s.produce("t", srEncode(t, visit.ID, 3))
+	s.produce("t", srEncode(visit.ID, 3))
 	s.srWantRows("t", 1, 2, 3)
 	if again := srCreate(t, s.srClient(), "t-value", srVisit("geo/place", 1)); again.ID == visit.ID || again.GUID == visit.GUID {
 		t.Errorf("the same text with another reference got the same name: %+v", again)
@@ -114,10 +114,10 @@ func TestRegistryThatExists(t *testing.T) {
 	if _, err := s.srClient().Subjects(patient(t)); err == nil || !strings.Contains(err.Error(), "built-in schema registry is off") {
 		t.Errorf("the built-in registry: %v", err)
 	}
-	s.produce("t", srEncode(t, visit.ID, 1), srEncode(t, 5, 0))
+	s.produce("t", srEncode(visit.ID, 1), srEncode(5, 0))
 	s.srWantRejected("t", "does not know it")
 	s.srRun("pause", "t")
-	s.produce("t", srEncode(t, visit.ID, 2))
+	s.produce("t", srEncode(visit.ID, 2))
 	s.kill()
 	existing.stop()
 
@@ -134,19 +134,19 @@ func TestRegistryThatExists(t *testing.T) {
 	s.stop()
 
 	s = serve(t, s.dir, flags...)
-	s.produce("u", srEncode(t, later.ID, 3))
+	s.produce("u", srEncode(later.ID, 3))
 	s.await("the table to say why it waits", func() bool { return strings.Contains(s.get("/v1/tables"), "the schema registry cannot be reached") })
-	s.produce("t", srEncode(t, visit.ID, 4))
+	s.produce("t", srEncode(visit.ID, 4))
 	s.awaitRows("t", 3)
 	s.kill()
 
 	s = serve(t, s.dir, append(flags, "--registry-wait=100ms")...)
 	s.awaitRows("u~rejected", 1)
-	s.produce("u", srEncode(t, later.ID+1, 5))
+	s.produce("u", srEncode(later.ID+1, 5))
 	s.srWantRejected("u", "for more than 100ms", "for more than 100ms")
-	existing = serve(t, existing.dir, srUsers(t), "--http", strings.TrimPrefix(existing.http, "http://"))
+	serve(t, existing.dir, srUsers(t), "--http", strings.TrimPrefix(existing.http, "http://"))
 	s.await("the registry's return", func() bool { return strings.Contains(s.stderr.String(), "answers again") })
-	s.produce("u", srEncode(t, later.ID, 6))
+	s.produce("u", srEncode(later.ID, 6))
 	s.srWantRows("u", 6)
 	s.stop()
 	if strings.Contains(s.stdout.String()+s.stderr.String(), authtest.Password("root")) {
@@ -155,7 +155,7 @@ func TestRegistryThatExists(t *testing.T) {
 
 	// Once drained it may change, and then the other's ids mean nothing.
 	s = serve(t, s.dir)
-	s.produce("v", srEncode(t, visit.ID, 7))
+	s.produce("v", srEncode(visit.ID, 7))
 	s.srWantRejected("v", "does not know it")
 }
 
@@ -188,7 +188,7 @@ func TestRegistryCopyPreservesIDs(t *testing.T) {
 		}
 	}
 	srWant(t, []any{to.Compatibility(ctx)[0].Level, to.Compatibility(ctx, "t-value")[0].Level, srCode(to.Mode(ctx, "t-value")[0].Err)}, "[FULL FULL 40409]")
-	s.produce("t", srEncode(t, 9, 1))
+	s.produce("t", srEncode(9, 1))
 	s.srWantRows("t", 1)
 
 	srCreate(t, to, "clash", srRecord("here:long"))

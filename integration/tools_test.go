@@ -69,11 +69,6 @@ func (tool *runningTool) await(what string, condition func() bool) {
 	})
 }
 
-func (tool *runningTool) awaitOutput(text string) {
-	tool.t.Helper()
-	tool.await(text, func() bool { return strings.Contains(tool.output.String(), text) })
-}
-
 // kafkaTool runs the class that one of the scripts in Kafka's bin folder runs.
 func kafkaTool(t *testing.T, class string, args ...string) *exec.Cmd {
 	classpath := jvm.Classpath(t, "org.apache.kafka:kafka-tools:"+jvm.Kafka, "org.slf4j:slf4j-simple:1.7.36")

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"lakeward/lakewriter/internal/jsonscan"
 	"lakeward/internal/config"
 	"lakeward/lakewriter/internal/columns"
+	"lakeward/lakewriter/internal/jsonscan"
 	"lakeward/lakewriter/internal/typed"
 )
 
@@ -146,6 +146,7 @@ func TestStringsAndBytesAreWrittenForTheirColumn(t *testing.T) {
 		{text, "string", `"test"`, `"test"`},
 		{data, "string", `"dGVzdAo="`, `"test\u000a"`},
 		{data, "string", `"/w=="`, `{"base64":"/w=="}`},
+		{clock, "long", `12`, `12`},
 		{data, "long", `"1234"`, `{"base64":"1234"}`},
 		{`"type":"array","items":{` + text + `}`, "array<binary>", `["test",null]`, `["dGVzdA==",null]`},
 		{`"type":"map","keys":{` + text + `},"values":{` + data + `}`, "map<string,string>", `{"k":"dGVzdA=="}`, `{"k":"test"}`},

@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"lakeward/internal/delta"
+	"lakeward/lakewriter/internal/logical"
 	"lakeward/lakewriter/internal/typed"
 )
 
@@ -24,6 +25,8 @@ func (s *Shape) against(t *typed.Target) *Shape {
 		marked.form = bytesAsTextForm
 	case s.form == verbatim && have == delta.Binary && want != delta.Binary:
 		marked.form = bytesAsObjectForm
+	case s.logical.Kind == logical.Time && !t.TimeOfDay:
+		marked.logical = logical.Type{} // Its column has numbers as they were sent.
 	case have != want:
 		return s
 	case have == delta.Struct:
