@@ -13,7 +13,7 @@ PYTHON_FILES   = $(shell find . -name '*.py' -not -path './.*')
 PYTHON_PROGRAMS = $(shell find . -name '*.py' -not -path './.*' -not -path '*/testdata/*')
 INTEROP_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*_test.go' --exclude-dir='.?*' '^//go:build.*\binterop\b' .)))
 
-.PHONY: build test interop interop-tools lint bench fuzz soak load
+.PHONY: build test interop interop-tools lint bench bench-decoders fuzz soak load
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/lakeward ./cmd/lakeward
@@ -52,8 +52,11 @@ lint: $(GOLANGCI_LINT) $(PYTHON_LINT)/ready
 	$(PYTHON_LINT)/bin/ruff format --check $(PYTHON_FILES)
 	for program in $(PYTHON_PROGRAMS); do $(PYTHON_LINT)/bin/mypy --strict $$program || exit 1; done
 
-bench:
+bench: bench-decoders
 	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./integration/peers
+
+bench-decoders:
+	go test -p 1 -run '^$$' -bench AgainstPeers -cpu 1 -benchtime 3s -count 3 ./lakewriter/internal/protobuf ./lakewriter/internal/avro
 
 # Memory, scaling and a five-minute outage, on Linux. LOAD selects benchmarks as -bench does.
 load:
