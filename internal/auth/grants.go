@@ -79,8 +79,14 @@ func (g *Grants) allowsAll(right Right) bool {
 // or a list is refused instead of never matching.
 var patternText = regexp.MustCompile(`^([\w.*?-]|\[\^?[\w.-]+\])+$`)
 
+// IsPattern reports whether text is a topic pattern, as rights and settings take them.
+func IsPattern(text string) bool {
+	_, err := path.Match(text, "")
+	return err == nil && patternText.MatchString(text)
+}
+
 func checkPattern(pattern string) error {
-	if _, err := path.Match(pattern, ""); err != nil || len(pattern) > patternBytesMax || !patternText.MatchString(pattern) {
+	if len(pattern) > patternBytesMax || !IsPattern(pattern) {
 		return fmt.Errorf("%.64q is not a topic pattern; use the characters of topic names, with *, ? and [a-z] as wildcards", pattern)
 	}
 	return nil

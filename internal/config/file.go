@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path"
-	"regexp"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
+
+	"lakeward/internal/auth"
 )
 
 const (
@@ -69,17 +69,13 @@ func parseFile(name string, data []byte) (*file, error) {
 		if !ok {
 			return nil, f.errorAt(item, `this entry of topics has no pattern; add one, like match: "logs.*"`)
 		}
-		if _, err := path.Match(match.text, ""); err != nil || !patternText.MatchString(match.text) {
+		if !auth.IsPattern(match.text) {
 			return nil, match.refuse(errors.New("not a topic pattern; use the characters of topic names, with *, ? and [a-z] as wildcards"))
 		}
 		f.patterns = append(f.patterns, pattern{match.text, values})
 	}
 	return f, nil
 }
-
-// patternText leaves out what no topic name holds, so that a regular expression
-// or a list is refused instead of never matching.
-var patternText = regexp.MustCompile(`^([\w.*?-]|\[\^?[\w.-]+\])+$`)
 
 // mapping returns the single values of a YAML mapping, and its topics if it has any.
 func (f *file) mapping(n *yaml.Node, known []string) (values map[string]given, topics *yaml.Node, err error) {

@@ -2,7 +2,6 @@ package avro
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/binary"
 	"encoding/hex"
 	"math"
@@ -38,7 +37,7 @@ func (r *reader) scalar(dst []byte, s *shape, v *view, i int) ([]byte, int) {
 	case kindString:
 		text, end := r.text(i)
 		if v.is(delta.Binary) {
-			return appendBase64(dst, text), end
+			return logical.AppendBase64(dst, text), end
 		}
 		return appendQuoted(dst, text), end
 	case kindEnum:
@@ -47,7 +46,7 @@ func (r *reader) scalar(dst []byte, s *shape, v *view, i int) ([]byte, int) {
 			return dst, failed
 		}
 		if v.is(delta.Binary) {
-			return appendBase64(dst, []byte(s.symbols[n])), end
+			return logical.AppendBase64(dst, []byte(s.symbols[n])), end
 		}
 		return appendQuoted(dst, s.symbols[n]), end
 	case kindVariableDecimal:
@@ -91,7 +90,7 @@ func (r *reader) binary(dst []byte, s *shape, v *view, i int) ([]byte, int) {
 	case end == failed:
 		return dst, failed
 	case v.is(delta.Binary):
-		return appendBase64(dst, raw), end
+		return logical.AppendBase64(dst, raw), end
 	case s.kind == kindDecimal:
 		return logical.AppendDecimal(dst, raw, s.logical.Scale), end
 	case s.kind == kindUUID:
@@ -107,18 +106,14 @@ func (r *reader) binary(dst []byte, s *shape, v *view, i int) ([]byte, int) {
 		}
 		return logical.AppendDecimal(dst, unscaled, int(scale)), end
 	case !v.isLeaf():
-		return appendBase64(dst, raw), end
+		return logical.AppendBase64(dst, raw), end
 	case v.is(delta.String) && s.size < 0 && utf8.Valid(raw):
 		// Avro lets a field change between string and bytes.
 		return appendQuoted(dst, raw), end
 	default:
 		// Bare base64 could pass for a number or a word in a column of another type.
-		return append(appendBase64(append(dst, `{"base64":`...), raw), '}'), end
+		return append(logical.AppendBase64(append(dst, `{"base64":`...), raw), '}'), end
 	}
-}
-
-func appendBase64(dst, raw []byte) []byte {
-	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), raw), '"')
 }
 
 func appendUUID(dst, raw []byte) []byte {

@@ -1,7 +1,6 @@
 package connect
 
 import (
-	"encoding/base64"
 	"slices"
 	"unicode/utf8"
 
@@ -62,7 +61,7 @@ func (b *binding) recode(f form, raw []byte) bool {
 		return false // The decoder rescues half a surrogate pair.
 	}
 	if f == textAsBytesForm {
-		b.out = append(base64.StdEncoding.AppendEncode(append(b.out, '"'), text), '"')
+		b.out = logical.AppendBase64(b.out, text)
 		return true
 	}
 	var err error

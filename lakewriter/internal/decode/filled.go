@@ -2,7 +2,6 @@ package decode
 
 import (
 	"bytes"
-	"encoding/base64"
 	"slices"
 	"strconv"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"lakeward/internal/delta"
 	"lakeward/internal/entry"
 	"lakeward/lakewriter/internal/jsonscan"
+	"lakeward/lakewriter/internal/logical"
 	"lakeward/lakewriter/internal/naming"
 	"lakeward/lakewriter/internal/rules"
 	"lakeward/lakewriter/internal/values"
@@ -136,7 +136,7 @@ func (s *source) appendBytes(dst, value []byte) []byte {
 	switch {
 	case value == nil:
 	case s.binary:
-		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), value), '"')
+		return logical.AppendBase64(dst, value)
 	case utf8.Valid(value):
 		return jsonscan.AppendString(dst, value)
 	}

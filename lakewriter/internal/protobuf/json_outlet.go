@@ -1,12 +1,12 @@
 package protobuf
 
 import (
-	"encoding/base64"
 	"slices"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"lakeward/internal/delta"
+	"lakeward/lakewriter/internal/logical"
 	"lakeward/lakewriter/internal/typed"
 )
 
@@ -75,9 +75,9 @@ func (o *outlet) appendScalar(dst []byte, f *field, bits uint64, text []byte) []
 		return append(appendScalar(append(dst, `{"base64":`...), f, bits, text), '}')
 	case o.leaf != delta.Binary:
 	case f.kind == protoreflect.StringKind:
-		return appendBase64(dst, text)
+		return logical.AppendBase64(dst, text)
 	case f.enum != nil && f.enum.names[int32(bits)] != "":
-		return appendBase64(dst, []byte(f.enum.names[int32(bits)]))
+		return logical.AppendBase64(dst, []byte(f.enum.names[int32(bits)]))
 	case f.kind == protoreflect.FloatKind || f.kind == protoreflect.DoubleKind:
 		// In quotes, Infinity is base64.
 		start := len(dst)
@@ -85,8 +85,4 @@ func (o *outlet) appendScalar(dst []byte, f *field, bits uint64, text []byte) []
 		return dst[:start+len(slices.DeleteFunc(dst[start:], func(c byte) bool { return c == '"' }))]
 	}
 	return appendScalar(dst, f, bits, text)
-}
-
-func appendBase64(dst, data []byte) []byte {
-	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), data), '"')
 }

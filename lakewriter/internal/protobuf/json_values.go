@@ -7,6 +7,8 @@ import (
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"lakeward/lakewriter/internal/logical"
 )
 
 const secondNanos = 1_000_000_000
@@ -88,7 +90,7 @@ func appendScalar(dst []byte, f *field, bits uint64, text []byte) []byte {
 	case protoreflect.StringKind:
 		return appendString(dst, text)
 	case protoreflect.BytesKind:
-		return appendBase64(dst, text)
+		return logical.AppendBase64(dst, text)
 	case protoreflect.BoolKind:
 		return strconv.AppendBool(dst, bits != 0)
 	case protoreflect.FloatKind, protoreflect.DoubleKind:

@@ -2,7 +2,6 @@ package rewrite
 
 import (
 	"bytes"
-	"encoding/base64"
 	"fmt"
 	"math"
 	"math/big"
@@ -14,6 +13,7 @@ import (
 	"lakeward/internal/delta"
 	"lakeward/lakewriter/internal/columns"
 	"lakeward/lakewriter/internal/jsonscan"
+	"lakeward/lakewriter/internal/logical"
 	"lakeward/lakewriter/internal/naming"
 )
 
@@ -135,7 +135,7 @@ func (r *renderer) primitive(l *columns.Leaf, i int) {
 	case delta.String:
 		r.out, r.invalid = appendString(r.out, string(l.Value(i))), r.invalid || !utf8.Valid(l.Value(i))
 	case delta.Binary:
-		r.out = append(base64.StdEncoding.AppendEncode(append(r.out, '"'), l.Value(i)), '"')
+		r.out = logical.AppendBase64(r.out, l.Value(i))
 	case delta.Date:
 		r.out = time.Unix(l.Ints[i]*daySeconds, 0).UTC().AppendFormat(r.out, `"2006-01-02"`)
 	case delta.Timestamp:
