@@ -78,7 +78,9 @@ func TestExamplesInTheDocs(t *testing.T) {
 			s.shell(`"$LAKEWARD" tables --config ` + writeFile(t, filepath.Base(page)+".yaml", block))
 		}
 		for _, block := range blocks(t, page, "python") {
-			out, err := command(patient(t), s.dir, readers.Python(t), "-c", block).CombinedOutput()
+			example := readers.Command(patient(t), t, writeFile(t, "example.py", block))
+			example.Dir = s.dir
+			out, err := example.CombinedOutput()
 			if err != nil {
 				t.Errorf("%s:\n%s%v\n%s", page, block, err, out)
 			}

@@ -23,3 +23,20 @@ for pin in sys.argv[1:]:
 		t.Errorf("installed:\n%s\npinned:\n%s", got, requirements)
 	}
 }
+
+func TestOnlyTheScriptDecidesItsExit(t *testing.T) {
+	for source, succeeds := range map[string]bool{
+		"import atexit, os; atexit.register(os.abort)": true,
+		"raise SystemExit(0)":                          true,
+		"raise SystemExit('no')":                       false,
+		"assert False":                                 false,
+	} {
+		script := filepath.Join(t.TempDir(), "script.py")
+		if err := os.WriteFile(script, []byte("print('out', end='')\n"+source), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if out, err := Command(t.Context(), t, script).Output(); (err == nil) != succeeds || string(out) != "out" {
+			t.Errorf("%s: printed %q and ended with %v", source, out, err)
+		}
+	}
+}

@@ -5,7 +5,6 @@ The argument is a JSON list of requests, each a function's name and its argument
 
 import functools
 import json
-import os
 import sys
 
 import pyarrow as pa
@@ -89,6 +88,4 @@ def rows(path):
 
 if __name__ == "__main__":
     answers = [globals()[name](*rest) for name, *rest in json.loads(sys.argv[1])]
-    print(json.dumps(answers), flush=True)
-    # The engines' thread pools can abort the interpreter while it shuts down.
-    os._exit(0)
+    print(json.dumps(answers))
