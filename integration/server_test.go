@@ -17,6 +17,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"lakeward/internal/spark"
 )
 
 // patience bounds every wait. It is far beyond what a busy machine needs.
@@ -38,6 +40,7 @@ const builtVariable = "INTEGRATION_BINARY"
 
 func TestMain(m *testing.M) {
 	defer printFigures()
+	defer spark.StopShared()
 	if binary = os.Getenv(builtVariable); binary != "" {
 		m.Run()
 		return

@@ -1,0 +1,3 @@
+// Package spark runs Apache Spark with Delta Lake for tests, as an outside reader
+// and writer. Spark is slow to start, so a test binary shares one.
+package spark
