@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"lakeward/internal/config"
 	"lakeward/internal/delta"
 	"lakeward/lakewriter/internal/naming"
 	"lakeward/wal"
@@ -53,12 +54,12 @@ type contract struct {
 	mu       sync.Mutex
 	loaded   bool
 	promised *delta.Type
-	// schema and properties are the table's as last seen. Sightings counts those, and
+	// schema and layout are the table's as last seen. Sightings counts those, and
 	// looked is the time of the last one or of the last attempt.
-	schema     *delta.Type
-	properties map[string]string
-	sightings  int
-	looked     time.Time
+	schema    *delta.Type
+	layout    delta.Layout
+	sightings int
+	looked    time.Time
 	// terms is nil until a judge needs them, and again when what they rest on changes.
 	terms *terms
 }
@@ -87,15 +88,15 @@ func (c *contract) saw(table *delta.Table) {
 }
 
 func (c *contract) see(table *delta.Table) {
-	schema, properties := table.Schema(), decodingProperties(table.Properties())
+	schema, layout := table.Schema(), decodingLayout(table)
 	if table.Version() < 0 {
-		properties = createdProperties
+		layout = createdLayout(config.Topic{})
 	}
 	same := schema == c.schema || schema != nil && c.schema != nil && schema.Equal(c.schema)
-	if !same || properties[evolveProperty] != c.properties[evolveProperty] {
+	if !same || !sameLayout(layout, c.layout) {
 		c.terms = nil
 	}
-	c.schema, c.properties, c.looked = schema, properties, time.Now()
+	c.schema, c.layout, c.looked = schema, layout, time.Now()
 	c.sightings++
 	if c.promised != nil && schema != nil && withColumnsOf(schema, c.promised) == schema {
 		c.promised = nil

@@ -36,7 +36,7 @@ func (c *contract) currentTerms(settings config.Topic, l *lookups) (*terms, erro
 	if c.sightings == 0 || c.terms != nil && reflect.DeepEqual(c.terms.settings, settings) {
 		return c.terms, nil
 	}
-	options, err := decodeOptions(settings, c.properties, l)
+	options, err := decodeOptions(settings, c.layout, l)
 	if err != nil {
 		return nil, err
 	}

@@ -71,7 +71,7 @@ func TestKeysThatLookFramedCostFewLookupsAndLittleTime(t *testing.T) {
 func TestKnownAsksTheRegistryNothing(t *testing.T) {
 	registry := &keyRegistry{known: &schemas.Source{}}
 	l := &lookups{compiler: &compiler{registry: registry}}
-	options, err := decodeOptions(config.Topic{}, nil, l)
+	options, err := decodeOptions(config.Topic{}, delta.Layout{}, l)
 	if err != nil || !options.Known(schemas.Ref{ID: 1}) || options.Known(schemas.Ref{ID: 2}) || l.missed() || registry.asked > 0 {
 		t.Errorf("%v, %d look-ups, missed %t", err, registry.asked, l.missed())
 	}
@@ -80,7 +80,7 @@ func TestKnownAsksTheRegistryNothing(t *testing.T) {
 func TestRecordsWaitForTheSchemaOfAKeyThatFillsAColumn(t *testing.T) {
 	registry := &keyRegistry{hangs: true}
 	l := &lookups{compiler: &compiler{registry: registry}}
-	options, err := decodeOptions(config.Topic{Columns: "id from key.id"}, nil, l)
+	options, err := decodeOptions(config.Topic{Columns: "id from key.id"}, delta.Layout{}, l)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,13 +2,14 @@ package lakewriter
 
 import (
 	"lakeward/internal/config"
+	"lakeward/internal/delta"
 	"lakeward/internal/schemas"
 	"lakeward/lakewriter/internal/decode"
 	"lakeward/lakewriter/internal/typed"
 )
 
-// decodeOptions says how a topic's records are read into a table that has these properties.
-func decodeOptions(settings config.Topic, properties map[string]string, l *lookups) (decode.Options, error) {
+// decodeOptions says how a topic's records are read into a table that has this layout.
+func decodeOptions(settings config.Topic, layout delta.Layout, l *lookups) (decode.Options, error) {
 	columns, err := config.ParseColumns(settings.Columns)
 	if err != nil {
 		return decode.Options{}, err
@@ -17,7 +18,8 @@ func decodeOptions(settings config.Topic, properties map[string]string, l *looku
 	return decode.Options{
 		Format:         settings.Format,
 		Timezone:       settings.Timezone,
-		Evolve:         settings.Evolve || properties[evolveProperty] == "true",
+		Evolve:         settings.Evolve || layout.Properties[evolveProperty] == "true",
+		Layout:         layout,
 		Schemas:        l.findKinded,
 		KeySchemas:     (&keyLookups{compiler: l.compiler}).find,
 		Known:          l.compiler.knows,

@@ -22,6 +22,7 @@ type output struct {
 	table  *table
 	path   string
 	schema *delta.Type
+	layout delta.Layout
 
 	object       store.Writer
 	file         *parquet.File
@@ -35,7 +36,7 @@ func (o *output) append(ctx context.Context, groups []*parquet.RowGroup) error {
 			if err != nil {
 				return err
 			}
-			o.object, o.file = object, parquet.NewFile(object, o.schema)
+			o.object, o.file = object, parquet.NewFile(object, o.schema, o.layout)
 		}
 		o.columnChunks += group.Columns()
 		if err := o.file.Append(group); err != nil {
@@ -46,7 +47,7 @@ func (o *output) append(ctx context.Context, groups []*parquet.RowGroup) error {
 }
 
 // finish makes the file durable. It returns nil if no row was appended.
-func (o *output) finish(properties map[string]string) (*delta.File, error) {
+func (o *output) finish() (*delta.File, error) {
 	if o.object == nil {
 		return nil, nil
 	}
@@ -62,7 +63,7 @@ func (o *output) finish(properties map[string]string) (*delta.File, error) {
 	// Polars fails on a filter on a struct that has bounds for only some fields,
 	// and a key or a list of headers can have none.
 	columns := slices.DeleteFunc(summary.Columns, func(c delta.ColumnStats) bool { return c.Path[0] == naming.Meta })
-	stats := delta.EncodeStats(summary.Rows, columns, properties)
+	stats := o.layout.Stats(o.schema, summary.Rows, columns)
 	return &delta.File{Path: o.path, Size: summary.SizeBytes, Stats: stats}, nil
 }
 

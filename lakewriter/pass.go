@@ -43,8 +43,8 @@ func (p *pace) weigh(extent wal.Extent) int64 {
 // another collects the workers' row groups in order.
 type pass struct {
 	*table
-	plan       *plan
-	properties map[string]string
+	plan   *plan
+	layout delta.Layout
 	// final says that the schema is settled, so new fields are only rescued.
 	final bool
 
@@ -68,9 +68,9 @@ type pass struct {
 func (p *preparer) newPass(end int64, final bool) *pass {
 	return &pass{
 		table: p.table, plan: p.plan, final: final, next: wal.Cursor{Offset: p.next}, end: end,
-		rows:       output{table: p.table, path: dataFileName(), schema: p.plan.schema},
-		properties: p.properties,
-		rejected:   output{table: p.table, path: stagedFileName(), schema: decode.RejectedSchema},
+		rows:     output{table: p.table, path: dataFileName(), schema: p.plan.schema, layout: p.layout},
+		layout:   p.layout,
+		rejected: output{table: p.table, path: stagedFileName(), schema: decode.RejectedSchema},
 	}
 }
 
@@ -187,10 +187,10 @@ func (p *pass) collect(ctx context.Context, c *chunk) error {
 }
 
 func (p *pass) finishRows() error {
-	file, err := p.rows.finish(p.properties)
+	file, err := p.rows.finish()
 	if file != nil {
 		p.full = append(p.full, *file)
 	}
-	p.rows = output{table: p.table, path: dataFileName(), schema: p.plan.schema}
+	p.rows = output{table: p.table, path: dataFileName(), schema: p.plan.schema, layout: p.layout}
 	return err
 }

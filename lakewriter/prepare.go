@@ -40,8 +40,8 @@ func (r *prepared) discard(ctx context.Context, t *table) {
 // that each range that it has handed over will land.
 type preparer struct {
 	*table
-	properties map[string]string
-	options    decode.Options
+	layout  delta.Layout
+	options decode.Options
 
 	// next is the first offset not handed over, and base the table's schema by then.
 	next int64
@@ -57,8 +57,8 @@ type plan struct {
 }
 
 func newPreparer(s *session) (_ *preparer, err error) {
-	p := &preparer{table: s.table, properties: s.properties, next: s.start, base: s.snapshot.Schema()}
-	if p.options, err = decodeOptions(s.settings, s.properties, s.lookups); err != nil {
+	p := &preparer{table: s.table, layout: s.layout, next: s.start, base: s.snapshot.Schema()}
+	if p.options, err = decodeOptions(s.settings, s.layout, s.lookups); err != nil {
 		return nil, err
 	}
 	p.plan = &plan{p.base, p.options}
@@ -185,7 +185,7 @@ func (p *preparer) finish(last *pass) (*prepared, error) {
 	if err := last.finishRows(); err != nil {
 		return nil, err
 	}
-	rejected, err := last.rejected.finish(nil)
+	rejected, err := last.rejected.finish()
 	if err != nil {
 		return nil, err
 	}

@@ -31,9 +31,9 @@ func Preview(ctx context.Context, current *delta.Table, topic string, settings c
 		return nil
 	}
 	t := &table{name: topic, settings: settings, store: scratch, lookups: &lookups{compiler: &compiler{}}}
-	s := &session{table: t, snapshot: current, properties: current.Properties()}
+	s := &session{table: t, snapshot: current, layout: current.Layout()}
 	if current.Version() < 0 {
-		s.properties = createdProperties
+		s.layout = createdLayout(t.settings)
 	}
 	preparer, err := newPreparer(s)
 	if err != nil {
@@ -71,7 +71,7 @@ func previewTable(ctx context.Context, t *table, schema *delta.Type, rows *colum
 		if err := out.append(ctx, []*parquet.RowGroup{group}); err != nil {
 			return err
 		}
-		file, err := out.finish(nil)
+		file, err := out.finish()
 		if err != nil {
 			return err
 		}

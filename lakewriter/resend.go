@@ -149,7 +149,7 @@ var positions = regexp.MustCompile(` at byte \d+`)
 func (s *resending) decode(ctx context.Context, group []delta.LiveFile, a *attempt, final bool) (err error) {
 	d, in := decode.New(a.schema, s.options), columns.New(decode.RejectedSchema)
 	a.seen = d.Observe(!final)
-	out := s.newSink(s.table.name, s.snapshot.Properties(), d.Rows, s.dry)
+	out := s.newSink(s.table.name, s.snapshot.Layout(), d.Rows, s.dry)
 	defer out.abort(ctx)
 	reasons := d.Rejected.Root.Leaves[len(d.Rejected.Root.Leaves)-1]
 	for _, file := range group {

@@ -49,7 +49,7 @@ func (t *table) newRewriter(ctx context.Context) (*rewriter, error) {
 		return nil, repair.Refuse(errors.New("it has no commit yet"))
 	}
 	r := &rewriter{table: t, snapshot: snapshot, lookups: &lookups{compiler: t.lookups.compiler}}
-	r.options, err = decodeOptions(t.configure(t.name), snapshot.Properties(), r.lookups)
+	r.options, err = decodeOptions(t.configure(t.name), snapshot.Layout(), r.lookups)
 	return r, err
 }
 
@@ -147,7 +147,7 @@ func (r *rewriter) read(ctx context.Context, dir string, file delta.LiveFile, in
 		return err
 	}
 	defer func() { _ = object.Close() }()
-	reader, err := parquet.NewReader(object, object.Size(), into)
+	reader, err := parquet.NewReader(object, object.Size(), into, r.layoutOf(dir))
 	if err != nil {
 		return err
 	}
@@ -173,7 +173,7 @@ func (r *rewriter) read(ctx context.Context, dir string, file delta.LiveFile, in
 func (r *rewriter) mend(ctx context.Context, group []delta.LiveFile, plan rewrite.Plan, dry bool) (files []delta.File, counts rewrite.Counts, err error) {
 	err = r.withMemory(ctx, func() error {
 		m := rewrite.NewMender(plan)
-		out := r.newSink(r.table.name, r.snapshot.Properties(), m.Out, dry)
+		out := r.newSink(r.table.name, r.snapshot.Layout(), m.Out, dry)
 		defer out.abort(ctx)
 		for _, file := range group {
 			err := r.read(ctx, r.table.name, file, m.In, func() error {
@@ -225,4 +225,12 @@ func (r *rewriter) discard(ctx context.Context, dir string, files []delta.File) 
 // overtaken reports whether a commit failed only because the table has moved on.
 func overtaken(outcome delta.Outcome, err error) bool {
 	return outcome == delta.Conflict && !errors.Is(err, delta.ErrUnsupported) && !errors.Is(err, delta.ErrChanged) && !errors.Is(err, delta.ErrTooLarge)
+}
+
+// layoutOf is the layout of the table in dir: the rewriter's own, or its rejected table.
+func (r *rewriter) layoutOf(dir string) delta.Layout {
+	if dir == r.table.name {
+		return r.snapshot.Layout()
+	}
+	return delta.Layout{}
 }

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -15,28 +13,14 @@ import (
 	"lakeward/internal/delta"
 )
 
-// evolveProperty marks the tables that Lakeward created, whose schema it may change.
-const evolveProperty = "lakeward.evolve"
-
-// createdProperties are the properties of a new table.
-var createdProperties = map[string]string{evolveProperty: "true"}
-
-// decodingProperties keeps those that decide what a range's files and statistics hold.
-func decodingProperties(all map[string]string) map[string]string {
-	maps.DeleteFunc(all, func(key, _ string) bool {
-		return key != evolveProperty && !strings.HasPrefix(strings.ToLower(key), "delta.dataskipping")
-	})
-	return all
-}
-
 // session runs a table's stages from one reading of the table until any of them
 // fails. Only the commit stage uses snapshot; the other fields never change.
 type session struct {
 	*table
-	snapshot   *delta.Table
-	source     string
-	tableID    string
-	properties map[string]string
+	snapshot *delta.Table
+	source   string
+	tableID  string
+	layout   delta.Layout
 	// start is the first offset that the table lacks.
 	start int64
 }
@@ -44,15 +28,15 @@ type session struct {
 func newSession(t *table, snapshot *delta.Table) *session {
 	p := t.currentProgress()
 	s := &session{
-		table:      t,
-		snapshot:   snapshot,
-		source:     p.Source,
-		tableID:    cmp.Or(snapshot.ID(), uuid.NewString()),
-		properties: decodingProperties(snapshot.Properties()),
-		start:      max(snapshot.Txn(p.Source), p.Offset),
+		table:    t,
+		snapshot: snapshot,
+		source:   p.Source,
+		tableID:  cmp.Or(snapshot.ID(), uuid.NewString()),
+		layout:   decodingLayout(snapshot),
+		start:    max(snapshot.Txn(p.Source), p.Offset),
 	}
 	if snapshot.Version() < 0 {
-		s.properties = createdProperties
+		s.layout = createdLayout(t.settings)
 	}
 	return s
 }
@@ -166,7 +150,7 @@ func (s *session) tryCommit(ctx context.Context, r *prepared) (delta.Outcome, er
 	if now := s.snapshot.Schema(); now != r.base && (now == nil || r.base == nil || !now.Equal(r.base)) {
 		return delta.Conflict, fmt.Errorf("%w: another writer set its schema", errStale)
 	}
-	if s.snapshot.Version() >= 0 && !maps.Equal(decodingProperties(s.snapshot.Properties()), s.properties) {
+	if s.snapshot.Version() >= 0 && !sameLayout(decodingLayout(s.snapshot), s.layout) {
 		return delta.Conflict, fmt.Errorf("%w: another writer set its properties", errStale)
 	}
 	from := r.from
@@ -175,7 +159,7 @@ func (s *session) tryCommit(ctx context.Context, r *prepared) (delta.Outcome, er
 	}
 	outcome, err := s.snapshot.Commit(ctx, delta.Range{
 		Source: s.source, From: from, To: r.to,
-		TableID: s.tableID, Base: r.base, Schema: r.schema, Properties: createdProperties,
+		TableID: s.tableID, Base: r.base, Schema: r.schema, Properties: createdProperties(s.settings), PartitionColumns: s.layout.Partitions,
 		Files: r.files, Note: note{From: r.from, Rejected: r.rejected}.String(),
 	})
 	if outcome == delta.Conflict {

@@ -10,10 +10,9 @@ import (
 
 // sink turns the rows that gather in a buffer into files, or in a dry run drops them.
 type sink struct {
-	rewriter   *rewriter
-	rows       *columns.Buffer
-	properties map[string]string
-	dry        bool
+	rewriter *rewriter
+	rows     *columns.Buffer
+	dry      bool
 	// fileRows, if positive, is about how many rows a file gets, and written how many this one has.
 	fileRows, written int
 
@@ -23,9 +22,9 @@ type sink struct {
 	full []delta.File
 }
 
-func (r *rewriter) newSink(dir string, properties map[string]string, rows *columns.Buffer, dry bool) *sink {
-	out := output{table: &table{name: dir, store: r.table.store}, path: dataFileName(), schema: rows.Root.Type}
-	return &sink{rewriter: r, rows: rows, properties: properties, dry: dry, out: out}
+func (r *rewriter) newSink(dir string, layout delta.Layout, rows *columns.Buffer, dry bool) *sink {
+	out := output{table: &table{name: dir, store: r.table.store}, path: dataFileName(), schema: rows.Root.Type, layout: layout}
+	return &sink{rewriter: r, rows: rows, dry: dry, out: out}
 }
 
 func (s *sink) flushIfFull(ctx context.Context) error {
@@ -52,12 +51,12 @@ func (s *sink) flush(ctx context.Context) error {
 
 func (s *sink) endFile() error {
 	s.written = 0
-	file, err := s.out.finish(s.properties)
+	file, err := s.out.finish()
 	if file != nil {
 		s.full = append(s.full, *file)
 	}
 	if err == nil {
-		s.out = output{table: s.out.table, path: dataFileName(), schema: s.out.schema}
+		s.out = output{table: s.out.table, path: dataFileName(), schema: s.out.schema, layout: s.out.layout}
 	}
 	return err
 }

@@ -33,6 +33,7 @@ type table struct {
 	lane      int32
 	store     store.Store
 	configure func(topic string) config.Topic
+	now       func() time.Time
 	pool      *pool
 	lookups   *lookups
 	gates     *gates
@@ -77,6 +78,7 @@ func newTable(a *attachment, name string, p progress) *table {
 		store:      options.Store(settings.Lake),
 		settings:   settings,
 		configure:  options.Settings,
+		now:        options.Now,
 		pool:       a.writer.pool,
 		lookups:    &lookups{compiler: a.writer.compiler},
 		gates:      a.writer.gatesOf(settings.Lake),

@@ -66,7 +66,7 @@ type setback struct {
 // wantedWidenings returns the changes that are worth trying now.
 func (p *preparer) wantedWidenings(misfits []infer.Misfit) (changes []rewrite.Change) {
 	// During a repair the values are rescued, to be folded in by the next widening or repair.
-	if !p.settings.Widen || p.settings.WidenLimitBytes <= 0 || p.properties[evolveProperty] != "true" || p.base == nil || p.rewriting.full() {
+	if !p.settings.Widen || p.settings.WidenLimitBytes <= 0 || p.layout.Properties[evolveProperty] != "true" || p.base == nil || p.rewriting.full() {
 		return nil
 	}
 	for _, m := range misfits {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -34,7 +35,8 @@ type Options struct {
 	MemoryBytes int64
 	// LakeFilesMax bounds the files that are open in each lake. Zero is no bound.
 	LakeFilesMax int
-	// Logger and Registerer may be nil.
+	// Now is the clock of commits and retention. It, Logger and Registerer may be nil.
+	Now        func() time.Time
 	Logger     *slog.Logger
 	Registerer prometheus.Registerer
 }
@@ -82,6 +84,9 @@ type attachment struct {
 func New(options Options) *Writer {
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
+	}
+	if options.Now == nil {
+		options.Now = time.Now
 	}
 	return &Writer{
 		options:  options,

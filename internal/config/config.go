@@ -30,6 +30,7 @@ type Config struct {
 	Defaults Topic
 	Security Security
 	Registry Registry
+	Catalogs Catalogs
 
 	rules []rule
 }

@@ -47,7 +47,7 @@ func (s setting) apply(c *Config, text string) error {
 	return s.node(c, text)
 }
 
-var settings = slices.Concat(generalSettings, securitySettings, registrySettings)
+var settings = slices.Concat(generalSettings, securitySettings, registrySettings, partitionSettings, upkeepSettings, catalogSettings)
 
 var generalSettings = []setting{
 	{

@@ -41,4 +41,8 @@ type Topic struct {
 	// Widen lets a table of ours be rewritten for a wider type, while it is within WidenLimitBytes.
 	Widen           bool
 	WidenLimitBytes int64
+	// PartitionBy is a text that ParsePartitionBy takes.
+	PartitionBy string
+	Upkeep      Upkeep
+	Catalog     TopicCatalog
 }

@@ -148,8 +148,8 @@ func unknownType(t *Type) string {
 	switch {
 	case t == nil:
 		return ""
-	case t.Kind == Other:
-		return t.Name
+	case t.Kind == Other, t.Kind == TimestampNTZ, t.Kind == Variant:
+		return t.String()
 	}
 	if name := unknownType(t.Key); name != "" {
 		return name

@@ -23,6 +23,9 @@ type File struct {
 	Path  string `json:"path"`
 	Size  int64  `json:"size"`
 	Stats string `json:"stats,omitempty"`
+	// PartitionValues has the text of each partition column, by its physical name; nil is null.
+	PartitionValues map[string]*string `json:"partitionValues,omitempty"`
+	Tags            map[string]string  `json:"tags,omitempty"`
 }
 
 // Range is a stretch of a source, encoded and ready to commit.
@@ -40,6 +43,8 @@ type Range struct {
 	Schema *Type
 	// Properties are used only to create the table.
 	Properties map[string]string
+	// PartitionColumns must be the table's. An absent table is created with them.
+	PartitionColumns []string
 	// Files may be empty; then only progress and schema are committed.
 	Files []File
 	// Note is any UTF-8 text, which ReadCommit returns. A commit holds one for each source.
@@ -120,7 +125,7 @@ func (d *draft) take(r Range) error {
 func (d *draft) addFiles(files []File, dataChange bool) {
 	for _, file := range files {
 		a := &add{
-			Path: encodePath(file.Path), PartitionValues: stringMap{}, Size: file.Size,
+			Path: encodePath(file.Path), PartitionValues: orEmpty(stringMap(file.PartitionValues)), Size: file.Size,
 			ModificationTime: d.now, DataChange: dataChange,
 		}
 		if file.Stats != "" {
@@ -159,6 +164,7 @@ func (d *draft) create(r Range) {
 	d.next.protocol = &protocol{MinReaderVersion: 1, MinWriterVersion: 2}
 	d.next.metadata = &metadata{
 		ID: r.TableID, Format: fileFormat{Provider: "parquet"}, Configuration: configuration, CreatedTime: new(d.now),
+		PartitionColumns: r.PartitionColumns,
 	}
 }
 

@@ -213,3 +213,8 @@ func (o *nestedObject) add(path []string, value string) {
 func (o *nestedObject) finish() string {
 	return "{" + o.text.String() + strings.Repeat("}", len(o.open)+1)
 }
+
+// Stats is EncodeStats for a file of the table. The columns' paths are the schema's.
+func (l Layout) Stats(_ *Type, rows int64, columns []ColumnStats) string {
+	return EncodeStats(rows, columns, l.Properties)
+}

@@ -20,6 +20,8 @@ const (
 	Binary
 	Date
 	Timestamp
+	TimestampNTZ
+	Variant
 	Struct
 	Array
 	Map

@@ -36,7 +36,7 @@ func (n *Node) newStorage(c *config.Config, o Options, files files, metrics prom
 	settings := func(topic string) config.Topic { return s.catalog.Settings(topic) }
 	n.writer = lakewriter.New(lakewriter.Options{
 		Store: stores, Settings: settings, MemoryBytes: memory.writerBytes, LakeFilesMax: files.lakes / len(c.Lakes()),
-		Schemas: &n.schemas, Logger: o.Logger, Registerer: metrics,
+		Schemas: &n.schemas, Now: o.Now, Logger: o.Logger, Registerer: metrics,
 	})
 	s.wal = wal.Options{FS: o.FS, MemoryBytes: memory.walBytes, FilesMax: files.wal, Now: o.Now, Logger: o.Logger}
 	s.topics = definitions.Options{Lake: stores(c.Defaults.Lake), Settings: c.Topic, Reconfigured: n.writer.Reconfigure, Logger: o.Logger}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 )
 
 // MaxGetBytes is the largest object that Get returns. Open has no limit.
@@ -34,10 +35,22 @@ type Store interface {
 	// List returns the sorted base names of the objects and folders directly
 	// in dir that sort after the given one. A missing dir is empty.
 	List(ctx context.Context, dir, after string) ([]string, error)
+	// Walk visits every object at any depth below dir, in no set order, until visit
+	// fails. It includes what unfinished writes left behind. A missing dir is empty.
+	Walk(ctx context.Context, dir string, visit func(Object) error) error
 	// Delete removes an object. A missing one is no error.
 	Delete(ctx context.Context, name string) error
 	// Location is the absolute path or URL at which other programs find name.
 	Location(name string) string
+}
+
+// Object is what a walk tells of one object.
+type Object struct {
+	// Name is the whole name, as Delete takes it.
+	Name      string
+	SizeBytes int64
+	// Modified is by the store's clock.
+	Modified time.Time
 }
 
 // Reader is an open object.

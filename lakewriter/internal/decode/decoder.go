@@ -36,6 +36,8 @@ type Options struct {
 	Timezone *time.Location
 	// Evolve says that the table may gain columns.
 	Evolve bool
+	// Layout is the table's.
+	Layout delta.Layout
 	// Schemas finds a writer's schema without waiting. A schema may be kept, an error not.
 	Schemas func(schemas.Ref) (typed.Schema, error)
 	// KeySchemas is Schemas for keys, some of which only look framed. It is not used

@@ -174,7 +174,7 @@ func TestRowGroupsAreIndependentOfBuffersAndEncoders(t *testing.T) {
 	workers.Wait()
 
 	var out bytes.Buffer
-	f := NewFile(&out, schema)
+	f := NewFile(&out, schema, delta.Layout{})
 	for _, g := range slices.Backward(groups) {
 		if err := f.Append(g); err != nil {
 			t.Fatal(err)

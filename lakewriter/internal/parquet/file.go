@@ -54,7 +54,7 @@ type Summary struct {
 }
 
 // NewFile starts a file. It writes each row group in one call and never closes w.
-func NewFile(w io.Writer, schema *delta.Type) *File {
+func NewFile(w io.Writer, schema *delta.Type, _ delta.Layout) *File {
 	root := columns.New(schema).Root
 	return &File{w: w, root: root, err: checkSchema(root), totals: make([]total, len(root.Leaves))}
 }

@@ -70,7 +70,7 @@ func (w *failingWriter) Write(p []byte) (int, error) {
 func TestCloseReportsAnyFailedWrite(t *testing.T) {
 	b := column(of(delta.Long), int64(1))
 	for n := 1; n <= 4; n++ {
-		f := NewFile(&failingWriter{n}, b.Root.Type)
+		f := NewFile(&failingWriter{n}, b.Root.Type, delta.Layout{})
 		_, appendErr := f.Append(encode(t, b)), f.Append(encode(t, b))
 		if _, err := f.Close(); !errors.Is(err, errDiskFull) || n < 4 && !errors.Is(appendErr, errDiskFull) {
 			t.Errorf("after write %d failed, Append returned %v and Close %v", n, appendErr, err)
@@ -80,14 +80,14 @@ func TestCloseReportsAnyFailedWrite(t *testing.T) {
 
 func TestAppendRefuses(t *testing.T) {
 	b := column(of(delta.Long), int64(1))
-	closed, full := NewFile(io.Discard, b.Root.Type), NewFile(io.Discard, b.Root.Type)
+	closed, full := NewFile(io.Discard, b.Root.Type, delta.Layout{}), NewFile(io.Discard, b.Root.Type, delta.Layout{})
 	if _, err := closed.Close(); err != nil {
 		t.Fatal(err)
 	}
 	full.rowGroups, _ = extend(full.rowGroups, MaxRowGroups)
 	for want, f := range map[string]*File{
-		"schema differs":     NewFile(io.Discard, structOf(of(delta.Timestamp))),
-		"has no columns":     NewFile(io.Discard, structOf()),
+		"schema differs":     NewFile(io.Discard, structOf(of(delta.Timestamp)), delta.Layout{}),
+		"has no columns":     NewFile(io.Discard, structOf(), delta.Layout{}),
 		"already closed":     closed,
 		"more than 32767 ro": full,
 	} {

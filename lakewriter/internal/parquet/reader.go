@@ -27,7 +27,7 @@ type Reader struct {
 }
 
 // NewReader reads the file's footer. The caller must call Close.
-func NewReader(r io.ReaderAt, sizeBytes int64, into *columns.Buffer) (_ *Reader, err error) {
+func NewReader(r io.ReaderAt, sizeBytes int64, into *columns.Buffer, _ delta.Layout) (_ *Reader, err error) {
 	defer reportPanic(&err)
 	file, err := library.OpenFile(r, sizeBytes, library.SkipPageIndex(true), library.SkipBloomFilters(true))
 	if err != nil {

@@ -41,7 +41,7 @@ func TestReaderTakesOldLayoutsAndRefusesLoss(t *testing.T) {
 		}
 		c.field.Name = "a"
 		into := columns.New(&delta.Type{Kind: delta.Struct, Fields: []delta.Field{c.field}})
-		r, err := NewReader(bytes.NewReader(file.Bytes()), int64(file.Len()), into)
+		r, err := NewReader(bytes.NewReader(file.Bytes()), int64(file.Len()), into, delta.Layout{})
 		for err == nil {
 			err = r.Read(1)
 		}

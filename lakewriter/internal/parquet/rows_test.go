@@ -100,7 +100,7 @@ var shared Encoder
 func writeFile(t failer, schema *delta.Type, buffers ...*columns.Buffer) ([]byte, Summary) {
 	t.Helper()
 	var out bytes.Buffer
-	f := NewFile(&out, schema)
+	f := NewFile(&out, schema, delta.Layout{})
 	for _, b := range buffers {
 		g, err := shared.Encode(b)
 		if err == nil {

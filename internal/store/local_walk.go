@@ -1,0 +1,36 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+)
+
+func (l *local) Walk(ctx context.Context, dir string, visit func(Object) error) error {
+	path, err := l.resolve(ctx, dir)
+	if err != nil {
+		return err
+	}
+	names, err := l.fs.List(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return l.wrap("listing", dir, err)
+	}
+	for _, base := range names {
+		name := dir + "/" + base
+		info, err := l.fs.Stat(l.fs.PathJoin(path, base))
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			continue
+		case err != nil:
+			err = l.wrap("listing", name, err)
+		case info.IsDir():
+			err = l.Walk(ctx, name, visit)
+		default:
+			err = visit(Object{name, info.Size(), info.ModTime()})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
