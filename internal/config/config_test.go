@@ -46,7 +46,7 @@ func TestDefaults(t *testing.T) {
 		Data: filepath.Join(here, "lakeward-data"), Kafka: "127.0.0.1:9092", HTTP: "127.0.0.1:8081",
 		MemoryBytes: 1 << 30, DiskBytes: 16 << 30, AutoCreateTopics: true, Server: "http://127.0.0.1:8081",
 		Defaults: Topic{
-			Format: FormatAuto, Timezone: time.UTC, Partitions: 1, CommitInterval: time.Second,
+			Format: FormatAuto, Timezone: time.UTC, Partitions: 1, CommitInterval: time.Second, intervalByLake: true,
 			Lake: filepath.Join(here, "lake"), QuotaBytes: 4 << 30, Widen: true, WidenLimitBytes: 256 << 20,
 		},
 	}
@@ -166,7 +166,8 @@ var refusals = []struct{ yaml, arg, want string }{
 	{arg: "--quota=0", want: "at least 1.0 MiB"},
 	{arg: "--commit-interval=5", want: "with its unit"},
 	{arg: "--commit-interval=-1s", want: "at least 1ms"},
-	{arg: "--lake=s3://bucket/lake", want: "s3:// lakes are not supported"},
+	{arg: "--lake=hdfs://host/lake", want: "hdfs:// lakes are not supported"},
+	{arg: "--lake=s3:/bucket/lake", want: "needs two slashes"},
 	{arg: "--lake=file://lake/tables", want: "three slashes"},
 	{arg: "--lake=file:///lake#1", want: "three slashes"},
 	{arg: "--lake=", want: "not a directory"},
@@ -265,7 +266,7 @@ func FuzzFile(f *testing.F) {
 		}
 		for _, r := range append(c.rules, rule{topic: c.Defaults}) {
 			if s := r.topic; s.Format == "" || s.Timezone == nil || s.Partitions < 1 ||
-				s.CommitInterval <= 0 || !filepath.IsAbs(s.Lake) || s.QuotaBytes < minQuotaBytes {
+				s.CommitInterval <= 0 || (!filepath.IsAbs(s.Lake) && !strings.Contains(s.Lake, "://")) || s.QuotaBytes < minQuotaBytes {
 				t.Errorf("accepted %+v", s)
 			}
 		}

@@ -46,11 +46,20 @@ func NodeSettings() []string {
 // given is a setting's text and where it came from, for errors.
 type given struct{ text, origin string }
 
-// userinfo is generous, since it must match in a URL that does not parse.
-var userinfo = regexp.MustCompile(`^(\w+://)?.*:.*@`)
+// These are generous, since they must match in a URL that does not parse.
+var (
+	userinfo = regexp.MustCompile(`^(\w+://)?.*:.*@`)
+	query    = regexp.MustCompile(`^(\s*\w+:/[^?]*)\?[^@]*$`)
+)
 
 func (g given) refuse(cause error) error {
-	return fmt.Errorf("%s %.200q: %w", g.origin, userinfo.ReplaceAllString(g.text, "${1}xxxxx@"), cause)
+	return fmt.Errorf("%s %.200q: %w", g.origin, Redact(g.text), cause)
+}
+
+// Redact hides the parts of a text that could be the credentials of a URL.
+func Redact(text string) string {
+	text = query.ReplaceAllString(connectionSecret.ReplaceAllString(text, "${1}=xxxxx"), "${1}?xxxxx")
+	return userinfo.ReplaceAllString(text, "${1}xxxxx@")
 }
 
 // Load reads the flags that AddFlags declared, the environment (in the form of
@@ -106,7 +115,7 @@ func FromArgs(args ...string) (*Config, error) {
 
 // resolve parses every value, and lays each pattern's over the defaults.
 func (f *file) resolve() (*Config, error) {
-	c := &Config{}
+	c := &Config{Defaults: Topic{intervalByLake: true}}
 	for _, s := range settings {
 		g, ok := f.values[s.key()]
 		if !ok {

@@ -55,8 +55,8 @@ var generalSettings = []setting{
 		node: func(c *Config, v string) (err error) { c.Data, err = parseDirectory(v); return err },
 	},
 	{
-		name: "lake", fallback: "./lake", usage: "the `DIR` or file:// URL that holds the tables",
-		topic:    func(t *Topic, v string) (err error) { t.Lake, err = parseLake(v); return err },
+		name: "lake", fallback: "./lake", usage: "the `DIR`, or the s3://, gs:// or azblob:// URL, that holds the tables",
+		topic:    func(t *Topic, v string) error { lake, err := ParseLake(v); *t = t.At(lake); return err },
 		withheld: "clients cannot choose where the server writes; set lake for the topic in the server's file",
 	},
 	{
@@ -72,8 +72,12 @@ var generalSettings = []setting{
 		node: func(c *Config, v string) (err error) { c.Advertise, err = parseAdvertise(v); return err },
 	},
 	{
-		name: "commit-interval", fallback: "1s", usage: "the least `DURATION` between two commits to a table",
-		topic: func(t *Topic, v string) (err error) { t.CommitInterval, err = parseDuration(v); return err },
+		name: "commit-interval", usage: "the least `DURATION` between two commits to a table (default: 1s, or 5s on an object store)",
+		topic: func(t *Topic, v string) (err error) {
+			t.CommitInterval, err = parseDuration(v)
+			t.intervalByLake = false
+			return err
+		},
 		show:  func(t Topic) string { return t.CommitInterval.String() },
 		bound: boundCommitInterval,
 	},

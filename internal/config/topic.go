@@ -45,4 +45,7 @@ type Topic struct {
 	PartitionBy string
 	Upkeep      Upkeep
 	Catalog     TopicCatalog
+
+	// intervalByLake is set while nobody has chosen CommitInterval.
+	intervalByLake bool
 }

@@ -40,6 +40,7 @@ func TestTopicConfigsOverrideWhatTheyName(t *testing.T) {
 	})
 	want := operator
 	want.Format, want.CommitInterval, want.QuotaBytes = FormatText, 5*time.Second, 2<<20
+	want.intervalByLake = false
 	if err != nil || got != want {
 		t.Errorf("got %+v, %v", got, err)
 	}

@@ -17,6 +17,8 @@ import (
 	_ "time/tzdata" // Minimal container images have no zone database.
 
 	"github.com/dustin/go-humanize"
+
+	"lakeward/internal/store/location"
 )
 
 func parseSize(text string, leastBytes int64) (int64, error) {
@@ -104,10 +106,8 @@ func parseTimezone(text string) (*time.Location, error) {
 	return zone, nil
 }
 
-var urlScheme = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]*)://`)
-
 func parseDirectory(text string) (string, error) {
-	if text == "" || strings.ContainsRune(text, 0) || urlScheme.MatchString(text) {
+	if text == "" || strings.ContainsRune(text, 0) || location.IsURL(text) {
 		return "", errors.New("not a directory; give a local path")
 	}
 	// No shell expands a tilde in a file, or after "--flag=".
@@ -119,21 +119,6 @@ func parseDirectory(text string) (string, error) {
 		text = home + text[1:]
 	}
 	return filepath.Abs(text)
-}
-
-func parseLake(text string) (string, error) {
-	scheme := urlScheme.FindStringSubmatch(text)
-	if scheme == nil {
-		return parseDirectory(text)
-	}
-	if !strings.EqualFold(scheme[1], "file") {
-		return "", fmt.Errorf("%s lakes are not supported; use a local directory or a file:// URL", scheme[0])
-	}
-	u, err := url.Parse(text)
-	if err != nil || (u.Host != "" && u.Host != "localhost") || strings.ContainsAny(text, "?#") {
-		return "", errors.New("not a local file URL; write it with three slashes, like file:///srv/lake")
-	}
-	return parseDirectory(u.Path)
 }
 
 func splitAddress(text string) (host string, port uint64, err error) {
@@ -167,7 +152,7 @@ func parseAdvertise(text string) (string, error) {
 }
 
 func parseServer(text string) (string, error) {
-	if !urlScheme.MatchString(text) {
+	if !location.IsURL(text) {
 		text = "http://" + text
 	}
 	u, err := url.Parse(text)
