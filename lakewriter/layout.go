@@ -23,12 +23,13 @@ func decodingLayout(table *delta.Table) delta.Layout { return forDecoding(table.
 func forDecoding(l delta.Layout) delta.Layout {
 	maps.DeleteFunc(l.Properties, func(key, _ string) bool {
 		lower := strings.ToLower(key)
-		return key != evolveProperty && !strings.HasPrefix(lower, "delta.dataskipping") && !strings.HasPrefix(lower, "delta.constraints.")
+		return key != evolveProperty && lower != "delta.columnmapping.mode" &&
+			!strings.HasPrefix(lower, "delta.dataskipping") && !strings.HasPrefix(lower, "delta.constraints.")
 	})
 	return l
 }
 
 func sameLayout(a, b delta.Layout) bool {
-	return a.Mapped == b.Mapped && slices.Equal(a.Partitions, b.Partitions) && maps.Equal(a.Properties, b.Properties) &&
+	return a.Mapped == b.Mapped && a.StoresPartitions == b.StoresPartitions && slices.Equal(a.Partitions, b.Partitions) && maps.Equal(a.Properties, b.Properties) &&
 		slices.EqualFunc(a.Clustering, b.Clustering, slices.Equal)
 }

@@ -10,7 +10,7 @@ import (
 // open reads the table, holds it against what the WAL remembers, and returns a
 // session that goes on from the table's txn.
 func (t *table) open(ctx context.Context, forced bool) (*session, error) {
-	snapshot, err := delta.Open(ctx, t.store, t.name)
+	snapshot, err := t.openLog(ctx, t.name)
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ func (c *confirmer) rollForward(ctx context.Context, source string, to int64, st
 	c.rejectedTable = nil
 	if rejected == nil || rejected.Refresh(ctx) != nil {
 		var err error
-		if rejected, err = delta.Open(ctx, c.store, dir); err != nil {
+		if rejected, err = c.openLog(ctx, dir); err != nil {
 			return err
 		}
 	}

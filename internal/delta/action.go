@@ -39,7 +39,7 @@ type add struct {
 	ModificationTime        int64           `json:"modificationTime" parquet:"modificationTime"`
 	DataChange              bool            `json:"dataChange" parquet:"dataChange"`
 	Tags                    stringMap       `json:"tags,omitzero" parquet:"tags,optional"`
-	DeletionVector          *deletionVector `json:"deletionVector,omitzero" parquet:"deletionVector"`
+	DeletionVector          *DeletionVector `json:"deletionVector,omitzero" parquet:"deletionVector"`
 	BaseRowID               *int64          `json:"baseRowId,omitzero" parquet:"baseRowId"`
 	DefaultRowCommitVersion *int64          `json:"defaultRowCommitVersion,omitzero" parquet:"defaultRowCommitVersion"`
 	ClusteringProvider      *string         `json:"clusteringProvider,omitzero" parquet:"clusteringProvider"`
@@ -59,12 +59,13 @@ type remove struct {
 	ExtendedFileMetadata    *bool           `json:"extendedFileMetadata,omitzero" parquet:"extendedFileMetadata"`
 	PartitionValues         stringMap       `json:"partitionValues,omitzero" parquet:"partitionValues,optional"`
 	Size                    *int64          `json:"size,omitzero" parquet:"size"`
-	DeletionVector          *deletionVector `json:"deletionVector,omitzero" parquet:"deletionVector"`
+	DeletionVector          *DeletionVector `json:"deletionVector,omitzero" parquet:"deletionVector"`
 	BaseRowID               *int64          `json:"baseRowId,omitzero" parquet:"baseRowId"`
 	DefaultRowCommitVersion *int64          `json:"defaultRowCommitVersion,omitzero" parquet:"defaultRowCommitVersion"`
 }
 
-type deletionVector struct {
+// DeletionVector says where to find which rows of a file are deleted.
+type DeletionVector struct {
 	StorageType    string `json:"storageType" parquet:"storageType"`
 	PathOrInlineDv string `json:"pathOrInlineDv" parquet:"pathOrInlineDv"`
 	Offset         *int32 `json:"offset,omitzero" parquet:"offset"`
@@ -104,11 +105,13 @@ type domain struct {
 
 // commitInfo keeps Spark's types, because other engines parse it into structs.
 type commitInfo struct {
+	InCommitTimestamp   *int64            `json:"inCommitTimestamp,omitzero"`
 	Timestamp           int64             `json:"timestamp"`
 	Operation           string            `json:"operation"`
 	OperationParameters map[string]string `json:"operationParameters"`
 	ReadVersion         *int64            `json:"readVersion,omitzero"`
 	IsBlindAppend       bool              `json:"isBlindAppend"`
+	Tags                map[string]string `json:"tags,omitempty"`
 	EngineInfo          string            `json:"engineInfo"`
 	TxnID               string            `json:"txnId"`
 	Notes               map[string]string `json:"lakewardNotes,omitempty"`
@@ -194,7 +197,7 @@ func (a *action) fileKey() fileKey {
 	return fileKey{decodePath(a.Remove.Path), a.Remove.DeletionVector.id()}
 }
 
-func (v *deletionVector) id() string {
+func (v *DeletionVector) id() string {
 	switch {
 	case v == nil:
 		return ""

@@ -68,7 +68,11 @@ func TestCheckpointKeepsOthersFields(t *testing.T) {
 
 	files, err := l.open().Files(t.Context())
 	must(t, err)
-	equal(t, "file", files[0], LiveFile{"a+b", 1, -1, true, stringMap{"p": nil, "q": new("")}, files[0].Stats})
+	equal(t, "file", files[0], LiveFile{
+		Path: "a+b", Size: 1, Rows: -1, HasDeletionVector: true, DeletionVector: &DeletionVector{"u", "ab", new(int32(0)), 4, 1, nil},
+		PartitionValues: stringMap{"p": nil, "q": new("")}, Stats: "{}", Tags: map[string]string{"t": "u"}, ClusteringProvider: "liquid",
+		Modified: time.UnixMilli(2), Version: 2,
+	})
 }
 
 func TestFilesMatchAModel(t *testing.T) {
@@ -87,7 +91,7 @@ func TestFilesMatchAModel(t *testing.T) {
 				l.write(commitName(version), addLine(path))
 			}
 			if step > 19 {
-				must(t, l.log().checkpointAt(t.Context(), version, 500))
+				must(t, l.log().checkpointAt(t.Context(), version, 500, time.Now()))
 				l.deleteCommits(0, version)
 			}
 			equal(t, fmt.Sprintf("seed %d, version %d", seed, version), l.paths(), live)
@@ -98,7 +102,7 @@ func TestFilesMatchAModel(t *testing.T) {
 func TestLongRunGetsCheckpointsAlongTheWay(t *testing.T) {
 	l := newLake(t)
 	l.grow(l.open(), 3)
-	must(t, l.log().checkpointAt(t.Context(), 2, 1))
+	must(t, l.log().checkpointAt(t.Context(), 2, 1, time.Now()))
 	equal(t, "checkpoints", len(parseListing(l.names(), latest).checkpoints), 3)
 }
 
@@ -233,7 +237,8 @@ func TestCheckpointThatGoesWrong(t *testing.T) {
 	l.checkpoint(2)
 	equal(t, "commit under a checkpoint", l.afterPowerLoss().read(commitName(2)), addLine("unsynced"))
 
-	l.write(commitName(3), `{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["checkpointProtection"]}}`)
+	l.write(commitName(3), `{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["checkpointProtection"]}}`,
+		metadataLine(idField, `"delta.requireCheckpointProtectionBeforeVersion":"4"`))
 	wantError(t, WriteCheckpoint(t.Context(), l, testDir, 3), ErrUnsupported, "checkpointProtection")
 	l.write(commitName(3), metadataLine(idField, `"delta.checkpoint.writeStatsAsStruct":"true","delta.checkpointInterval":"1"`))
 	wantError(t, WriteCheckpoint(t.Context(), l, testDir, 3), ErrUnsupported, "writeStatsAsStruct")

@@ -29,14 +29,18 @@ const (
 // readable one, and points _last_checkpoint at it. It may run beside commits.
 // Its memory does not grow with the table, and failing does the table no harm.
 func WriteCheckpoint(ctx context.Context, st store.Store, dir string, version int64) error {
-	l := tableLog{st, dir}
-	if err := l.checkpointAt(ctx, version, maxChangesBytes); err != nil {
-		return l.wrap(fmt.Errorf("writing a checkpoint of version %d: %w", version, err))
+	return (&Table{log: tableLog{st, dir}, clock: time.Now}).Checkpoint(ctx, version)
+}
+
+// Checkpoint is WriteCheckpoint by the Table's clock. Unlike the other methods, any goroutine may call it.
+func (t *Table) Checkpoint(ctx context.Context, version int64) error {
+	if err := t.log.checkpointAt(ctx, version, maxChangesBytes, t.clock()); err != nil {
+		return t.log.wrap(fmt.Errorf("writing a checkpoint of version %d: %w", version, err))
 	}
 	return nil
 }
 
-func (l tableLog) checkpointAt(ctx context.Context, version, maxChangesBytes int64) error {
+func (l tableLog) checkpointAt(ctx context.Context, version, maxChangesBytes int64, now time.Time) error {
 	if version < 0 {
 		return errors.New("there is no such version")
 	}
@@ -50,7 +54,7 @@ func (l tableLog) checkpointAt(ctx context.Context, version, maxChangesBytes int
 			if err != nil {
 				return err
 			}
-			if written, err = l.writeCheckpoint(ctx, base, s, changes); err != nil {
+			if written, err = l.writeCheckpoint(ctx, base, s, changes, now); err != nil {
 				return err
 			}
 			base = checkpoint{s.version, []string{checkpointName(s.version)}}
@@ -59,7 +63,7 @@ func (l tableLog) checkpointAt(ctx context.Context, version, maxChangesBytes int
 	})
 }
 
-func (l tableLog) writeCheckpoint(ctx context.Context, base checkpoint, s *snapshot, changes *fileChanges) (*pointer, error) {
+func (l tableLog) writeCheckpoint(ctx context.Context, base checkpoint, s *snapshot, changes *fileChanges, now time.Time) (*pointer, error) {
 	if err := s.checkCheckpointable(); err != nil {
 		return nil, err
 	}
@@ -71,7 +75,7 @@ func (l tableLog) writeCheckpoint(ctx context.Context, base checkpoint, s *snaps
 	if err != nil {
 		return nil, err
 	}
-	w := newCheckpointWriter(object, s, time.Now())
+	w := newCheckpointWriter(object, s, now)
 	err = w.writeTable(s)
 	if err == nil {
 		err = l.mergeFiles(ctx, base, fileColumns, changes, w.writeFile)

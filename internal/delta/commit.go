@@ -39,7 +39,7 @@ const (
 // added. The error is nil exactly if the outcome is Landed.
 func (t *Table) Commit(ctx context.Context, ranges ...Range) (Outcome, error) {
 	outcome, err := t.commit(ctx, ranges, func() (*commit, Outcome, error) {
-		c, err := t.now.prepare(ranges, time.Now())
+		c, err := t.now.prepare(ranges, t.clock())
 		return c, Conflict, err
 	})
 	return outcome, t.log.wrap(err)
@@ -47,11 +47,13 @@ func (t *Table) Commit(ctx context.Context, ranges ...Range) (Outcome, error) {
 
 // commit puts what draw makes of the latest version. If draw fails, it says with which outcome.
 func (t *Table) commit(ctx context.Context, ranges []Range, draw func() (*commit, Outcome, error)) (Outcome, error) {
+	if err := t.peers.takeTurn(ctx); err != nil {
+		return Failed, err
+	}
+	defer t.peers.endTurn()
 	for range maxLostRaces {
-		if err := t.refresh(ctx); lasting(err) {
-			return Conflict, err
-		} else if err != nil {
-			return Failed, err
+		if err := t.refresh(ctx); err != nil {
+			return outcomeOf(err), err
 		}
 		if err := t.now.checkWritable(); err != nil {
 			return Conflict, err
@@ -83,6 +85,14 @@ func (t *Table) commit(ctx context.Context, ranges []Range, draw func() (*commit
 		}
 	}
 	return Failed, fmt.Errorf("other writers took the next version %d times in a row; try again later", maxLostRaces)
+}
+
+// outcomeOf is the outcome of an error in reading the table.
+func outcomeOf(err error) Outcome {
+	if lasting(err) {
+		return Conflict
+	}
+	return Failed
 }
 
 // settleHead keeps a power loss from taking the commit that ours will follow.

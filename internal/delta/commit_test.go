@@ -75,7 +75,7 @@ func TestRangesThatAreRefused(t *testing.T) {
 		"same name, ignoring case": adding(nullable("ID", longType)),
 		`column name "a b"`:        adding(nullable("s", arrayOf(structOf(nullable("a b", longType))))),
 		"at least one field":       adding(nullable("s", structOf())),
-		`type "variant"`:           adding(nullable("v", &Type{Name: "variant"})),
+		`type "geometry"`:          adding(nullable("v", &Type{Name: "geometry"})),
 	} {
 		t.Run(text, func(t *testing.T) {
 			l := newLake(t)
@@ -117,9 +117,9 @@ func TestLostRace(t *testing.T) {
 		"same but for a key": {winner: metadataLine(idField+`,{"name":"y","type":"long","nullable":true,"metadata":{"key":"Y"}}`, ""), evolves: true, conflict: "has changed since"},
 		"new type":           {winner: metadataLine(strings.Replace(idField, "long", "double", 1), ""), conflict: "no longer fit"},
 		"not null":           {winner: metadataLine(strings.Replace(idField, "true", "false", 1), ""), conflict: "may not be null"},
-		"constraint":         {winner: metadataLine(idField, `"delta.constraints.c":"id > 0"`), conflict: "checkConstraints"},
+		"constraint":         {winner: metadataLine(idField, `"delta.constraints.c":"crc32(id) > 0"`), conflict: "checkConstraints"},
 		"new id":             {winner: strings.Replace(metadataLine(idField, ""), testID, "new", 1), conflict: "changes its id"},
-		"new protocol":       {winner: `{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["rowTracking"]}}`, conflict: "rowTracking"},
+		"new protocol":       {winner: `{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["icebergCompatV2"]}}`, conflict: "icebergCompatV2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := newLake(t)

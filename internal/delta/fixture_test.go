@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -59,6 +60,7 @@ type lake struct {
 	t    *testing.T
 	disk *vfs.MemFS
 
+	mu    sync.Mutex // held during onGet, since reads run side by side
 	onPut func(name string, put func() error) error
 	onGet func(name string) error
 }
@@ -80,7 +82,10 @@ func (l *lake) PutIfAbsent(ctx context.Context, name string, data []byte) error 
 
 func (l *lake) Get(ctx context.Context, name string) ([]byte, error) {
 	if l.onGet != nil {
-		if err := l.onGet(name); err != nil {
+		l.mu.Lock()
+		err := l.onGet(name)
+		l.mu.Unlock()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -3,93 +3,17 @@ package delta
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 )
 
-const (
-	// At these versions a table lists its features; below them they are implied.
-	featureReaderVersion = 3
-	featureWriterVersion = 7
-
-	columnMappingProperty = "delta.columnMapping.mode"
-)
-
-// support says what Lakeward can do with a table that lists a feature.
-type support uint8
-
-const (
-	canRead       support = 1 << iota // replay its log
-	canCheckpoint                     // keep all of its state in a checkpoint
-	canAppend                         // append, unless checkWritable finds it in use
-	canAll        = canRead | canCheckpoint | canAppend
-)
-
-// features leaves out what is not supported at all, known or not.
-var features = map[string]support{
-	"appendOnly":          canAll,
-	"invariants":          canAll,
-	"checkConstraints":    canAll,
-	"changeDataFeed":      canAll,
-	"generatedColumns":    canAll,
-	"columnMapping":       canAll,
-	"identityColumns":     canAll,
-	"vacuumProtocolCheck": canAll,
-
-	"deletionVectors": canRead | canCheckpoint,
-	"timestampNtz":    canRead | canCheckpoint,
-	"domainMetadata":  canCheckpoint,
-	"rowTracking":     canCheckpoint,
-	"clustering":      canCheckpoint,
-
-	"typeWidening":             canRead,
-	"typeWidening-preview":     canRead,
-	"variantType":              canRead,
-	"variantType-preview":      canRead,
-	"variantShredding":         canRead,
-	"variantShredding-preview": canRead,
-}
-
-// columnRules maps the start of a field metadata key to the rule it switches on.
-var columnRules = []struct{ keyPrefix, name string }{
-	{"delta.invariants", `writer feature "invariants"`},
-	{"delta.generationExpression", `writer feature "generatedColumns"`},
-	{"delta.identity.", `writer feature "identityColumns"`},
-	{"__CHAR_VARCHAR_TYPE_STRING", "a CHAR or VARCHAR limit"},
-	{"__COLLATIONS", `writer feature "collations"`},
-}
+const columnMappingProperty = "delta.columnMapping.mode"
 
 // changeFeedColumns are added by readers of the change data feed.
 var changeFeedColumns = []string{"_change_type", "_commit_version", "_commit_timestamp"}
 
 func unsupported(format string, args ...any) error {
 	return errorOf(ErrUnsupported, format, args...)
-}
-
-func (p *protocol) checkLogReadable() error {
-	if p.MinReaderVersion < 1 || p.MinReaderVersion > featureReaderVersion {
-		return unsupported("reader version %d is not supported; upgrade Lakeward", p.MinReaderVersion)
-	}
-	for _, name := range p.ReaderFeatures {
-		if features[name]&canRead == 0 {
-			return unsupported("reader feature %q is not supported; drop the feature", name)
-		}
-	}
-	return nil
-}
-
-// checkWriter needs no list for the versions below 7: all that they imply is canAll.
-func (p *protocol) checkWriter(need support) error {
-	if p.MinWriterVersion < 1 || p.MinWriterVersion > featureWriterVersion {
-		return unsupported("writer version %d is not supported; upgrade Lakeward", p.MinWriterVersion)
-	}
-	for _, name := range slices.Concat(p.WriterFeatures, p.ReaderFeatures) {
-		if features[name]&need == 0 {
-			return unsupported("writer feature %q is not supported; drop the feature", name)
-		}
-	}
-	return nil
 }
 
 // checkWritable is the gate: it passes only if a plain append breaks no rule.
@@ -105,74 +29,98 @@ func (s *snapshot) checkAppendRules() error {
 	if err := s.derive(); err != nil || s.version < 0 {
 		return err
 	}
-	if err := s.protocol.checkWriter(canAppend); err != nil {
+	if err := s.protocol.checkWriter(); err != nil {
 		return err
 	}
 	if err := s.checkFilesReadable(); err != nil {
 		return err
 	}
-	if columns := s.metadata.PartitionColumns; len(columns) > 0 {
-		return unsupported("partitioning (by %s) is not supported; recreate the table without partitions",
-			strings.Join(columns, ", "))
+	if _, err := s.clustering(); err != nil {
+		return err
 	}
-	for _, property := range slices.Sorted(maps.Keys(s.properties)) {
-		if name, ok := strings.CutPrefix(strings.ToLower(property), "delta.constraints."); ok {
-			return unsupported(`writer feature "checkConstraints" is not supported; drop the constraint %q`, name)
-		}
+	if err := s.checkPartitionColumns(); err != nil {
+		return err
 	}
-	changeFeed := strings.EqualFold(s.properties["delta.enableChangeDataFeed"], "true")
-	return s.schema.walkFields(nil, func(path []string, field Field) error {
+	if onlyVoid(s.schema) {
+		return unsupported(`a table with only columns of type "void" is not supported; add a column`)
+	}
+	changeFeed := s.says("delta.enableChangeDataFeed", "true")
+	err := s.schema.walkFields(nil, func(path []string, field Field) error {
 		if changeFeed && len(path) == 1 && slices.Contains(changeFeedColumns, strings.ToLower(field.Name)) {
 			return unsupported(`writer feature "changeDataFeed" reserves the column name %q; rename the field`, field.Name)
 		}
-		return checkColumn(path, field)
+		if name := unwritableType(field.Type, false); name != "" {
+			return unsupported("%s is not supported; drop column %q", name, strings.Join(path, "."))
+		}
+		return nil
 	})
+	if err != nil {
+		return err
+	}
+	return s.checkRowRules()
 }
 
-func checkColumn(path []string, field Field) error {
-	if name := unknownType(field.Type); name != "" {
-		return unsupported("type %q is not supported; drop column %q", name, strings.Join(path, "."))
+func isVoid(t *Type) bool { return t.Kind != Struct && t.Element == nil && t.String() == "void" }
+
+// onlyVoid is a struct of which a file would hold nothing.
+func onlyVoid(t *Type) bool {
+	return len(t.Fields) > 0 && !slices.ContainsFunc(t.Fields, func(f Field) bool { return !isVoid(f.Type) })
+}
+
+// unwritableType names what is wrong with a type. Outside arrays and maps it
+// leaves the fields of structs to walkFields.
+func unwritableType(t *Type, inCollection bool) string {
+	switch {
+	case t == nil:
+		return ""
+	case isVoid(t) && inCollection:
+		return `type "void" inside an array or a map`
+	case onlyVoid(t):
+		return `a struct with only fields of type "void"`
+	case t.Kind == Other && !isVoid(t):
+		return fmt.Sprintf("type %q", t)
 	}
-	for _, rule := range columnRules {
-		for key := range field.Metadata {
-			if strings.HasPrefix(key, rule.keyPrefix) {
-				return unsupported("%s is not supported; remove it from column %q", rule.name, strings.Join(path, "."))
-			}
+	inner := []*Type{t.Key, t.Element}
+	for i := 0; inCollection && i < len(t.Fields); i++ {
+		inner = append(inner, t.Fields[i].Type)
+	}
+	for _, u := range inner {
+		if name := unwritableType(u, true); name != "" {
+			return name
+		}
+	}
+	return ""
+}
+
+func (s *snapshot) checkPartitionColumns() error {
+	for _, name := range s.metadata.PartitionColumns {
+		field, found := s.column(name)
+		if !found {
+			return unsupported("partitioning by %q, which is not a column, is not supported; recreate the table", name)
+		}
+		if slices.Contains([]Kind{Struct, Array, Map, Variant}, field.Type.Kind) {
+			return unsupported("partitioning by %q, which is of type %s, is not supported; recreate the table", name, field.Type)
 		}
 	}
 	return nil
 }
 
-// unknownType looks through arrays and maps, but leaves structs to walkFields.
-func unknownType(t *Type) string {
-	switch {
-	case t == nil:
-		return ""
-	case t.Kind == Other, t.Kind == TimestampNTZ, t.Kind == Variant:
-		return t.String()
-	}
-	if name := unknownType(t.Key); name != "" {
-		return name
-	}
-	return unknownType(t.Element)
-}
-
-// checkFilesReadable passes if the data files are Parquet with the schema's
-// names and types.
+// checkFilesReadable passes if the data files are Parquet, and it is plain by
+// which names they hold the columns.
 func (s *snapshot) checkFilesReadable() error {
 	if provider := s.metadata.Format.Provider; !strings.EqualFold(provider, "parquet") {
 		return unsupported("file format %q is not supported; convert the table to Parquet", provider)
 	}
-	// Engines disagree on a mode that the protocol does not back, so that is refused too.
-	if mode := s.properties[columnMappingProperty]; mode != "" && !strings.EqualFold(mode, "none") {
-		return unsupported(`feature "columnMapping" (mode %q) is not supported; drop the feature`, mode)
-	}
-	return s.schema.walkFields(nil, func(path []string, field Field) error {
-		if _, widened := field.Metadata["delta.typeChanges"]; widened {
-			return unsupported(`feature "typeWidening" (column %q) is not supported; drop the feature`, strings.Join(path, "."))
-		}
+	switch mode, _ := property(s.properties, columnMappingProperty); {
+	case mode == "" || strings.EqualFold(mode, "none"):
 		return nil
-	})
+	case !s.protocol.has("columnMapping"):
+		// Engines disagree on which names the files of such a table have.
+		return unsupported(`feature "columnMapping" (mode %q) is not supported unless the protocol has it; upgrade the protocol`, mode)
+	case !s.mapped():
+		return unsupported(`feature "columnMapping" (mode %q) is not supported; use mode "name" or "id"`, mode)
+	}
+	return nil
 }
 
 // checkCheckpointable passes if our checkpoint is one that the table allows.
@@ -184,10 +132,21 @@ func (s *snapshot) checkCheckpointable() error {
 		{"delta.checkpoint.writeStatsAsStruct", "true"},
 		{"delta.checkpoint.writeStatsAsJson", "false"},
 	} {
-		if strings.EqualFold(s.properties[setting[0]], setting[1]) {
+		if s.says(setting[0], setting[1]) {
 			return errorOf(ErrUnsupported, "checkpoints with %s=%s are not supported; unset it or let another engine write them",
 				setting[0], setting[1])
 		}
 	}
-	return s.protocol.checkWriter(canCheckpoint)
+	if first := s.protectedBefore(); s.version < first {
+		return unsupported(`writer feature "checkpointProtection" forbids checkpoints before version %d`, first)
+	}
+	return s.protocol.checkWriter()
+}
+
+// protectedBefore is the version below which checkpoints must stay as they are.
+func (s *snapshot) protectedBefore() int64 {
+	if !s.protocol.has("checkpointProtection") {
+		return 0
+	}
+	return int64(intProperty(s.properties, "delta.requireCheckpointProtectionBeforeVersion", 0, 0))
 }

@@ -130,19 +130,19 @@ func (l tableLog) readBase(ctx context.Context, base checkpoint) (*snapshot, err
 	return s, err
 }
 
-// advance moves s on by a version that must exist. It asks for the commit by
-// name, since a listing taken beside a writer can skip one.
-func (l tableLog) advance(ctx context.Context, s *snapshot) (*commit, error) {
-	c, err := l.readCommit(ctx, s.version+1)
+// readHead adds what a checkpoint does not say of its own commit, if that is still there.
+func (l tableLog) readHead(ctx context.Context, s *snapshot) error {
+	data, err := l.store.Get(ctx, l.path(commitName(s.version)))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errorOf(ErrDamaged, "the log's versions are not contiguous: version %d is missing; %s",
-			s.version+1, restoreAdvice)
+		return nil
+	} else if err != nil {
+		return err
 	}
-	if err != nil {
-		return nil, err
+	s.digest = sha256.Sum256(data)
+	if c, err := parseCommit(data); err == nil {
+		s.timestamp = valueOf(c.info.InCommitTimestamp)
 	}
-	s.advance(c)
-	return c, nil
+	return nil
 }
 
 // load reads the latest snapshot.
@@ -150,12 +150,12 @@ func (l tableLog) load(ctx context.Context) (s *snapshot, err error) {
 	err = l.fromCheckpoint(ctx, latest, func(base checkpoint, last int64) (err error) {
 		s, err = l.readBase(ctx, base)
 		if err == nil && last >= 0 && last == base.version {
-			s.digest, err = l.readDigest(ctx, last)
+			err = l.readHead(ctx, s)
 		}
-		for err == nil && s.version < last {
-			_, err = l.advance(ctx, s)
+		if err != nil {
+			return err
 		}
-		return err
+		return l.advanceTo(ctx, s, last)
 	})
 	if err != nil {
 		return nil, err

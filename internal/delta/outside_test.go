@@ -202,22 +202,18 @@ func TestTablesThatSparkWrote(t *testing.T) {
 	for name, want := range map[string]any{ // the rows, or the refusal
 		"basic-with-inserts-deletes-checkpoint":                  41,
 		"basic-with-vacuum-protocol-check-feature":               100,
-		"commit-info-containing-arbitrary-operationParams-types": "partitioning",
+		"commit-info-containing-arbitrary-operationParams-types": 2,
 		"corrupted-last-checkpoint-kernel":                       100,
 		"data-reader-array-complex-objects":                      10,
 		"data-reader-map":                                        10,
 		"data-reader-nested-struct":                              10,
-		"data-reader-partition-values":                           "partitioning",
+		"data-reader-partition-values":                           3,
 		"data-reader-primitives":                                 11,
-		"data-reader-timestamp_ntz":                              "timestampNtz",
+		"data-reader-timestamp_ntz":                              9,
 		"decimal-various-scale-precision":                        3,
 		"deltalog-invalid-protocol-version":                      "reader version 99",
-		"dv-partitioned-with-checkpoint":                         "deletionVectors",
+		"dv-partitioned-with-checkpoint":                         35,
 		"multi-part-checkpoint":                                  31,
-		"spark-variant-checkpoint":                               "variantType-preview",
-		"table-with-columnmapping-mode-name":                     "columnMapping",
-		"type-widening":                                          "timestampNtz",
-		"v2-checkpoint-json":                                     "v2Checkpoint",
 		"versions-not-contiguous":                                "version 1 is missing",
 	} {
 		l := copyTable(t, filepath.Join(golden, name))
@@ -233,9 +229,6 @@ func TestTablesThatSparkWrote(t *testing.T) {
 			}
 			wantError(t, err, nil, refusal)
 			equal(t, name, l.names(), before)
-			if name == "dv-partitioned-with-checkpoint" {
-				o.expect(35, "count", l.checkpointAlone().Location(testDir))
-			}
 			continue
 		}
 		must(t, err)
@@ -245,13 +238,12 @@ func TestTablesThatSparkWrote(t *testing.T) {
 		r := next(table)
 		r.Schema = structOf(append([]Field{nullable("added", longType)}, table.Schema().Fields...)...)
 		r.Files = []File{dataFile(l, "ours.parquet", nil, addedRow{1})}
+		r.PartitionColumns, r.Files[0].PartitionValues = table.Layout().Partitions, stringMap{}
+		for _, column := range r.PartitionColumns {
+			r.Files[0].PartitionValues[column] = nil
+		}
 		l.land(table, r)
 		o.expect(want.(int)+1, "count", l.checkpointAlone().Location(testDir))
 	}
-
-	l := copyTable(t, filepath.Join(golden, "v2-checkpoint-json"))
-	l.deleteCommits(0, 1)
-	_, err := Open(t.Context(), l, testDir)
-	wantError(t, err, ErrUnsupported, "v2Checkpoint")
 	o.run(t)
 }

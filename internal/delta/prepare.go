@@ -2,12 +2,13 @@ package delta
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -75,15 +76,19 @@ func (s *snapshot) prepare(ranges []Range, now time.Time) (*commit, error) {
 		}
 	}
 
-	return d.follow(s, commitInfo{Operation: "STREAMING UPDATE", OperationParameters: map[string]string{"outputMode": "Append"}, IsBlindAppend: true}), nil
+	return d.follow(s, commitInfo{Operation: "STREAMING UPDATE", OperationParameters: map[string]string{"outputMode": "Append"}, IsBlindAppend: true})
 }
 
 // follow returns the draft as the commit after s.
-func (d *draft) follow(s *snapshot, info commitInfo) *commit {
+func (d *draft) follow(s *snapshot, info commitInfo) (*commit, error) {
 	info.Timestamp, info.EngineInfo, info.TxnID, info.Notes = d.now, "Lakeward", uuid.NewString(), d.notes
 	c := &commit{info: info}
 	if s.version >= 0 {
 		c.info.ReadVersion = new(s.version)
+	}
+	if s.protocol.has("inCommitTimestamp") && s.says("delta.enableInCommitTimestamps", "true") {
+		c.info.Timestamp = max(d.now, s.timestamp+1)
+		c.info.InCommitTimestamp = new(c.info.Timestamp)
 	}
 	if d.next.protocol != s.protocol {
 		c.actions = append(c.actions, action{Protocol: d.next.protocol})
@@ -95,7 +100,7 @@ func (d *draft) follow(s *snapshot, info commitInfo) *commit {
 		c.actions = append(c.actions, action{Txn: t})
 	}
 	c.actions = append(c.actions, d.adds...)
-	return c
+	return c, s.trackRows(c)
 }
 
 func (d *draft) take(r Range) error {
@@ -118,21 +123,46 @@ func (d *draft) take(r Range) error {
 	if err := d.takeSchema(r); err != nil {
 		return err
 	}
-	d.addFiles(r.Files, true)
-	return nil
+	if table := d.next.partitions(); len(r.Files) > 0 && !slices.EqualFunc(table, r.PartitionColumns, strings.EqualFold) {
+		return fmt.Errorf("its files are partitioned by %q, but the table by %q; encode the range again", r.PartitionColumns, table)
+	}
+	return d.addFiles(r.Files, true)
 }
 
-func (d *draft) addFiles(files []File, dataChange bool) {
+func (d *draft) addFiles(files []File, dataChange bool) error {
 	for _, file := range files {
+		if err := d.next.checkPartitionValues(file); err != nil {
+			return err
+		}
 		a := &add{
-			Path: encodePath(file.Path), PartitionValues: orEmpty(stringMap(file.PartitionValues)), Size: file.Size,
+			Path: encodePath(file.Path), PartitionValues: orEmpty(file.PartitionValues), Size: file.Size,
 			ModificationTime: d.now, DataChange: dataChange,
 		}
 		if file.Stats != "" {
 			a.Stats = &file.Stats
 		}
+		for name, value := range file.Tags {
+			a.Tags = orEmpty(a.Tags)
+			a.Tags[name] = &value
+		}
 		d.adds = append(d.adds, action{Add: a})
 	}
+	return nil
+}
+
+// checkPartitionValues passes if the file has a value, or null, for just the partition columns.
+func (s *snapshot) checkPartitionValues(file File) error {
+	columns := s.metadata.PartitionColumns
+	fitting := len(file.PartitionValues) == len(columns)
+	for i := 0; fitting && i < len(columns); i++ {
+		field, _ := s.column(columns[i])
+		_, fitting = file.PartitionValues[Layout{Mapped: s.mapped()}.PhysicalName(field)]
+	}
+	if !fitting {
+		return fmt.Errorf("file %s has partition values for %q, but the table is partitioned by %q; encode it again",
+			file.Path, slices.Sorted(maps.Keys(file.PartitionValues)), columns)
+	}
+	return nil
 }
 
 func (r *Range) validate() error {
@@ -184,55 +214,4 @@ func (d *draft) takeProgress(r Range) error {
 		d.notes[r.Source] = r.Note
 	}
 	return nil
-}
-
-func (d *draft) takeSchema(r Range) error {
-	current := d.next.schema
-	switch {
-	case r.Schema == r.Base || identical(r.Schema, r.Base):
-		if err := fits(r.Schema, current); err != nil && len(r.Files) > 0 {
-			return fmt.Errorf("its files no longer fit the schema: %w; encode the range again", err)
-		}
-		return nil
-	case current.Equal(r.Base):
-		return d.evolve(r.Schema)
-	case identical(current, r.Schema):
-		return nil
-	default:
-		return errors.New("it adds columns to a schema that has changed since; encode the range again")
-	}
-}
-
-// identical includes field metadata, which says what key a column stands for.
-func identical(t, u *Type) bool {
-	a, errA := json.Marshal(t)
-	b, errB := json.Marshal(u)
-	return errA == nil && errB == nil && slices.Equal(a, b)
-}
-
-func (d *draft) evolve(wanted *Type) error {
-	current := d.next.schema
-	if current != nil {
-		if err := fits(current, wanted); err != nil {
-			return fmt.Errorf("its schema does more than add nullable columns: %w", err)
-		}
-	}
-	if err := checkAdditions(current, wanted); err != nil {
-		return fmt.Errorf("its schema is not valid in Delta: %w", err)
-	}
-	return d.setSchema(extend(current, wanted))
-}
-
-func (d *draft) setSchema(schema *Type) error {
-	text, err := json.Marshal(schema)
-	if err != nil {
-		return fmt.Errorf("encoding its schema: %w", err)
-	}
-	// A metaData action replaces everything, so all else is carried over.
-	m := *d.next.metadata
-	m.SchemaString = string(text)
-	m.Format.Options, m.Configuration = orEmpty(m.Format.Options), orEmpty(m.Configuration)
-	m.PartitionColumns = append([]string{}, m.PartitionColumns...)
-	d.next.metadata = &m
-	return d.next.checkWritable()
 }

@@ -15,7 +15,8 @@ const (
 // intProperty returns a property's value, or fallback if it is absent, not a
 // number or below least.
 func intProperty(properties map[string]string, name string, least, fallback int) int {
-	value, err := strconv.Atoi(strings.TrimSpace(properties[name]))
+	text, _ := property(properties, name)
+	value, err := strconv.Atoi(text)
 	if err != nil || value < least {
 		return fallback
 	}
@@ -25,14 +26,20 @@ func intProperty(properties map[string]string, name string, least, fallback int)
 // tombstoneCutoff returns the time, in milliseconds, before which a remove has
 // expired. With a retention that we cannot read, none has.
 func tombstoneCutoff(properties map[string]string, now time.Time) int64 {
-	retention := defaultTombstoneRetention
-	if text, set := properties["delta.deletedFileRetentionDuration"]; set {
-		var ok bool
-		if retention, ok = parseInterval(text); !ok {
-			return 0
-		}
+	retention, ok := DeletedFileRetention(properties)
+	if !ok {
+		return 0
 	}
 	return now.Add(-retention).UnixMilli()
+}
+
+// DeletedFileRetention returns how long vacuum spares a file that the log does
+// not name, and false if the table's setting cannot be read.
+func DeletedFileRetention(properties map[string]string) (time.Duration, bool) {
+	if text, set := property(properties, "delta.deletedFileRetentionDuration"); set {
+		return parseInterval(text)
+	}
+	return defaultTombstoneRetention, true
 }
 
 var intervalUnits = map[string]time.Duration{

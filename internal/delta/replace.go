@@ -20,7 +20,10 @@ type Replacement struct {
 	Base, Schema *Type
 	// Remove has paths as Files returns them. Each must still be in the table.
 	Remove []string
-	Add    []File
+	// Vectors has, by path, the deletion vectors that were applied when Remove was
+	// read. Each file must still have just that one, or none.
+	Vectors map[string]*DeletionVector
+	Add     []File
 	// SameRows says that no reader can tell Add from Remove, as after compaction.
 	SameRows bool
 	// If Source is set, its txn must be From, and moves to To.
@@ -36,17 +39,24 @@ func (t *Table) Replace(ctx context.Context, r Replacement) (Outcome, error) {
 	if r.Source != "" {
 		progress = []Range{{Source: r.Source, From: r.From, To: r.To}}
 	}
-	var live liveSet
+	// The slow part comes before the turn, which ingest waits for.
+	err := t.refresh(ctx)
+	if err == nil && t.now.files == nil {
+		if err = t.viewFiles(ctx); err == nil {
+			err = t.refresh(ctx)
+		}
+	}
+	if err != nil {
+		return outcomeOf(err), t.log.wrap(err)
+	}
 	outcome, err := t.commit(ctx, progress, func() (*commit, Outcome, error) {
 		if t.now.version < 0 || t.now.id() != r.TableID {
 			return nil, Conflict, errorOf(ErrChanged, "its id is %q, not %s; %s", t.now.id(), r.TableID, changedAdvice)
 		}
-		if err := live.catchUp(ctx, t); lasting(err) {
-			return nil, Conflict, err
-		} else if err != nil {
-			return nil, Failed, err
+		if err := t.viewFiles(ctx); err != nil {
+			return nil, outcomeOf(err), err
 		}
-		c, err := t.now.prepareReplacement(r, progress, live.files, time.Now())
+		c, err := t.now.prepareReplacement(r, progress, t.clock())
 		return c, Conflict, err
 	})
 	return outcome, t.log.wrap(err)
@@ -65,17 +75,34 @@ func (t *Table) Rewritable(files []LiveFile) error {
 	return t.log.wrap(err)
 }
 
-func (s *snapshot) checkRowsMayChange() error {
-	for name, value := range s.properties {
-		switch {
-		case !strings.EqualFold(strings.TrimSpace(value), "true"):
-		case strings.EqualFold(name, "delta.appendOnly"):
-			return unsupported(`writer feature "appendOnly" forbids changing its rows; unset %s first`, name)
-		case strings.EqualFold(name, "delta.enableChangeDataFeed"):
-			return unsupported(`writer feature "changeDataFeed" would report every rewritten row as deleted and inserted; unset %s first`, name)
-		}
+// Compactable returns an error that matches ErrUnsupported if the table's files
+// are for another engine to compact.
+func (t *Table) Compactable() error {
+	err := t.now.checkAppendRules()
+	if err == nil {
+		err = t.now.checkRowsMayMove()
+	}
+	if columns, _ := t.now.clustering(); err == nil && len(columns) > 0 {
+		err = unsupported(`writer feature "clustering" has its own order of rows; run OPTIMIZE in Spark`)
+	}
+	return t.log.wrap(err)
+}
+
+func (s *snapshot) checkRowsMayMove() error {
+	if s.protocol.has("rowTracking") && s.says("delta.enableRowTracking", "true") {
+		return unsupported(`writer feature "rowTracking" needs rewritten rows to keep their ids; use Spark, or unset delta.enableRowTracking first`)
 	}
 	return nil
+}
+
+func (s *snapshot) checkRowsMayChange() error {
+	switch {
+	case s.says("delta.appendOnly", "true"):
+		return unsupported(`writer feature "appendOnly" forbids changing its rows; unset delta.appendOnly first`)
+	case s.says("delta.enableChangeDataFeed", "true"):
+		return unsupported(`writer feature "changeDataFeed" would report every rewritten row as deleted and inserted; unset delta.enableChangeDataFeed first`)
+	}
+	return s.checkRowsMayMove()
 }
 
 func checkReplaceable(path string, hasDeletionVector bool) error {
@@ -88,49 +115,17 @@ func checkReplaceable(path string, hasDeletionVector bool) error {
 	return nil
 }
 
-// liveSet is a table's files by decoded path. After a lost race it reads only the
-// winners' commits, so that a large table can still win against a busy writer.
-type liveSet struct {
-	files   map[string]*add
-	version int64
-}
-
-func (l *liveSet) catchUp(ctx context.Context, t *Table) error {
-	put := func(a *add) {
-		a.Stats = nil
-		l.files[decodePath(a.Path)] = a
-	}
-	if l.files == nil {
-		l.version = t.now.version
-		return t.scanFiles(ctx, func() { l.files = map[string]*add{} }, put)
-	}
-	for ; l.version < t.now.version; l.version++ {
-		c, err := t.log.readCommit(ctx, l.version+1)
-		if err != nil {
-			return err
-		}
-		for _, a := range c.actions {
-			if a.Remove != nil {
-				delete(l.files, decodePath(a.Remove.Path))
-			}
-		}
-		for _, a := range c.actions {
-			if a.Add != nil {
-				put(a.Add)
-			}
-		}
-	}
-	return nil
-}
-
-func (s *snapshot) prepareReplacement(r Replacement, progress []Range, live map[string]*add, now time.Time) (*commit, error) {
+func (s *snapshot) prepareReplacement(r Replacement, progress []Range, now time.Time) (*commit, error) {
+	live := s.files.byPath
 	if err := checkPaths(r.Add); err != nil {
 		return nil, err
 	}
-	if !r.SameRows {
-		if err := s.checkRowsMayChange(); err != nil {
-			return nil, err
-		}
+	check := s.checkRowsMayChange
+	if r.SameRows {
+		check = s.checkRowsMayMove
+	}
+	if err := check(); err != nil {
+		return nil, err
 	}
 	d := draft{next: *s, now: now.UnixMilli()}
 	d.next.version++
@@ -145,19 +140,25 @@ func (s *snapshot) prepareReplacement(r Replacement, progress []Range, live map[
 		if file == nil || removed[path] {
 			return nil, fmt.Errorf("file %s is no longer in the table; read the table again", path)
 		}
-		if err := checkReplaceable(path, file.DeletionVector != nil); err != nil {
+		if file.DeletionVector.id() != r.Vectors[path].id() {
+			return nil, fmt.Errorf("file %s has another deletion vector than when it was read; read the table again", path)
+		}
+		if err := checkReplaceable(path, false); err != nil {
 			return nil, err
 		}
 		removed[path] = true
 		d.adds = append(d.adds, action{Remove: &remove{
-			Path: file.Path, DeletionTimestamp: &d.now, DataChange: !r.SameRows,
-			ExtendedFileMetadata: new(true), PartitionValues: stringMap{}, Size: &file.Size,
+			Path: file.uri, DeletionTimestamp: &d.now, DataChange: !r.SameRows,
+			ExtendedFileMetadata: new(true), PartitionValues: orEmpty(file.PartitionValues), Size: &file.Size,
+			DeletionVector: file.DeletionVector, BaseRowID: file.baseRowID, DefaultRowCommitVersion: file.defaultRowCommitVersion,
 		}})
 	}
 	if slices.ContainsFunc(r.Add, func(f File) bool { return live[f.Path] != nil }) {
 		return nil, errors.New("a file to add is in the table already")
 	}
-	d.addFiles(r.Add, !r.SameRows)
+	if err := d.addFiles(r.Add, !r.SameRows); err != nil {
+		return nil, err
+	}
 
 	info := commitInfo{Operation: "UPDATE", OperationParameters: map[string]string{}}
 	var err error
@@ -187,5 +188,5 @@ func (s *snapshot) prepareReplacement(r Replacement, progress []Range, live map[
 	if err != nil {
 		return nil, err
 	}
-	return d.follow(s, info), nil
+	return d.follow(s, info)
 }

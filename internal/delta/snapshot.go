@@ -1,11 +1,15 @@
 package delta
 
-// snapshot is a table at one version, without its files.
+// snapshot is a table at one version.
 type snapshot struct {
 	version int64
 	digest  digest // of the commit at version
 	// checkpoint is the version of the latest checkpoint known, or -1.
 	checkpoint int64
+	// timestamp is the in-commit timestamp of version, or 0.
+	timestamp int64
+	// files is nil until someone asks for them.
+	files *fileView
 
 	protocol *protocol
 	metadata *metadata
@@ -45,7 +49,10 @@ func (s *snapshot) advance(c *commit) {
 	for _, a := range c.actions {
 		s.apply(a)
 	}
-	s.version, s.digest = s.version+1, c.digest
+	s.version, s.digest, s.timestamp = s.version+1, c.digest, valueOf(c.info.InCommitTimestamp)
+	if s.files != nil {
+		s.files.advance(c, s.version)
+	}
 }
 
 // derive checks that the log can be understood, and parses its metadata.

@@ -5,16 +5,21 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"time"
 
 	"lakeward/internal/store"
 )
 
-// Table is a Delta table as of the last version that was read or written. It
-// holds no list of files, so its size and the cost of a commit do not grow with
-// the table. One goroutine uses it at a time.
+// Table is a Delta table as of the last version that was read or written. Until
+// Files or Replace is called it holds no list of files, so its size and the cost
+// of a commit do not grow with the table. One goroutine uses it at a time.
 type Table struct {
-	log tableLog
-	now *snapshot
+	log   tableLog
+	now   *snapshot
+	clock func() time.Time
+	peers *Peers
+	// doubts is how many of its peers' doubts the Table has answered.
+	doubts int64
 	// settled is the digest of the last commit that is known to be durable.
 	settled digest
 	// committed is how far this Table has taken each source.
@@ -25,14 +30,33 @@ type Table struct {
 	falsePointer int64
 }
 
+// Options are for a Table that writes.
+type Options struct {
+	// Now dates commits and tombstones. The default is time.Now.
+	Now func() time.Time
+	// Peers, if set, is shared by this process's Tables of one log.
+	Peers *Peers
+}
+
 // Open reads the table in dir. One that doesn't exist opens with version -1.
 func Open(ctx context.Context, st store.Store, dir string) (*Table, error) {
-	l := tableLog{st, dir}
-	s, err := l.load(ctx)
-	if err != nil {
-		return nil, l.wrap(err)
+	return OpenWith(ctx, st, dir, Options{})
+}
+
+// OpenWith is Open with options.
+func OpenWith(ctx context.Context, st store.Store, dir string, options Options) (_ *Table, err error) {
+	t := &Table{log: tableLog{st, dir}, clock: options.Now, peers: options.Peers, committed: map[string]int64{}, falsePointer: -1}
+	if t.clock == nil {
+		t.clock = time.Now
 	}
-	return &Table{log: l, now: s, committed: map[string]int64{}, falsePointer: -1}, nil
+	if t.peers == nil {
+		t.peers = new(Peers)
+	}
+	t.doubts = t.peers.doubts.Load()
+	if t.now, err = t.log.load(ctx); err != nil {
+		return nil, t.log.wrap(err)
+	}
+	return t, nil
 }
 
 // Version returns the table's version, or -1 if it is absent.
@@ -73,7 +97,7 @@ func (t *Table) Refresh(ctx context.Context) error { return t.log.wrap(t.refresh
 // refresh returns nil only if the next version was free, and not because the
 // table was dropped or its log cleaned up. Normally that takes three reads.
 func (t *Table) refresh(ctx context.Context) error {
-	if t.now.digest == (digest{}) {
+	if t.now.digest == (digest{}) || t.doubts != t.peers.doubts.Load() {
 		return t.reload(ctx)
 	}
 	switch head, err := t.log.readDigest(ctx, t.now.version); {
@@ -105,10 +129,9 @@ func (t *Table) refresh(ctx context.Context) error {
 }
 
 func (t *Table) readNewer(ctx context.Context) error {
-	for {
-		c, err := t.log.readCommit(ctx, t.now.version+1)
+	for c, err := range t.log.commits(ctx, t.now.version+1, latest) {
 		if errors.Is(err, fs.ErrNotExist) {
-			return t.now.derive()
+			break
 		}
 		if err != nil {
 			return err
@@ -123,11 +146,12 @@ func (t *Table) readNewer(ctx context.Context) error {
 		// A log that cannot be understood is reported once it has all been read.
 		_ = t.now.derive()
 	}
+	return t.now.derive()
 }
 
 // reload reads the table afresh, and accepts it if it continues what we knew.
 func (t *Table) reload(ctx context.Context) error {
-	old := t.now
+	old, doubts := t.now, t.peers.doubts.Load()
 	fresh, err := t.log.load(ctx)
 	switch {
 	case errors.Is(err, ErrDamaged) && old.version >= 0:
@@ -149,6 +173,6 @@ func (t *Table) reload(ctx context.Context) error {
 			return errorOf(ErrChanged, "the txn of %q fell from %d to %d; %s", source, reached, at, changedAdvice)
 		}
 	}
-	t.now = fresh
+	t.now, t.doubts = fresh, doubts
 	return nil
 }

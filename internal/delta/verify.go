@@ -27,10 +27,9 @@ func (t *Table) verify(ctx context.Context) error {
 		}
 	}
 	s := newSnapshot()
-	for s.version = first - 1; s.version < t.now.version; {
-		if _, err := t.log.advance(ctx, s); err != nil {
-			return err
-		}
+	s.version = first - 1
+	if err := t.log.advanceTo(ctx, s, t.now.version); err != nil {
+		return err
 	}
 	if len(checkpoints) == 0 {
 		return nil
