@@ -55,7 +55,7 @@ func storageOf(t *delta.Type) Storage {
 	switch {
 	case t.Kind == delta.Float, t.Kind == delta.Double:
 		return Floats
-	case t.Kind == delta.String, t.Kind == delta.Binary,
+	case t.Kind == delta.String, t.Kind == delta.Binary, t.Kind == delta.Variant,
 		t.Kind == delta.Decimal && t.Precision > MaxIntDecimalDigits:
 		return Bytes
 	default:
