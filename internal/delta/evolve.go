@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 )
 
@@ -13,7 +14,8 @@ import (
 const forbiddenInNames = " ,;{}()=\n\t"
 
 // fits checks that files written with the type file read correctly in a table
-// of the type table. Readers match fields by name and fill absent ones with null.
+// of the type table. Readers match fields by physical name or id, and fill absent ones
+// with null. A renamed column counts as gone, since records find it by another key.
 func fits(file, table *Type) error {
 	switch {
 	case file == table:
@@ -45,6 +47,9 @@ func fieldsFit(file, table *Type) error {
 		}
 		if !written {
 			continue
+		}
+		if !sameColumn(field, column) {
+			return fmt.Errorf("column %q was replaced by another of its name", column.Name)
 		}
 		if err := fits(field.Type, column.Type); err != nil {
 			return fmt.Errorf("column %q: %w", column.Name, err)
@@ -126,4 +131,27 @@ func checkAdditions(base, t *Type) error {
 		}
 	}
 	return errors.Join(checkAdditions(base.Key, t.Key), checkAdditions(base.Element, t.Element))
+}
+
+// checkVoid passes if files can leave out the schema's void columns and lose nothing.
+func checkVoid(schema *Type) error {
+	if onlyVoid(schema) {
+		return errorOf(ErrUnsupported, "a table whose columns are all void is not supported; add another column")
+	}
+	return schema.walkFields(nil, func(path []string, f Field) error {
+		if onlyVoid(f.Type) || f.Type.Element != nil && hasVoid(f.Type) {
+			return errorOf(ErrUnsupported, "void is not supported inside an array or map, or as all of a struct; change the type of column %q",
+				strings.Join(path, "."))
+		}
+		return nil
+	})
+}
+
+func onlyVoid(t *Type) bool {
+	return len(t.Fields) > 0 && !slices.ContainsFunc(t.Fields, func(f Field) bool { return f.Type.Kind != Void })
+}
+
+func hasVoid(t *Type) bool {
+	return t != nil && (t.Kind == Void || hasVoid(t.Key) || hasVoid(t.Element) ||
+		slices.ContainsFunc(t.Fields, func(f Field) bool { return hasVoid(f.Type) }))
 }

@@ -1,14 +1,163 @@
 package delta
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
 
-const physicalNameKey = "delta.columnMapping.physicalName"
+	"github.com/google/uuid"
+)
+
+// The keys of field metadata under column mapping.
+const (
+	physicalNameKey = "delta.columnMapping.physicalName"
+	columnIDKey     = "delta.columnMapping.id"
+)
+
+func (f Field) physicalName() (name string, ok bool) {
+	if raw := f.Metadata[physicalNameKey]; raw != nil && json.Unmarshal(raw, &name) == nil && name != "" {
+		return name, true
+	}
+	return f.Name, false
+}
+
+// columnID finds only ids that Parquet can hold.
+func (f Field) columnID() (int32, bool) {
+	id, err := strconv.ParseInt(string(f.Metadata[columnIDKey]), 10, 32)
+	return int32(id), err == nil
+}
+
+// sameColumn reports whether two fields of one name stand for the same stored
+// values. They do not once a column has been dropped and added again.
+func sameColumn(f, g Field) bool {
+	nameF, _ := f.physicalName()
+	nameG, _ := g.physicalName()
+	idF, hasF := f.columnID()
+	idG, hasG := g.columnID()
+	return nameF == nameG && (idF == idG || !hasF || !hasG)
+}
 
 // PhysicalName is a field's name in files, statistics and partition values.
 func (l Layout) PhysicalName(f Field) string {
-	var name string
-	if l.Mapped && json.Unmarshal(f.Metadata[physicalNameKey], &name) == nil && name != "" {
-		return name
+	if !l.Mapped {
+		return f.Name
 	}
-	return f.Name
+	name, _ := f.physicalName()
+	return name
+}
+
+// FieldID is a field's id in files. With column mapping every field needs one, and without it none has.
+func (l Layout) FieldID(f Field) (id int32, ok bool) {
+	if !l.Mapped {
+		return 0, false
+	}
+	return f.columnID()
+}
+
+// ReadsByID says that a file's columns are found by their ids, whatever their names.
+func (l Layout) ReadsByID() bool {
+	return l.Mapped && strings.EqualFold(l.Properties["delta.columnMapping.mode"], "id")
+}
+
+// Assign returns wanted with a physical name and an id for each field that base
+// lacks, or the same pointer if none needs them. What such a field had is replaced:
+// it may be that of a dropped column, whose values must not come back.
+func (l Layout) Assign(base, wanted *Type) *Type {
+	if !l.Mapped {
+		return wanted
+	}
+	last := max(l.MaxColumnID, maxColumnID(base))
+	return assign(base, wanted, &last)
+}
+
+func assign(base, t *Type, lastID *int64) *Type {
+	if t == nil || t == base || t.Kind < Struct {
+		return t
+	}
+	if base == nil {
+		base = new(Type)
+	}
+	before, existing := *lastID, fieldsByName(base)
+	assigned := *t
+	assigned.Fields = slices.Clone(t.Fields)
+	for i := range assigned.Fields {
+		f := &assigned.Fields[i]
+		old, exists := existing[f.Name]
+		if !exists {
+			*lastID++
+			f.Metadata = maps.Clone(orEmpty(f.Metadata))
+			f.Metadata[columnIDKey] = strconv.AppendInt(nil, *lastID, 10)
+			f.Metadata[physicalNameKey] = json.RawMessage(quote("col-" + uuid.NewString()))
+		}
+		f.Type = assign(old.Type, f.Type, lastID)
+	}
+	assigned.Key, assigned.Element = assign(base.Key, t.Key, lastID), assign(base.Element, t.Element, lastID)
+	if *lastID == before {
+		return t
+	}
+	return &assigned
+}
+
+// maxColumnID returns the highest id in a schema, or 0.
+func maxColumnID(schema *Type) (highest int64) {
+	_ = schema.walkFields(nil, func(_ []string, f Field) error { // the visit never fails
+		id, _ := f.columnID()
+		highest = max(highest, int64(id))
+		return nil
+	})
+	return highest
+}
+
+// checkNewColumns passes if the fields that wanted adds to current have been through
+// Assign, and no other writer has used their ids since.
+func checkNewColumns(current, wanted *Type, usedIDs int64) error {
+	if wanted == nil || wanted == current {
+		return nil
+	}
+	if current == nil {
+		current = new(Type)
+	}
+	existing := fieldsByName(current)
+	for _, f := range wanted.Fields {
+		old, exists := existing[f.Name]
+		_, named := f.physicalName()
+		if id, _ := f.columnID(); !exists && (!named || int64(id) <= usedIDs) {
+			return fmt.Errorf("new column %q needs a physical name and an id above %d", f.Name, usedIDs)
+		}
+		if err := checkNewColumns(old.Type, f.Type, usedIDs); err != nil {
+			return err
+		}
+	}
+	if err := checkNewColumns(current.Key, wanted.Key, usedIDs); err != nil {
+		return err
+	}
+	return checkNewColumns(current.Element, wanted.Element, usedIDs)
+}
+
+// physicalPaths translates the paths of one schema's columns, which lead through structs alone.
+type physicalPaths struct {
+	layout  Layout
+	schema  *Type
+	structs map[*Type]map[string]Field
+}
+
+func (p *physicalPaths) of(path []string) []string {
+	if !p.layout.Mapped {
+		return path
+	}
+	if p.structs == nil {
+		p.structs = map[*Type]map[string]Field{}
+	}
+	physical, t := make([]string, len(path)), p.schema
+	for i, name := range path {
+		if p.structs[t] == nil {
+			p.structs[t] = fieldsByName(t)
+		}
+		f := p.structs[t][name]
+		physical[i], t = p.layout.PhysicalName(f), f.Type
+	}
+	return physical
 }

@@ -16,7 +16,7 @@ const (
 var kindNames = [...]string{
 	Boolean: "boolean", Byte: "byte", Short: "short", Integer: "integer", Long: "long", Float: "float",
 	Double: "double", String: "string", Binary: "binary", Date: "date", Timestamp: "timestamp",
-	TimestampNTZ: "timestamp_ntz", Variant: "variant",
+	TimestampNTZ: "timestamp_ntz", Variant: "variant", Void: "void",
 }
 
 // String returns the type as in "decimal(38,0)" or "struct<a:array<long>>".

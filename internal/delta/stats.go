@@ -24,14 +24,14 @@ const (
 	millisPerDay = 24 * 60 * 60 * 1000
 )
 
-// EncodeStats returns the stats of an add action, for the columns that the
-// table's properties ask for. Columns come in the schema's order, depth first.
-// A bound that a reader might take wrongly is left out, which only costs speed.
-func EncodeStats(rows int64, columns []ColumnStats, properties map[string]string) string {
+// Stats returns the stats of an add action, for the columns that the table's layout
+// asks for. Columns come in the schema's order, depth first, with its names in their
+// paths. A bound that a reader might take wrongly is left out, which only costs speed.
+func (l Layout) Stats(schema *Type, rows int64, columns []ColumnStats) string {
 	prefixLength := min(maxPrefixLength,
-		intProperty(properties, "delta.dataSkippingStringPrefixLength", 1, defaultPrefixLength))
+		intProperty(l.Properties, "delta.dataSkippingStringPrefixLength", 1, defaultPrefixLength))
 	var mins, maxes, nulls nestedObject
-	for _, column := range indexedColumns(columns, properties) {
+	for _, column := range l.indexedColumns(schema, columns) {
 		nulls.add(column.Path, strconv.FormatInt(column.Nulls, 10))
 		if column.Nulls < rows {
 			low, high := bounds(column, prefixLength)
@@ -43,20 +43,40 @@ func EncodeStats(rows int64, columns []ColumnStats, properties map[string]string
 		`,"minValues":` + mins.finish() + `,"maxValues":` + maxes.finish() + `,"nullCount":` + nulls.finish() + `}`
 }
 
-func indexedColumns(columns []ColumnStats, properties map[string]string) []ColumnStats {
-	if list, set := properties["delta.dataSkippingStatsColumns"]; set {
-		wanted := parseColumnList(list)
-		return slices.DeleteFunc(slices.Clone(columns), func(column ColumnStats) bool {
-			return !slices.ContainsFunc(wanted, func(path []string) bool {
-				return len(path) <= len(column.Path) && slices.EqualFunc(path, column.Path[:len(path)], strings.EqualFold)
-			})
-		})
+// indexedColumns returns the columns that get statistics, under their physical paths.
+func (l Layout) indexedColumns(schema *Type, columns []ColumnStats) (indexed []ColumnStats) {
+	list, listed := l.Properties["delta.dataSkippingStatsColumns"]
+	wanted := parseColumnList(list)
+	left := intProperty(l.Properties, "delta.dataSkippingNumIndexedCols", -1, defaultIndexedColumns)
+	if left < 0 {
+		left = len(columns)
 	}
-	count := intProperty(properties, "delta.dataSkippingNumIndexedCols", -1, defaultIndexedColumns)
-	if count < 0 || count > len(columns) {
-		return columns
+	paths := physicalPaths{layout: l, schema: schema}
+	for _, column := range columns {
+		if slices.ContainsFunc(l.Partitions, func(name string) bool { return strings.EqualFold(name, column.Path[0]) }) {
+			continue
+		}
+		asked := left > 0
+		if left--; listed {
+			asked = within(column.Path, wanted)
+		}
+		if column.Path = paths.of(column.Path); asked || within(column.Path, l.Clustering) {
+			indexed = append(indexed, column)
+		}
 	}
-	return columns[:count]
+	return indexed
+}
+
+// Clusters reports whether the table is clustered by a column, whose path has the schema's names.
+func (l Layout) Clusters(schema *Type, path []string) bool {
+	return len(l.Clustering) > 0 && within((&physicalPaths{layout: l, schema: schema}).of(path), l.Clustering)
+}
+
+// within reports whether a path is one of the others, or lies below one.
+func within(path []string, others [][]string) bool {
+	return slices.ContainsFunc(others, func(other []string) bool {
+		return len(other) <= len(path) && slices.EqualFunc(other, path[:len(other)], strings.EqualFold)
+	})
 }
 
 // bounds returns a column's bounds as JSON; an empty one is left out.
@@ -74,9 +94,9 @@ func bounds(column ColumnStats, prefixLength int) (low, high string) {
 		return both(column, func(v *big.Int) string { return decimalBound(v, t.Scale) })
 	case Date:
 		return both(column, dateBound)
-	case Timestamp:
-		return bound(column.Min, func(micros int64) string { return timestampBound(micros, false) }),
-			bound(column.Max, func(micros int64) string { return timestampBound(micros, true) })
+	case Timestamp, TimestampNTZ:
+		return bound(column.Min, func(micros int64) string { return timestampBound(micros, t.Kind, false) }),
+			bound(column.Max, func(micros int64) string { return timestampBound(micros, t.Kind, true) })
 	case String:
 		return bound(column.Min, func(s string) string { return stringMin(s, prefixLength) }),
 			bound(column.Max, func(s string) string { return stringMax(s, prefixLength) })
@@ -128,7 +148,7 @@ func dateBound(day int64) string {
 
 // timestampBound rounds outwards to the milliseconds that readers expect. The
 // protocol truncates a maximum and has readers widen it, but not all of them do.
-func timestampBound(micros int64, up bool) string {
+func timestampBound(micros int64, kind Kind, up bool) string {
 	millis := micros / 1000
 	switch rest := micros % 1000; {
 	case up && rest > 0:
@@ -138,6 +158,9 @@ func timestampBound(micros int64, up bool) string {
 	}
 	if millis < minStatsDay*millisPerDay || millis >= (maxStatsDay+1)*millisPerDay {
 		return ""
+	}
+	if kind == TimestampNTZ {
+		return time.UnixMilli(millis).UTC().Format(`"2006-01-02T15:04:05.000"`)
 	}
 	return time.UnixMilli(millis).UTC().Format(`"2006-01-02T15:04:05.000Z"`)
 }
@@ -214,7 +237,7 @@ func (o *nestedObject) finish() string {
 	return "{" + o.text.String() + strings.Repeat("}", len(o.open)+1)
 }
 
-// Stats is EncodeStats for a file of the table. The columns' paths are the schema's.
-func (l Layout) Stats(_ *Type, rows int64, columns []ColumnStats) string {
-	return EncodeStats(rows, columns, l.Properties)
+// EncodeStats is Stats for a table that has only properties.
+func EncodeStats(rows int64, columns []ColumnStats, properties map[string]string) string {
+	return Layout{Properties: properties}.Stats(nil, rows, columns)
 }

@@ -22,6 +22,8 @@ const (
 	Timestamp
 	TimestampNTZ
 	Variant
+	// Void has only nulls, and files leave it out.
+	Void
 	Struct
 	Array
 	Map

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"lakeward/internal/delta"
 	"lakeward/lakewriter/internal/columns"
 	"lakeward/lakewriter/internal/logical"
 	"lakeward/lakewriter/internal/typed"
@@ -55,7 +56,7 @@ func (b *binding) fillOther(st *step, i int, rep uint8) int {
 	case opClock:
 		var v int64
 		if v, i = b.long(i); v >= st.least && v <= st.most {
-			v, ok = b.micros(s.logical, v*st.factor)
+			v, ok = b.micros(s.logical, st.leaf.Type.Kind, v*st.factor)
 			st.leaf.AddInt(v, rep)
 		}
 	case opTimestampText:
@@ -95,7 +96,7 @@ func addBytes(st *step, raw []byte, rep uint8) bool {
 }
 
 // micros returns what a column stores for a count of microseconds or, if that is the unit, nanoseconds.
-func (b *binding) micros(t logical.Type, v int64) (int64, bool) {
+func (b *binding) micros(t logical.Type, column delta.Kind, v int64) (int64, bool) {
 	if t.Unit == logical.Nanos {
 		part := v % 1000
 		if part != 0 && t.Kind == logical.Time {
@@ -103,7 +104,7 @@ func (b *binding) micros(t logical.Type, v int64) (int64, bool) {
 		}
 		v = v/1000 + part>>63
 	}
-	if t.Kind != logical.LocalTimestamp || b.zone == time.UTC {
+	if t.Kind != logical.LocalTimestamp || b.zone == time.UTC || column == delta.TimestampNTZ {
 		return v, true
 	}
 	wall := time.UnixMicro(v).UTC()

@@ -105,7 +105,7 @@ func (r *reader) binary(dst []byte, s *shape, v *view, i int) ([]byte, int) {
 			return dst, r.fail(i, "a big-decimal is not an unscaled value and a scale")
 		}
 		return logical.AppendDecimal(dst, unscaled, int(scale)), end
-	case !v.isLeaf():
+	case !v.isLeaf() || v.is(delta.Variant):
 		return logical.AppendBase64(dst, raw), end
 	case v.is(delta.String) && s.size < 0 && utf8.Valid(raw):
 		// Avro lets a field change between string and bytes.

@@ -229,6 +229,8 @@ var integerLimits = map[delta.Kind]int64{
 
 func (p planner) integer(st *step) {
 	meaning, column := st.view.meaning(st.shape), st.leaf.Type.Kind
+	// A wall clock's reading is stored as it is. An instant needs the general path to find its reading.
+	local := column == delta.TimestampNTZ && (meaning.Kind == logical.LocalTimestamp || p.zone == time.UTC)
 	st.op, st.factor = opInteger, max(int64(logical.Micros/max(meaning.Unit, 1)), 1)
 	switch stamp := meaning.Kind == logical.Timestamp || meaning.Kind == logical.LocalTimestamp; {
 	case meaning.Kind == logical.None && integerLimits[column] > 0:
@@ -239,12 +241,12 @@ func (p planner) integer(st *step) {
 		st.op, st.least, st.most = opIntegerToFloat, -1<<24, 1<<24
 	case meaning.Kind == logical.Date && column == delta.Date:
 		st.least, st.most, st.factor = logical.FirstDay, logical.LastDay, 1
-	case meaning.Kind == logical.Time && column == delta.Long, stamp && column == delta.Timestamp:
+	case meaning.Kind == logical.Time && column == delta.Long, stamp && (column == delta.Timestamp || local):
 		st.least, st.most = math.MinInt64/st.factor, math.MaxInt64/st.factor
 		if unit := int64(meaning.Unit); stamp && meaning.Unit != logical.Nanos {
 			st.least, st.most = logical.FirstSecond*unit, (logical.LastSecond+1)*unit-1
 		}
-		if meaning.Unit == logical.Nanos || meaning.Kind == logical.LocalTimestamp && p.zone != time.UTC {
+		if meaning.Unit == logical.Nanos || meaning.Kind == logical.LocalTimestamp && p.zone != time.UTC && !local {
 			st.op = opClock
 		}
 	default:

@@ -118,7 +118,7 @@ func (v *view) place(s *shape, i int) place {
 func (v *view) meaning(s *shape) logical.Type {
 	asSent := v.is(delta.Integer) || v.is(delta.Long)
 	if s.logical.Kind == logical.Time {
-		asSent = v != nil && !v.TimeOfDay
+		asSent = v != nil && !v.TimeOfDay && !v.is(delta.Variant)
 	}
 	if asSent {
 		return logical.Type{}

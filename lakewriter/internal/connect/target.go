@@ -13,7 +13,7 @@ import (
 // of the other kind, or s itself. In JSON the two look alike, and a column would
 // take a word for base64, or base64 for a word or a number.
 func (s *Shape) against(t *typed.Target) *Shape {
-	if s == nil || t == nil {
+	if s == nil || t == nil || t.Type.Kind == delta.Variant {
 		return s
 	}
 	marked, have, want := *s, s.column.Kind, t.Type.Kind

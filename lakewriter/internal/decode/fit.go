@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/binary"
+	"time"
 
 	"lakeward/internal/delta"
 	"lakeward/lakewriter/internal/columns"
@@ -27,7 +28,7 @@ func addFloat(n *node, rep uint8, v float64, ok bool) bool {
 	return ok
 }
 
-func fitNumber(n *node, number *jsonscan.Number, text []byte, rep uint8) bool {
+func (d *Decoder) fitNumber(n *node, number *jsonscan.Number, text []byte, rep uint8) bool {
 	switch n.kind {
 	case delta.Long:
 		v, ok := values.Int(number, text)
@@ -50,11 +51,13 @@ func fitNumber(n *node, number *jsonscan.Number, text []byte, rep uint8) bool {
 	case delta.Decimal:
 		return fitDecimal(n, number, text, rep)
 	case delta.Timestamp:
-		if n.epochUnit != 0 {
-			v, ok := values.EpochIn(number, text, n.epochUnit)
-			return addInt(n, rep, v, ok)
+		v, ok := n.epoch(number, text)
+		return addInt(n, rep, v, ok)
+	case delta.TimestampNTZ:
+		v, ok := n.epoch(number, text)
+		if ok {
+			v, ok = values.WallClock(v, d.options.Timezone)
 		}
-		v, ok := values.Epoch(number, text)
 		return addInt(n, rep, v, ok)
 	case delta.Date:
 		v, ok := values.DayNumber(number, text)
@@ -65,6 +68,13 @@ func fitNumber(n *node, number *jsonscan.Number, text []byte, rep uint8) bool {
 	default:
 		return false
 	}
+}
+
+func (n *node) epoch(number *jsonscan.Number, text []byte) (micros int64, ok bool) {
+	if n.epochUnit != 0 {
+		return values.EpochIn(number, text, n.epochUnit)
+	}
+	return values.Epoch(number, text)
 }
 
 func fitDecimal(n *node, number *jsonscan.Number, text []byte, rep uint8) bool {
@@ -89,6 +99,11 @@ func (d *Decoder) fitText(n *node, text []byte, rep uint8) bool {
 		if ok || n.epochUnit == 0 {
 			return addInt(n, rep, v, ok)
 		}
+	case delta.TimestampNTZ:
+		v, ok := values.LocalTimestamp(text, d.options.Timezone)
+		if ok || n.epochUnit == 0 {
+			return addInt(n, rep, v, ok)
+		}
 	case delta.Date:
 		v, ok := values.Date(text)
 		return addInt(n, rep, v, ok)
@@ -105,7 +120,7 @@ func (d *Decoder) fitText(n *node, text []byte, rep uint8) bool {
 		}
 	}
 	var number jsonscan.Number
-	return number.Scan(text, 0) == len(text) && fitNumber(n, &number, text, rep)
+	return number.Scan(text, 0) == len(text) && d.fitNumber(n, &number, text, rep)
 }
 
 var base64Forms = [...]*base64.Encoding{
@@ -134,6 +149,10 @@ func (d *Decoder) fitContainer(n *node, raw []byte, rep uint8) bool {
 	case delta.Timestamp:
 		civil, parts := civilArray(raw)
 		v, ok := civil.In(d.options.Timezone)
+		return addInt(n, rep, v, ok && (parts == 3 || parts >= 5))
+	case delta.TimestampNTZ:
+		civil, parts := civilArray(raw)
+		v, ok := civil.In(time.UTC)
 		return addInt(n, rep, v, ok && (parts == 3 || parts >= 5))
 	case delta.Date:
 		civil, parts := civilArray(raw)

@@ -106,6 +106,10 @@ func (d *Decoder) leaveOut(n *node, visit uint64, rep uint8) bool {
 func (d *Decoder) null(n *node, rep uint8, has string) bool {
 	column := n.column
 	if !column.Nullable {
+		if n.required != nil {
+			d.reject("column %q (%s) is NOT NULL and the record %s for %q", n.required.path, n.required.column.Type, has, n.path)
+			return false
+		}
 		d.reject("column %q (%s) is NOT NULL and the record %s for it", n.path, column.Type, has)
 		return false
 	}
@@ -118,6 +122,9 @@ func (d *Decoder) value(n *node, i int, rep uint8, depth int) int {
 	b := d.scan.Data
 	if i >= len(b) {
 		return d.scan.Expected(i, "a value")
+	}
+	if n.kind == delta.Variant && b[i] != 'n' {
+		return d.variant(n, i, rep, depth)
 	}
 	var end int
 	var fits bool
@@ -163,7 +170,7 @@ func (d *Decoder) value(n *node, i int, rep uint8, depth int) int {
 				return end
 			}
 		}
-		fits = fitNumber(n, &number, b[i:end], rep)
+		fits = d.fitNumber(n, &number, b[i:end], rep)
 	}
 	if fits {
 		return end

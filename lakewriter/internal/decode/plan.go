@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"math"
@@ -13,6 +14,7 @@ import (
 	"lakeward/lakewriter/internal/infer"
 	"lakeward/lakewriter/internal/naming"
 	"lakeward/lakewriter/internal/rules"
+	"lakeward/lakewriter/internal/variant"
 )
 
 // node is one step of a decoder's plan: a column, and how to recognise its key.
@@ -40,8 +42,11 @@ type node struct {
 	// byIndex under their places in its type.
 	byKey   map[string]*node
 	byIndex map[int]*node
+	// required is a NOT NULL column below a struct, which keeps the struct from being null.
+	required *node
 	// keys is set for a map whose keys can be read from text.
 	keys        *mapKeys
+	variants    *variant.Encoder
 	description *infer.Column
 }
 
@@ -95,6 +100,7 @@ func newNode(column *columns.Node, at origin) *node {
 	switch n.kind {
 	case delta.Struct:
 		n.addFields()
+		n.inheritNotNull()
 	case delta.Array:
 		n.children = []*node{newNode(column.Children[0], at.element("[]", "element"))}
 	case delta.Map:
@@ -102,8 +108,10 @@ func newNode(column *columns.Node, at origin) *node {
 		if n.children[0].leaf != nil {
 			n.keys = newMapKeys(column.Type.Key, at.scope)
 		}
+	case delta.Variant:
+		n.leaf, n.variants = column.Leaves[0], new(variant.Encoder)
 	default:
-		if n.leaf = column.Leaves[0]; n.kind == delta.Timestamp && at.scope.Rule != nil {
+		if n.leaf = column.Leaves[0]; (n.kind == delta.Timestamp || n.kind == delta.TimestampNTZ) && at.scope.Rule != nil {
 			n.epochUnit = at.scope.Rule.EpochUnit
 		}
 	}
@@ -142,6 +150,21 @@ func (n *node) addFields() {
 	for key, m := range index {
 		if m.Column != rules.Dropped {
 			n.byKey[key] = n.byIndex[m.Column]
+		}
+	}
+}
+
+// inheritNotNull takes no null for a struct that has a NOT NULL field. Spark counts the
+// field as null then, and would fail on the row whenever it rewrote its file. It does
+// not look inside arrays and maps.
+func (n *node) inheritNotNull() {
+	if n.column.Rep > 0 {
+		return
+	}
+	for _, child := range n.children {
+		if !child.column.Nullable {
+			n.column.Nullable, n.required = false, cmp.Or(child.required, child)
+			return
 		}
 	}
 }

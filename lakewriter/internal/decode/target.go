@@ -3,6 +3,7 @@ package decode
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"lakeward/internal/config"
 	"lakeward/internal/delta"
@@ -90,8 +91,16 @@ func (s *source) keyTarget(filled *node) *typed.Target {
 }
 
 func (d *Decoder) bindTo(m typed.Message, target *typed.Target) typed.Binding {
-	if target != nil {
-		target.Zone = d.options.Timezone
-	}
+	setZone(target, d.options.Timezone)
 	return m.Bind(target)
+}
+
+func setZone(t *typed.Target, zone *time.Location) {
+	if t == nil {
+		return
+	}
+	t.Zone = zone
+	for _, child := range t.Children {
+		setZone(child, zone)
+	}
 }

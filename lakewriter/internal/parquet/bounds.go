@@ -113,7 +113,7 @@ func (b *bounds) forDelta(t *delta.Type) (low, high any) {
 		return nil, nil
 	}
 	switch t.Kind {
-	case delta.Byte, delta.Short, delta.Integer, delta.Long, delta.Date, delta.Timestamp:
+	case delta.Byte, delta.Short, delta.Integer, delta.Long, delta.Date, delta.Timestamp, delta.TimestampNTZ:
 		return b.low, b.high
 	case delta.Float, delta.Double:
 		// Neither comparison holds for a NaN.

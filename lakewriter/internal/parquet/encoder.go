@@ -27,6 +27,9 @@ type Encoder struct {
 	// encoded takes the output of parquet-go's encodings, which cannot append.
 	encoded []byte
 	narrow  []int32
+	// partData and partEnds hold one half of a variant column.
+	partData []byte
+	partEnds []uint32
 }
 
 // RowGroup is encoded rows that can go anywhere in a file of their schema.
@@ -47,7 +50,7 @@ type chunk struct {
 	sizeBytes, uncompressedBytes, dictionaryBytes int
 	dataPages                                     int
 	slots, values                                 int
-	// nullRows is set on the first leaf of each column that has a delta.ColumnStats.
+	// nullRows is set on the first chunk of each column that has a delta.ColumnStats.
 	nullRows int
 	bounds   bounds
 }
@@ -77,13 +80,13 @@ func (e *Encoder) Encode(b *columns.Buffer) (*RowGroup, error) {
 	g := rowGroups.Get().(*RowGroup)
 	g.schema, g.rows = b.Root.Type, b.Rows
 	for _, l := range b.Root.Leaves {
-		if err := e.encodeChunk(g, l); err != nil {
+		if err := e.encodeLeaf(g, l); err != nil {
 			g.recycle()
 			return nil, fmt.Errorf("column %q: %w", strings.Join(l.Path, "."), err)
 		}
 	}
-	eachStatsColumn(b.Root, 0, func(n *columns.Node, firstLeaf int) {
-		c := &g.chunks[firstLeaf]
+	eachStatsColumn(b.Root, 0, func(n *columns.Node, first int) {
+		c := &g.chunks[first]
 		if len(n.Children) == 0 {
 			c.nullRows = c.slots - c.values
 			return
@@ -150,8 +153,8 @@ func checkLeaf(l *columns.Leaf, wantRows, wantValues int) error {
 
 func (e *Encoder) shrink() {
 	d := &e.dictionary
-	held := cap(e.pages.body) + cap(e.pages.compressed) + cap(e.encoded) + cap(d.entries.data) +
-		4*(cap(e.narrow)+cap(d.indexes)+cap(d.table)+cap(d.entries.ends)) + 8*cap(d.entries.words) + 16*cap(d.keys)
+	held := cap(e.pages.body) + cap(e.pages.compressed) + cap(e.encoded) + cap(e.partData) + cap(d.entries.data) +
+		4*(cap(e.narrow)+cap(e.partEnds)+cap(d.indexes)+cap(d.table)+cap(d.entries.ends)) + 8*cap(d.entries.words) + 16*cap(d.keys)
 	if held > keptScratchBytes {
 		*e = Encoder{pages: pageWriter{compressor: e.pages.compressor}}
 	}

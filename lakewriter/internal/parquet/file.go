@@ -31,13 +31,14 @@ var errClosed = errors.New("the Parquet file is already closed; start a new one"
 type File struct {
 	w    io.Writer
 	root *columns.Node
-	err  error
+	fileSchema
+	err error
 
 	rows, sizeBytes int64
 	rowGroups       []format.RowGroup
 	// boundBytes backs the statistics in rowGroups.
 	boundBytes []byte
-	// totals has an element for each leaf.
+	// totals has an element for each of the file's columns.
 	totals []total
 }
 
@@ -49,14 +50,18 @@ type total struct {
 // Summary describes a finished file.
 type Summary struct {
 	Rows, SizeBytes int64
-	// Columns are in the schema's order, depth first.
+	// Columns are in the schema's order, depth first, and have its names. Void ones are left out.
 	Columns []delta.ColumnStats
 }
 
 // NewFile starts a file. It writes each row group in one call and never closes w.
-func NewFile(w io.Writer, schema *delta.Type, _ delta.Layout) *File {
-	root := columns.New(schema).Root
-	return &File{w: w, root: root, err: checkSchema(root), totals: make([]total, len(root.Leaves))}
+func NewFile(w io.Writer, schema *delta.Type, layout delta.Layout) *File {
+	f := &File{w: w, root: columns.New(schema).Root}
+	if f.err = checkSchema(f.root); f.err == nil {
+		f.fileSchema, f.err = newFileSchema(f.root, layout)
+	}
+	f.totals = make([]total, len(f.stored))
+	return f
 }
 
 // Append writes g and recycles it, even on failure: g must not be used again.
@@ -91,12 +96,12 @@ func (f *File) describe(g *RowGroup) {
 	}
 	pageCounts := make([]format.PageEncodingStats, 0, 2*len(g.chunks))
 	offset := f.sizeBytes
-	for i, l := range f.root.Leaves {
+	for i, l := range f.stored {
 		c, m := &g.chunks[i], &group.Columns[i].MetaData
 		*m = format.ColumnMetaData{
 			Type:                  c.physical,
 			Encoding:              chunkEncodings[c.encoding],
-			PathInSchema:          l.Path,
+			PathInSchema:          l.path,
 			Codec:                 format.Zstd,
 			NumValues:             int64(c.slots),
 			TotalUncompressedSize: int64(c.uncompressedBytes),
@@ -104,7 +109,9 @@ func (f *File) describe(g *RowGroup) {
 			DataPageOffset:        offset + int64(c.dictionaryBytes),
 			Statistics:            format.Statistics{NullCount: int64(c.slots - c.values)},
 		}
-		f.boundBytes = c.bounds.forFooter(&m.Statistics, l.Type, f.boundBytes)
+		if l.boundsAs != nil {
+			f.boundBytes = c.bounds.forFooter(&m.Statistics, l.boundsAs, f.boundBytes)
+		}
 		if c.encoding == format.RLEDictionary {
 			m.DictionaryPageOffset = offset
 			// These counts let a reader skip the chunk if a value is not in its
@@ -139,7 +146,7 @@ func (f *File) Close() (Summary, error) {
 	}
 	footer, err := thrift.Marshal(new(thrift.CompactProtocol), &format.FileMetaData{
 		Version:   1,
-		Schema:    schemaElements(f.root),
+		Schema:    f.elements,
 		NumRows:   f.rows,
 		RowGroups: f.rowGroups,
 		CreatedBy: createdBy,
@@ -160,7 +167,7 @@ func (f *File) Close() (Summary, error) {
 
 func (f *File) summary() Summary {
 	s := Summary{Rows: f.rows, SizeBytes: f.sizeBytes, Columns: make([]delta.ColumnStats, 0, len(f.totals))}
-	eachStatsColumn(f.root, 0, func(n *columns.Node, firstLeaf int) {
+	eachStatsColumn(f.root, 0, func(n *columns.Node, first int) {
 		path := n.Leaves[0].Path
 		for below := n; len(below.Children) > 0; below = below.Children[0] {
 			path = path[:len(path)-1]
@@ -169,7 +176,7 @@ func (f *File) summary() Summary {
 				path = path[:len(path)-1]
 			}
 		}
-		t := &f.totals[firstLeaf]
+		t := &f.totals[first]
 		stats := delta.ColumnStats{Path: slices.Clip(path), Type: n.Type, Nulls: t.nullRows}
 		stats.Min, stats.Max = t.bounds.forDelta(n.Type)
 		s.Columns = append(s.Columns, stats)

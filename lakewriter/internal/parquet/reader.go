@@ -15,11 +15,12 @@ import (
 
 // Reader reads any writer's Parquet file into a column buffer, led by the buffer's
 // schema: a field that the file lacks is null, and a column that the schema lacks is
-// not read. It holds one page of each column. A value that the schema's type cannot
-// hold exactly is an error.
+// not read. It holds one page of each column. Values of a narrower type are widened,
+// and one that the schema's type cannot hold exactly is an error.
 type Reader struct {
 	buffer  *columns.Buffer
 	file    *library.File
+	layout  delta.Layout
 	sources []*source
 	// groups are the row groups not yet begun, and left the rows of the current one.
 	groups []library.RowGroup
@@ -27,7 +28,7 @@ type Reader struct {
 }
 
 // NewReader reads the file's footer. The caller must call Close.
-func NewReader(r io.ReaderAt, sizeBytes int64, into *columns.Buffer, _ delta.Layout) (_ *Reader, err error) {
+func NewReader(r io.ReaderAt, sizeBytes int64, into *columns.Buffer, layout delta.Layout) (_ *Reader, err error) {
 	defer reportPanic(&err)
 	file, err := library.OpenFile(r, sizeBytes, library.SkipPageIndex(true), library.SkipBloomFilters(true))
 	if err != nil {
@@ -36,7 +37,7 @@ func NewReader(r io.ReaderAt, sizeBytes int64, into *columns.Buffer, _ delta.Lay
 	if _, ok := file.Lookup("org.apache.spark.legacyDateTime"); ok {
 		return nil, errors.New("dates in Spark's legacy calendar are not supported")
 	}
-	reader := &Reader{buffer: into, file: file, groups: file.RowGroups()}
+	reader := &Reader{buffer: into, file: file, layout: layout, groups: file.RowGroups()}
 	return reader, reader.matchFields(into.Root, file.Root(), []int{0})
 }
 
@@ -66,6 +67,8 @@ func (r *Reader) match(n *columns.Node, stored *library.Column, levels []int) er
 	levels = append(levels, int(n.Def))
 
 	switch nested := len(n.Children) > 0; {
+	case n.Type.Kind == delta.Variant:
+		return r.matchVariant(n, stored, levels)
 	case nested == stored.Leaf():
 		return mismatch(n, stored)
 	case n.Type.Kind == delta.Struct:
@@ -82,18 +85,16 @@ func (r *Reader) match(n *columns.Node, stored *library.Column, levels []int) er
 }
 
 func (r *Reader) matchFields(n *columns.Node, stored *library.Column, levels []int) error {
-	// Delta names are unique ignoring case, and files may spell them otherwise.
-	exact, folded := map[string]*library.Column{}, map[string]*library.Column{}
-	for _, c := range stored.Columns() {
-		exact[c.Name()], folded[strings.ToLower(c.Name())] = c, c
+	find, err := r.fieldsOf(stored)
+	if err != nil {
+		return err
 	}
 	var absent []*columns.Leaf
-	for _, field := range n.Children {
-		c := exact[field.Name]
-		if c == nil {
-			c = folded[strings.ToLower(field.Name)]
-		}
+	for i, field := range n.Children {
+		c := find(n.Type.Fields[i])
 		switch {
+		case field.Type.Kind == delta.Void:
+			absent = append(absent, field.Leaves...)
 		case c == nil && !field.Nullable:
 			return fmt.Errorf("it lacks the NOT NULL column %q", field.Name)
 		case c == nil:
@@ -188,7 +189,7 @@ func (r *Reader) nextGroup() error {
 	if r.groups, r.left = r.groups[1:], group.NumRows(); r.left > 0 {
 		chunks := group.ColumnChunks()
 		for _, s := range r.sources {
-			s.pages = chunks[s.stored.Index()].Pages()
+			s.open(chunks)
 		}
 	}
 	return nil

@@ -52,12 +52,13 @@ func checkSchema(n *columns.Node) error {
 	case culprit.Type.Kind == delta.Struct:
 		return fmt.Errorf("column %q: Parquet cannot store a struct without fields; give it a field or drop it", name)
 	default:
-		return fmt.Errorf("column %q: type %q is not supported; drop the column or send to another table", name, culprit.Type.Name)
+		return fmt.Errorf("column %q: type %q is not supported; drop the column or send to another table", name, culprit.Type)
 	}
 }
 
 func unwritable(n *columns.Node) (*columns.Node, []string) {
-	if n.Type.Kind == delta.Other || n.Type.Kind == delta.Struct && len(n.Children) == 0 {
+	if n.Type.Kind == delta.Other || n.Type.Kind == delta.Struct && storedFields(n) == 0 ||
+		n.Type.Element != nil && slices.ContainsFunc(n.Leaves, func(l *columns.Leaf) bool { return l.Type.Kind == delta.Void }) {
 		return n, nil
 	}
 	for _, child := range n.Children {
@@ -80,44 +81,95 @@ func sameLayout(a, b *delta.Type) bool {
 		})
 }
 
-// schemaElements flattens a schema depth first, as the footer holds it.
-func schemaElements(root *columns.Node) []format.SchemaElement {
-	elements := []format.SchemaElement{{Name: "schema", NumChildren: thrift.New(int32(len(root.Children)))}}
-	for _, child := range root.Children {
-		elements = appendElements(elements, child)
-	}
-	return elements
+// fileSchema is a schema as a file has it.
+type fileSchema struct {
+	layout delta.Layout
+	// elements is the schema flattened depth first, as the footer holds it.
+	elements []format.SchemaElement
+	stored   []storedColumn
 }
 
-func appendElements(elements []format.SchemaElement, n *columns.Node) []format.SchemaElement {
-	element := format.SchemaElement{Name: n.Name, RepetitionType: thrift.New(format.Required)}
-	if n.Nullable {
+type storedColumn struct {
+	path []string
+	// boundsAs is nil if bounds would mean nothing.
+	boundsAs *delta.Type
+}
+
+func newFileSchema(root *columns.Node, layout delta.Layout) (fileSchema, error) {
+	s := fileSchema{layout: layout}
+	err := s.addStruct(format.SchemaElement{Name: "schema"}, root, nil)
+	return s, err
+}
+
+func (s *fileSchema) addGroup(element format.SchemaElement, children int) {
+	element.NumChildren = thrift.New(int32(children))
+	s.elements = append(s.elements, element)
+}
+
+func (s *fileSchema) addStruct(element format.SchemaElement, n *columns.Node, path []string) error {
+	s.addGroup(element, storedFields(n))
+	for i, f := range n.Type.Fields {
+		if f.Type.Kind == delta.Void {
+			continue
+		}
+		field := format.SchemaElement{Name: s.layout.PhysicalName(f)}
+		id, ok := s.layout.FieldID(f)
+		if field.FieldID = id; s.layout.Mapped && !ok {
+			return fmt.Errorf("column %q has no id, which column mapping needs; mend the table's schema or send to another table", f.Name)
+		}
+		if err := s.add(field, n.Children[i], path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// add takes an element that has its name and id.
+func (s *fileSchema) add(element format.SchemaElement, n *columns.Node, parent []string) error {
+	path := append(slices.Clip(parent), element.Name)
+	if element.RepetitionType = thrift.New(format.Required); n.Nullable {
 		element.RepetitionType = thrift.New(format.Optional)
 	}
 	annotate(&element, n.Type)
-	children := thrift.New(int32(len(n.Children)))
 	switch n.Type.Kind {
 	case delta.Struct:
-		element.NumChildren = children
-		elements = append(elements, element)
+		return s.addStruct(element, n, path)
 	case delta.Array, delta.Map:
-		entries := format.SchemaElement{Name: "list", RepetitionType: thrift.New(format.Repeated), NumChildren: children}
+		entries := format.SchemaElement{Name: "list", RepetitionType: thrift.New(format.Repeated)}
 		if n.Type.Kind == delta.Map {
 			entries.Name = "key_value"
 		}
-		element.NumChildren = thrift.New[int32](1)
-		elements = append(elements, element, entries)
+		s.addGroup(element, 1)
+		s.addGroup(entries, len(n.Children))
+		for _, child := range n.Children {
+			if err := s.add(format.SchemaElement{Name: child.Name}, child, append(slices.Clip(path), entries.Name)); err != nil {
+				return err
+			}
+		}
+	case delta.Variant:
+		s.addGroup(element, len(variantParts))
+		for _, name := range variantParts {
+			s.elements = append(s.elements, format.SchemaElement{Name: name, RepetitionType: thrift.New(format.Required), Type: thrift.New(format.ByteArray)})
+			s.stored = append(s.stored, storedColumn{path: append(slices.Clip(path), name)})
+		}
 	default:
 		element.Type = thrift.New(physicalType(n.Type))
 		if element.Type.V == format.FixedLenByteArray {
 			element.TypeLength = thrift.New[int32](columns.WideDecimalBytes)
 		}
-		return append(elements, element)
+		s.elements, s.stored = append(s.elements, element), append(s.stored, storedColumn{path, n.Type})
 	}
+	return nil
+}
+
+// storedFields counts a node's children, but for the void ones.
+func storedFields(n *columns.Node) (count int) {
 	for _, child := range n.Children {
-		elements = appendElements(elements, child)
+		if child.Type.Kind != delta.Void {
+			count++
+		}
 	}
-	return elements
+	return count
 }
 
 // annotate sets both the logical type and its older form, because readers
@@ -136,9 +188,9 @@ func annotate(element *format.SchemaElement, t *delta.Type) {
 		set(&format.StringType{}, deprecated.UTF8)
 	case delta.Date:
 		set(&format.DateType{}, deprecated.Date)
-	case delta.Timestamp:
+	case delta.Timestamp, delta.TimestampNTZ:
 		micros := format.TimeUnit{Value: &format.MicroSeconds{}}
-		set(&format.TimestampType{IsAdjustedToUTC: true, Unit: micros}, deprecated.TimestampMicros)
+		set(&format.TimestampType{IsAdjustedToUTC: t.Kind == delta.Timestamp, Unit: micros}, deprecated.TimestampMicros)
 	case delta.Decimal:
 		precision, scale := int32(t.Precision), int32(t.Scale)
 		set(&format.DecimalType{Precision: precision, Scale: scale}, deprecated.Decimal)
@@ -151,14 +203,16 @@ func annotate(element *format.SchemaElement, t *delta.Type) {
 }
 
 // eachStatsColumn visits the columns that delta.ColumnStats describes, depth
-// first, with the index of each one's first leaf.
-func eachStatsColumn(n *columns.Node, firstLeaf int, visit func(n *columns.Node, firstLeaf int)) {
-	if n.Type.Kind != delta.Struct {
-		visit(n, firstLeaf)
-		return
-	}
-	for _, child := range n.Children {
-		eachStatsColumn(child, firstLeaf, visit)
-		firstLeaf += len(child.Leaves)
+// first, with the index of each one's first column in the file.
+func eachStatsColumn(n *columns.Node, first int, visit func(n *columns.Node, first int)) {
+	switch n.Type.Kind {
+	case delta.Void:
+	case delta.Struct:
+		for _, child := range n.Children {
+			eachStatsColumn(child, first, visit)
+			first += storedColumns(child)
+		}
+	default:
+		visit(n, first)
 	}
 }

@@ -57,7 +57,7 @@ func valueOutlet(f *field, column *typed.Target) *outlet {
 		return fieldOutlet(m.fields[0], column)
 	case m != nil && m.form == plain && kind == delta.Struct:
 		return structOutlet(m, column)
-	case kind == delta.Struct || kind == delta.Array || kind == delta.Map:
+	case kind == delta.Struct || kind == delta.Array || kind == delta.Map || kind == delta.Variant:
 		return nil
 	default:
 		return &outlet{leaf: kind}

@@ -1,7 +1,9 @@
 package protobuf
 
 import (
+	"cmp"
 	"math"
+	"time"
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -82,7 +84,7 @@ func (s *step) planMessage(column *typed.Target) bool {
 		return false
 	case m.form == timestamp:
 		s.op = opTimestamp
-		return t.Kind == delta.Timestamp
+		return t.Kind == delta.Timestamp || t.Kind == delta.TimestampNTZ && cmp.Or(column.Zone, time.UTC) == time.UTC
 	case m.form == duration:
 		s.op = opDuration
 		return t.Kind == delta.Decimal && t.Precision >= durationDigits && t.Scale == durationScale

@@ -83,7 +83,7 @@ func NewMender(plan Plan) *Mender {
 
 func (m *Mender) newPair(from, to *columns.Node, cursors []columns.Cursor, path []string) *pair {
 	p := &pair{from: from, to: to, cursors: cursors, name: repair.ColumnName(path), same: from.Type.Equal(to.Type)}
-	alike := func(a, b *columns.Node) bool { return a.Name == b.Name && a.Nullable == b.Nullable }
+	alike := func(a, b *columns.Node) bool { return a.Name == b.Name && a.Def == b.Def }
 	if from.Type.Kind != to.Type.Kind || !from.Type.Key.Equal(to.Type.Key) || !slices.EqualFunc(from.Children, to.Children, alike) {
 		return p
 	}
@@ -255,12 +255,15 @@ func (m *Mender) convert(p *pair, members []*member, depth int, rep uint8) {
 		// A string column holds an object, an array or an epoch number as its JSON text.
 		stored := c.Leaf.Value(c.Value)
 		var number jsonscan.Number
-		if unquoted = containerText(stored); p.to.Type.Kind == delta.Timestamp && number.Scan(stored, 0) == len(stored) {
+		if unquoted = containerText(stored); isTimestamp(p.to.Type) && number.Scan(stored, 0) == len(stored) {
 			unquoted = stored
 		}
 	}
 	r := renderer{out: m.text[:0], to: p.to.Type}
 	r.value(p.from, p.cursors, members, depth)
+	if r.opaque {
+		m.err = &UnfitError{p.name, "a variant", "_rescued cannot either; convert the column with Spark"}
+	}
 	if m.text = r.out; r.invalid {
 		m.err = &UnfitError{p.name, strconv.Quote(string(r.out)), "it is not UTF-8, so _rescued cannot either; mend that row first"}
 	}

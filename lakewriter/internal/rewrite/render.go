@@ -26,6 +26,8 @@ type renderer struct {
 	grafted int64
 	// invalid says that a string was not UTF-8.
 	invalid bool
+	// opaque says that there was a variant, which can hold types that JSON lacks.
+	opaque bool
 }
 
 // value consumes one value from the cursors, which are those of n's leaves.
@@ -140,6 +142,10 @@ func (r *renderer) primitive(l *columns.Leaf, i int) {
 		r.out = time.Unix(l.Ints[i]*daySeconds, 0).UTC().AppendFormat(r.out, `"2006-01-02"`)
 	case delta.Timestamp:
 		r.out = time.UnixMicro(l.Ints[i]).UTC().AppendFormat(r.out, `"2006-01-02T15:04:05.999999Z"`)
+	case delta.TimestampNTZ:
+		r.out = time.UnixMicro(l.Ints[i]).UTC().AppendFormat(r.out, `"2006-01-02T15:04:05.999999"`)
+	case delta.Variant:
+		r.out, r.opaque = append(r.out, "null"...), true
 	default:
 		r.out = strconv.AppendInt(r.out, l.Ints[i], 10)
 	}

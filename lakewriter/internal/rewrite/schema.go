@@ -224,3 +224,7 @@ func Wider(name string, t *delta.Type) string {
 	}
 	return "string"
 }
+
+func isTimestamp(t *delta.Type) bool {
+	return t.Kind == delta.Timestamp || t.Kind == delta.TimestampNTZ
+}

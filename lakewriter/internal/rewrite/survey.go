@@ -19,13 +19,14 @@ type Survey struct {
 	In *columns.Buffer
 
 	period repair.Period
+	layout delta.Layout
 	fitter *decode.Fitter
 	seen   *infer.Observations
 }
 
 // NewSurvey takes a schema that has _rescued.
 func NewSurvey(schema *delta.Type, options decode.Options, period repair.Period) *Survey {
-	s := &Survey{In: columns.New(Outline(schema)), period: period, fitter: decode.NewFitter(schema, options)}
+	s := &Survey{In: columns.New(Outline(schema)), period: period, layout: options.Layout, fitter: decode.NewFitter(schema, options)}
 	s.seen = s.fitter.Observe()
 	return s
 }
@@ -57,7 +58,10 @@ func (s *Survey) Take() (found bool) {
 }
 
 // Schema returns the schema with the columns that were earned, or the same pointer.
-func (s *Survey) Schema() *delta.Type { return s.seen.Evolve(s.fitter.Rows.Root.Type) }
+func (s *Survey) Schema() *delta.Type {
+	schema := s.fitter.Rows.Root.Type
+	return s.layout.Assign(schema, s.seen.Evolve(schema))
+}
 
 // locate follows a pointer as far as there are columns. path ends with the first step
 // that has none, and unmatched counts from there.

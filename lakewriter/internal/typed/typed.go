@@ -84,7 +84,7 @@ type Target struct {
 	General bool
 	// TimeOfDay says that the column was made for microseconds since midnight.
 	TimeOfDay bool
-	// Zone is the topic's time zone, in which local timestamps are read. Only the target of Bind has it; nil is UTC.
+	// Zone is the topic's time zone, in which local timestamps are read. Nil is UTC.
 	Zone *time.Location
 }
 

@@ -118,3 +118,19 @@ func Epoch(n *jsonscan.Number, text []byte) (micros int64, ok bool) {
 	}
 	return 0, false
 }
+
+// WallClock returns what a zone's clocks show at an instant, as microseconds since
+// 1970 on such a clock. It fails where a clock change makes two instants look the same.
+func WallClock(micros int64, zone *time.Location) (int64, bool) {
+	if zone == time.UTC {
+		return micros, true
+	}
+	t := time.UnixMicro(micros).In(zone)
+	year, month, day := t.Date()
+	hour, minute, second := t.Clock()
+	c := Civil{int64(year), int64(month), int64(day), int64(hour), int64(minute), int64(second), int64(t.Nanosecond())}
+	if _, unique := c.In(zone); !unique {
+		return 0, false
+	}
+	return c.atOffset(0)
+}

@@ -73,18 +73,24 @@ func Date(text []byte) (int64, bool) {
 	return c.Days()
 }
 
+// scanTimestamp reads a date, with or without a time, and returns the rest.
+func (c *Civil) scanTimestamp(text []byte) (rest []byte, ok bool) {
+	if !c.scanDate(text) {
+		return nil, false
+	}
+	if len(text) == dateLength {
+		return nil, true
+	}
+	return c.scanClock(text[dateLength:])
+}
+
 // Timestamp reads an ISO 8601 date, with or without a time and an offset, as
 // microseconds since 1970. Without an offset it is read in zone.
 func Timestamp(text []byte, zone *time.Location) (micros int64, ok bool) {
 	var c Civil
-	if !c.scanDate(text) {
+	rest, ok := c.scanTimestamp(text)
+	if !ok {
 		return 0, false
-	}
-	rest := text[dateLength:]
-	if len(rest) > 0 {
-		if rest, ok = c.scanClock(rest); !ok {
-			return 0, false
-		}
 	}
 	if len(rest) == 0 {
 		return c.In(zone)
@@ -94,6 +100,19 @@ func Timestamp(text []byte, zone *time.Location) (micros int64, ok bool) {
 		return 0, false
 	}
 	return c.atOffset(offset)
+}
+
+// LocalTimestamp reads the same texts as a wall clock's reading. One without an offset
+// stands as it is, and one with an offset becomes its WallClock in zone.
+func LocalTimestamp(text []byte, zone *time.Location) (micros int64, ok bool) {
+	var c Civil
+	if rest, ok := c.scanTimestamp(text); ok && len(rest) == 0 {
+		return c.atOffset(0)
+	}
+	if micros, ok = Timestamp(text, zone); !ok {
+		return 0, false
+	}
+	return WallClock(micros, zone)
 }
 
 // IsRFC3339 says whether text is a Timestamp that has seconds and ends in "Z"
