@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 )
 
@@ -131,27 +130,4 @@ func checkAdditions(base, t *Type) error {
 		}
 	}
 	return errors.Join(checkAdditions(base.Key, t.Key), checkAdditions(base.Element, t.Element))
-}
-
-// checkVoid passes if files can leave out the schema's void columns and lose nothing.
-func checkVoid(schema *Type) error {
-	if onlyVoid(schema) {
-		return errorOf(ErrUnsupported, "a table whose columns are all void is not supported; add another column")
-	}
-	return schema.walkFields(nil, func(path []string, f Field) error {
-		if onlyVoid(f.Type) || f.Type.Element != nil && hasVoid(f.Type) {
-			return errorOf(ErrUnsupported, "void is not supported inside an array or map, or as all of a struct; change the type of column %q",
-				strings.Join(path, "."))
-		}
-		return nil
-	})
-}
-
-func onlyVoid(t *Type) bool {
-	return len(t.Fields) > 0 && !slices.ContainsFunc(t.Fields, func(f Field) bool { return f.Type.Kind != Void })
-}
-
-func hasVoid(t *Type) bool {
-	return t != nil && (t.Kind == Void || hasVoid(t.Key) || hasVoid(t.Element) ||
-		slices.ContainsFunc(t.Fields, func(f Field) bool { return hasVoid(f.Type) }))
 }

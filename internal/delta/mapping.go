@@ -2,7 +2,6 @@ package delta
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -109,32 +108,6 @@ func maxColumnID(schema *Type) (highest int64) {
 		return nil
 	})
 	return highest
-}
-
-// checkNewColumns passes if the fields that wanted adds to current have been through
-// Assign, and no other writer has used their ids since.
-func checkNewColumns(current, wanted *Type, usedIDs int64) error {
-	if wanted == nil || wanted == current {
-		return nil
-	}
-	if current == nil {
-		current = new(Type)
-	}
-	existing := fieldsByName(current)
-	for _, f := range wanted.Fields {
-		old, exists := existing[f.Name]
-		_, named := f.physicalName()
-		if id, _ := f.columnID(); !exists && (!named || int64(id) <= usedIDs) {
-			return fmt.Errorf("new column %q needs a physical name and an id above %d", f.Name, usedIDs)
-		}
-		if err := checkNewColumns(old.Type, f.Type, usedIDs); err != nil {
-			return err
-		}
-	}
-	if err := checkNewColumns(current.Key, wanted.Key, usedIDs); err != nil {
-		return err
-	}
-	return checkNewColumns(current.Element, wanted.Element, usedIDs)
 }
 
 // physicalPaths translates the paths of one schema's columns, which lead through structs alone.
