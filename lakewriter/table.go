@@ -50,6 +50,9 @@ type table struct {
 	repairing, rewriting, rewriteCommit gate
 	// hurriedBeyond is above the offset at which a flush last restarted the session.
 	hurriedBeyond atomic.Int64
+	// commits is what outlives a session of the table's commits.
+	commits commitState
+	keeper  *keeper
 
 	// These belong to the holder of the turn.
 	settings   config.Topic
@@ -96,6 +99,7 @@ func newTable(a *attachment, name string, p progress) *table {
 
 		repairing: make(gate, 1), rewriting: make(gate, 1), rewriteCommit: make(gate, 1),
 	}
+	t.keeper = newKeeper(t)
 	t.setNotices(p.Rescuing)
 	return t
 }
