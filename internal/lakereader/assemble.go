@@ -3,7 +3,6 @@ package lakereader
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -16,8 +15,10 @@ type printer func(out []byte) []byte
 // assembler turns a file's columns back into rows, led by the table's schema:
 // a field that the file lacks is null, and a column that the schema lacks is not read.
 type assembler struct {
-	columns []*column
-	row     printer
+	naming   naming
+	calendar calendar
+	columns  []*column
+	row      printer
 	// err is the first value that JSON cannot carry.
 	err error
 }
@@ -25,6 +26,12 @@ type assembler struct {
 func constant(text []byte) printer { return func(out []byte) []byte { return append(out, text...) } }
 
 var null = constant([]byte("null"))
+
+func (a *assembler) fail(path string, err error) {
+	if a.err == nil {
+		a.err = fmt.Errorf("column %q: %w", path, err)
+	}
+}
 
 func (a *assembler) open(leaf *parquet.Column) *column {
 	c := openColumn(leaf)
@@ -63,6 +70,8 @@ func skip(leaves []*column) {
 func (a *assembler) value(path string, t *delta.Type, node *parquet.Column) (printer, error) {
 	nested := t.Kind == delta.Struct || t.Kind == delta.Array || t.Kind == delta.Map
 	switch {
+	case t.Kind == delta.Variant:
+		return a.variant(path, t, node)
 	case !nested && node.Leaf():
 		return a.leaf(path, t, node)
 	case !nested:
@@ -81,6 +90,7 @@ func (a *assembler) leaf(path string, t *delta.Type, node *parquet.Column) (prin
 	if format == nil {
 		return nil, mismatch(path, t, node.Type().String())
 	}
+	format = a.calendar.guard(format, node.Type())
 	c := a.open(node)
 	return func(out []byte) []byte {
 		v := c.take()
@@ -88,8 +98,8 @@ func (a *assembler) leaf(path string, t *delta.Type, node *parquet.Column) (prin
 			return null(out)
 		}
 		out, err := format(out, v)
-		if err != nil && a.err == nil {
-			a.err = fmt.Errorf("column %q: %w", path, err)
+		if err != nil {
+			a.fail(path, err)
 		}
 		return out
 	}, nil
@@ -120,25 +130,17 @@ func (a *assembler) structure(path string, t *delta.Type, node *parquet.Column) 
 
 // object compiles a struct's fields. Those in fixed come from the log, not the file.
 func (a *assembler) object(prefix string, t *delta.Type, node *parquet.Column, fixed map[string]printer) (printer, error) {
-	// Delta names are unique ignoring case, and files may spell them otherwise.
-	children := make(map[string]*parquet.Column, len(node.Columns()))
-	for _, child := range node.Columns() {
-		children[strings.ToLower(child.Name())] = child
-	}
+	children := a.naming.columns(node, t.Fields)
 	keys, printers := make([][]byte, len(t.Fields)), make([]printer, len(t.Fields))
 	for i, f := range t.Fields {
 		if i > 0 {
 			keys[i] = []byte{','}
 		}
 		keys[i] = append(appendString(keys[i], []byte(f.Name)), ':')
-		child := children[strings.ToLower(f.Name)]
-		if child != nil && child.Name() != f.Name && node.Column(f.Name) != nil {
-			child = node.Column(f.Name)
-		}
-		switch {
+		switch child := children[i]; {
 		case fixed[f.Name] != nil:
 			printers[i] = fixed[f.Name]
-		case child == nil:
+		case child == nil || f.Type.String() == "void":
 			printers[i] = null
 		default:
 			var err error

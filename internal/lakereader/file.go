@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"path"
 	"slices"
 	"time"
 
+	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/parquet-go/parquet-go"
 
 	"lakeward/internal/delta"
@@ -28,15 +28,22 @@ type file struct {
 	assembler
 	source store.Reader
 	footer *parquet.File
-	rows   int64
+	// rows includes the deleted ones, and nextIndex is that of the row which nextRow reads.
+	rows, nextIndex int64
+	// deleted is nil if the file has no deletion vector.
+	deleted *roaring.Bitmap
 	// ingestedAt and offset are nil if the file has no such columns.
 	ingestedAt, offset *column
 	clock              func(parquet.Value) time.Time
 }
 
 func (t *Table) openFile(ctx context.Context, live delta.LiveFile, o Options) (_ *file, err error) {
-	f := &file{}
-	if f.source, err = t.store.Open(ctx, path.Join(t.name, live.Path)); err != nil {
+	name, err := t.objectName(live.Path)
+	if err != nil {
+		return nil, err
+	}
+	f := &file{assembler: assembler{naming: t.naming}}
+	if f.source, err = t.store.Open(ctx, name); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -49,10 +56,11 @@ func (t *Table) openFile(ctx context.Context, live delta.LiveFile, o Options) (_
 	if err != nil {
 		return nil, err
 	}
-	if _, ok := p.Lookup("org.apache.spark.legacyDateTime"); ok {
-		return nil, errors.New("dates in Spark's legacy calendar are not supported; " + otherReader)
+	if err := t.naming.check(p.Root()); err != nil {
+		return nil, err
 	}
-	fixed, err := partitionPrinters(t.Schema(), live.PartitionValues)
+	f.calendar = calendarOf(p)
+	fixed, err := partitionPrinters(t.Schema(), t.naming.Layout, live.PartitionValues)
 	if err != nil {
 		return nil, err
 	}
@@ -61,11 +69,15 @@ func (t *Table) openFile(ctx context.Context, live delta.LiveFile, o Options) (_
 		return nil, err
 	}
 	f.footer, f.rows = p, p.NumRows()
-	if meta := p.Root().Column(metaColumn); meta != nil {
-		if at, offset := meta.Column("ingested_at"), meta.Column("offset"); isScalar(at) && isScalar(offset) {
-			if f.clock = clock(at.Type()); f.clock != nil && offset.Type().Kind() == parquet.Int64 {
-				f.ingestedAt, f.offset = f.open(at), f.open(offset)
-			}
+	if live.DeletionVector != nil {
+		if f.deleted, err = t.deletedRows(ctx, live.DeletionVector, f.rows); err != nil {
+			return nil, fmt.Errorf("its deletion vector: %w", err)
+		}
+	}
+	at, offset := t.naming.find(p.Root(), t.Schema(), metaColumn, "ingested_at"), t.naming.find(p.Root(), t.Schema(), metaColumn, "offset")
+	if isScalar(at) && isScalar(offset) {
+		if f.clock = clock(at.Type()); f.clock != nil && offset.Type().Kind() == parquet.Int64 {
+			f.ingestedAt, f.offset = f.open(at), f.open(offset)
 		}
 	}
 	return f, nil
@@ -86,9 +98,19 @@ func (f *file) nextPosition() (_ position, err error) {
 	return position{f.clock(at).UnixMicro(), offset.Int64()}, nil
 }
 
+func (f *file) isDeleted(row int64) bool {
+	return f.deleted != nil && row <= math.MaxUint32 && f.deleted.Contains(uint32(row))
+}
+
+// nextRow appends nothing for a row that is deleted.
 func (f *file) nextRow(out []byte) (_ []byte, err error) {
 	defer reportPanic(&err)
-	out = f.row(out)
+	if row := f.row(out); f.isDeleted(f.nextIndex) {
+		out, f.err = row[:len(out)], nil
+	} else {
+		out = row
+	}
+	f.nextIndex++
 	for _, c := range f.columns {
 		if err := c.failure(); err != nil {
 			return nil, err
@@ -98,7 +120,7 @@ func (f *file) nextRow(out []byte) (_ []byte, err error) {
 }
 
 func (f *file) seek(row int64) (err error) {
-	if row == 0 {
+	if f.nextIndex = row; row == 0 {
 		return nil
 	}
 	defer reportPanic(&err)

@@ -11,10 +11,10 @@ import (
 )
 
 // partitionPrinters gives the values that the log, not the file, holds for a file's rows.
-func partitionPrinters(schema *delta.Type, values map[string]*string) (map[string]printer, error) {
+func partitionPrinters(schema *delta.Type, layout delta.Layout, values map[string]*string) (map[string]printer, error) {
 	printers := map[string]printer{}
 	for _, f := range schema.Fields {
-		text, ok := values[f.Name]
+		text, ok := values[layout.PhysicalName(f)]
 		switch {
 		case !ok:
 		// The protocol reads an empty partition value as null, for every type.
@@ -33,40 +33,53 @@ func partitionPrinters(schema *delta.Type, values map[string]*string) (map[strin
 
 // partitionJSON returns nil for text that it cannot read with certainty.
 func partitionJSON(t *delta.Type, text string) []byte {
-	switch {
-	case t.Kind == delta.String:
+	switch t.Kind {
+	case delta.String:
 		return appendString(nil, []byte(text))
-	case t.Kind == delta.Boolean:
+	case delta.Binary:
+		return appendBase64(nil, []byte(text))
+	case delta.Boolean:
 		if b, err := strconv.ParseBool(text); err == nil {
 			return strconv.AppendBool(nil, b)
 		}
-	case t.Kind == delta.Byte || t.Kind == delta.Short || t.Kind == delta.Integer || t.Kind == delta.Long:
+	case delta.Byte, delta.Short, delta.Integer, delta.Long:
 		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 			return strconv.AppendInt(nil, n, 10)
 		}
-	case t.Kind == delta.Float || t.Kind == delta.Double:
+	case delta.Float, delta.Double:
 		if f, err := strconv.ParseFloat(text, floatBits(t)); err == nil {
 			return appendFloat(nil, f, floatBits(t))
 		}
-	case t.Kind == delta.Decimal:
+	case delta.Decimal:
 		if r, ok := new(big.Rat).SetString(text); ok {
 			if digits, exact := r.FloatPrec(); exact && digits <= t.Scale {
 				return []byte(r.FloatString(t.Scale))
 			}
 		}
-	case t.Kind == delta.Date:
+	case delta.Date:
 		if day, err := time.Parse(time.DateOnly, text); err == nil {
 			return appendTime(nil, day, time.DateOnly)
 		}
-	case t.Kind == delta.Timestamp:
-		// Without a zone, the text is in its writer's, which the table does not record.
-		if instant, err := time.Parse(time.RFC3339Nano, text); err == nil {
+	case delta.Timestamp:
+		if instant, ok := parseTime(text); ok {
 			return appendTime(nil, instant, instantLayout)
 		}
-	case t.Name == localTimestamp:
-		if local, err := time.Parse(localLayout, strings.Replace(text, " ", "T", 1)); err == nil {
+	case delta.TimestampNTZ:
+		if local, ok := parseTime(text); ok {
 			return appendTime(nil, local, localLayout)
 		}
 	}
 	return nil
+}
+
+// parseTime reads a time as the log has it. The table does not record the zone of
+// one that names none, so that is UTC, as delta-rs takes it. A date alone is what a
+// column had before it was widened.
+func parseTime(text string) (time.Time, bool) {
+	for _, layout := range []string{time.RFC3339Nano, localLayout, time.DateOnly} {
+		if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
+			return t, true
+		}
+	}
+	return time.Time{}, false
 }

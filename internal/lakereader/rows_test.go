@@ -59,13 +59,20 @@ func testValues(t *testing.T, lake store.Store) {
 			`{"s":{"a":null,"l":[]},"ll":null,"m":{},"im":null}`,
 			`{"s":null,"ll":[[]],"m":null,"im":null}`,
 		},
-		"partitioned": {`{"id":1,"s":"a/b c%","n":-5,"b":true,"d":"2024-01-31","none":null,"f":1.5,"dec":1.50,"local":"2024-01-31T10:00:00"}`},
-		"overwritten": {`{"id":2}`},
-		"evolved":     {`{"id":1,"added":null,"l":[{"new":null},null,{"new":null}]}`, `{"id":2,"added":null,"l":[{"new":null}]}`},
-		"int96":       {`{"at":"1960-01-02T03:04:05.006Z"}`},
-		"millis":      {`{"at":"1960-01-02T03:04:05.006Z"}`},
+		"partitioned":          {`{"id":1,"s":"a/b c%","n":-5,"b":true,"d":"2024-01-31","none":null,"f":1.5,"dec":1.50,"local":"2024-01-31T10:00:00"}`},
+		"overwritten":          {`{"id":2}`},
+		"evolved":              {`{"id":1,"added":null,"l":[{"new":null},null,{"new":null}]}`, `{"id":2,"added":null,"l":[{"new":null}]}`},
+		"zoneless":             {`{"x":1,"t":"2024-01-31T10:00:00Z"}`},
+		"absolute":             {`{"x":1}`},
+		"variant":              {`{"x":[7,"a"]}`, `{"x":null}`, `{"x":null}`},
+		"widened":              {`{"a":-7.0,"b":9007199254740993.0,"c":-1.500,"d":"2024-01-31T00:00:00","e":0.10000000149011612,"nothing":null}`},
+		"by-name":              {`{"a":2,"b":4,"p":7}`, `{"a":1,"b":3,"p":7}`},
+		"by-id":                {`{"a":4,"b":2,"p":7}`, `{"a":3,"b":1,"p":7}`},
+		"old-calendar-new-day": {`{"x":"1582-10-15"}`},
+		"int96":                {`{"at":"1960-01-02T03:04:05.006Z"}`},
+		"millis":               {`{"at":"1960-01-02T03:04:05.006Z"}`},
 	} {
-		got, err := rows(t, lake, name, Options{})
+		got, err := rows(t, lake, name, Options{OmitMeta: true})
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
 			t.Errorf("%s: error %v, rows (-want +got):\n%s", name, err, diff)
 		}
@@ -80,39 +87,58 @@ func testOrder(t *testing.T, lake store.Store) {
 		}
 		return lines
 	}
-	for name, count := range map[string]int{"compacted": 2000, "many-files": 200} {
+	for name, count := range map[string]int{"compacted": 2000, "many-files": 200, "overlapping": 400} {
 		got, err := rows(t, lake, name, Options{OmitMeta: true})
 		if err != nil || !slices.Equal(got, numbered(count)) {
 			t.Errorf("%s: error %v, rows (-want +got):\n%.1000s", name, err, cmp.Diff(numbered(count), got))
 		}
 	}
-	for name, count := range map[string]int{"overlapping": 400, "reversed": 10_001} {
-		if got, err := rows(t, lake, name, Options{}); !errors.Is(err, ErrShuffled) || name == "reversed" && got != nil {
-			t.Errorf("%s: got %d rows and %v, want ErrShuffled", name, len(got), err)
+	for _, name := range []string{"vector-i", "vector-u", "vector-p"} {
+		all := numbered(10)
+		got, err := rows(t, lake, name, Options{OmitMeta: true})
+		if diff := cmp.Diff(slices.Concat(all[:1], all[2:5], all[6:9]), got); err != nil || diff != "" {
+			t.Errorf("%s: error %v, rows (-want +got):\n%s", name, err, diff)
 		}
-		got, err := rows(t, lake, name, Options{Unordered: true, OmitMeta: true})
-		if err != nil || !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(numbered(count)))) {
-			t.Errorf("%s, unordered: %d rows, error %v", name, len(got), err)
-		}
+	}
+
+	overlapping, err := Open(t.Context(), lake, "overlapping")
+	if err == nil {
+		err = overlapping.rows(t.Context(), Options{}, 1000, func([]byte) error { return nil })
+	}
+	if !errors.Is(err, ErrShuffled) {
+		t.Errorf("with too little room for the overlapping rows: got %v, want ErrShuffled", err)
+	}
+	if got, err := rows(t, lake, "reversed", Options{}); !errors.Is(err, ErrShuffled) || got != nil {
+		t.Errorf("reversed: got %d rows and %v, want ErrShuffled", len(got), err)
+	}
+	got, err := rows(t, lake, "reversed", Options{Unordered: true, OmitMeta: true})
+	if slices.Reverse(got); err != nil || !slices.Equal(got, numbered(10_001)) {
+		t.Errorf("reversed, unordered: %d rows, error %v", len(got), err)
 	}
 }
 
 func testRefusals(t *testing.T, lake store.Store) {
 	for name, want := range map[string]string{
-		"deletion-vector": "deletion vectors are not supported",
-		"mapped":          "columnMapping",
+		"vector-checksum": "its deletion vector: its size or checksum",
+		"vector-count":    "its deletion vector: it has 1 rows, and the log says 2",
+		"vector-beyond":   "names row 10, and the file has 10",
+		"vector-cut":      "ends before it does",
+		"vector-missing":  "deletion_vector_00000000-0000-0000-0000-000000000000.bin",
+		"no-ids":          "the file has no field ids",
+		"unbacked":        "columnMapping",
+		"shredded":        `column "x": reading variant from a shredded variant`,
+		"broken-variant":  `column "x": a variant is damaged`,
+		"old-int96":       "legacy calendar",
 		"outside":         "outside the table's directory",
-		"variant":         `column "x": reading variant`,
 		"late-mismatch":   `file 1.parquet: column "x": reading long from STRING`,
 		"unsigned":        "reading long from INT(64,false)",
 		"not-utf8":        `column "x": a string is not valid UTF-8`,
 		"old-calendar":    "legacy calendar",
-		"zoneless":        `partition column "t"`,
 		"absent":          "there is no table at",
 		"../nested":       "not a table's name",
 	} {
 		got, err := rows(t, lake, name, Options{})
-		if err == nil || !strings.Contains(err.Error(), want) || got != nil || errors.Is(err, fs.ErrNotExist) != (name == "absent") {
+		if err == nil || !strings.Contains(err.Error(), want) || got != nil || errors.Is(err, fs.ErrNotExist) != (name == "absent" || name == "vector-missing") {
 			t.Errorf("%s: got %q and %v, want no rows and %q", name, got, err, want)
 		}
 	}
@@ -136,12 +162,12 @@ func testList(t *testing.T, lake store.Store) {
 		}
 	}
 	for name, want := range map[string]string{
-		"overwritten":     "version 1, 1 files, error false, 1 rows",
-		"compacted":       "version 0, 2 files, error false",
-		"deletion-vector": "version 0, 1 files, error false",
-		"mapped":          "version -1, 0 files, error true",
-		"notes.txt":       "",
-		"plain-folder":    "",
+		"overwritten":  "version 1, 1 files, error false, 1 rows",
+		"compacted":    "version 0, 2 files, error false",
+		"vector-u":     "version 0, 1 files, error false, 7 rows",
+		"unbacked":     "version -1, 0 files, error true",
+		"notes.txt":    "",
+		"plain-folder": "",
 	} {
 		if got[name] != want {
 			t.Errorf("%s: got %q, want %q", name, got[name], want)

@@ -5,15 +5,19 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"math/big"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
 )
+
+const maxDecimalScale = 38
 
 // compareStats fails if the log's null counts or bounds contradict a footer's.
 // Either may be absent or loose, so only what is certain is a contradiction.
+// Both go by physical names, and by the types that the file was written with.
 func compareStats(text string, file *parquet.File) (err error) {
 	defer reportPanic(&err)
 	var stats struct{ MinValues, MaxValues, NullCount any }
@@ -63,8 +67,14 @@ func lookUp(value any, path []string) *string {
 // compareBound returns 0 where it cannot tell.
 func compareBound(logged string, stored parquet.Value, t parquet.Type) int {
 	if toTime := clock(t); toTime != nil {
-		if at, err := time.Parse(time.RFC3339Nano, logged); err == nil {
+		if at, ok := parseTime(logged); ok {
 			return cmp.Compare(at.UnixMilli(), toTime(stored).UnixMilli())
+		}
+		return 0
+	}
+	if annotation, ok := logicalType(t).(*format.DecimalType); ok {
+		if bound, ok := new(big.Rat).SetString(logged); ok && annotation.Scale >= 0 && annotation.Scale <= maxDecimalScale {
+			return bound.Cmp(new(big.Rat).SetFrac(unscaled(stored), powerOfTen(int(annotation.Scale))))
 		}
 		return 0
 	}
@@ -79,8 +89,12 @@ func compareBound(logged string, stored parquet.Value, t parquet.Type) int {
 		}
 		return strings.Compare(logged[:n], text[:n])
 	case name == "DATE":
-		if day, err := time.Parse(time.DateOnly, logged); err == nil {
-			return cmp.Compare(day.Unix()/(24*60*60), int64(stored.Int32()))
+		if day, ok := parseTime(logged); ok {
+			return day.Compare(days(t)(stored))
+		}
+	case name == "FLOAT":
+		if f, err := strconv.ParseFloat(logged, 32); err == nil && !math.IsNaN(f) && !math.IsNaN(float64(stored.Float())) {
+			return cmp.Compare(float32(f), stored.Float())
 		}
 	case name == "DOUBLE":
 		if f, err := strconv.ParseFloat(logged, 64); err == nil && !math.IsNaN(f) && !math.IsNaN(stored.Double()) {

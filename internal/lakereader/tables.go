@@ -14,10 +14,11 @@ import (
 
 // Table is the latest version of a table at the time it was opened.
 type Table struct {
-	store store.Store
-	name  string
-	log   *delta.Table
-	files []delta.LiveFile
+	store  store.Store
+	name   string
+	log    *delta.Table
+	files  []delta.LiveFile
+	naming naming
 }
 
 // Open reads a table's log. If there is no such table, the error matches fs.ErrNotExist.
@@ -36,7 +37,7 @@ func Open(ctx context.Context, lake store.Store, name string) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Table{lake, name, log, files}, nil
+	return &Table{lake, name, log, files, newNaming(log.Layout())}, nil
 }
 
 type absentError string
@@ -67,7 +68,10 @@ func (t *Table) Summary() Summary {
 	for _, f := range t.files {
 		s.Bytes += f.Size
 		rows += f.Rows
-		known = known && f.Rows >= 0 && !f.HasDeletionVector
+		known = known && f.Rows >= 0
+		if f.DeletionVector != nil {
+			rows -= f.DeletionVector.Cardinality
+		}
 	}
 	if known {
 		s.Rows = &rows

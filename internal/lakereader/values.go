@@ -18,10 +18,9 @@ import (
 )
 
 const (
-	localTimestamp = "timestamp_ntz"
-	localLayout    = "2006-01-02T15:04:05.999999999"
-	instantLayout  = localLayout + "Z"
-	secondsPerDay  = 24 * 60 * 60
+	localLayout   = "2006-01-02T15:04:05.999999999"
+	instantLayout = localLayout + "Z"
+	secondsPerDay = 24 * 60 * 60
 	// julianEpochDay is 1970-01-01 as INT96 timestamps count days.
 	julianEpochDay = 2440588
 )
@@ -29,24 +28,23 @@ const (
 // formatFunc appends the JSON of a value that is not null.
 type formatFunc func(out []byte, v parquet.Value) ([]byte, error)
 
-// formatter returns nil unless the stored type holds values of the table's type exactly.
+// formatter returns nil unless the table's type holds the stored type's values
+// exactly. Files from before a type was widened have the narrower one.
 func formatter(t *delta.Type, stored parquet.Type) formatFunc {
-	var logical format.LogicalTypeValue
-	if l := stored.LogicalType(); l != nil {
-		logical = l.Value
-	}
+	logical := logicalType(stored)
 	if _, ok := logical.(*format.NullType); ok {
 		return func(out []byte, _ parquet.Value) ([]byte, error) { return null(out), nil }
 	}
 	kind := stored.Kind()
+	annotation, _ := logical.(*format.IntType)
+	signed := (kind == parquet.Int32 || kind == parquet.Int64) && (logical == nil || annotation != nil && annotation.IsSigned)
 	switch t.Kind {
 	case delta.Boolean:
 		if kind == parquet.Boolean {
 			return func(out []byte, v parquet.Value) ([]byte, error) { return strconv.AppendBool(out, v.Boolean()), nil }
 		}
 	case delta.Byte, delta.Short, delta.Integer, delta.Long:
-		annotation, _ := logical.(*format.IntType)
-		if (kind == parquet.Int32 || kind == parquet.Int64) && (logical == nil || annotation != nil && annotation.IsSigned) {
+		if signed {
 			return func(out []byte, v parquet.Value) ([]byte, error) { return strconv.AppendInt(out, integer(v), 10), nil }
 		}
 	case delta.Float, delta.Double:
@@ -58,11 +56,17 @@ func formatter(t *delta.Type, stored parquet.Type) formatFunc {
 		if kind == parquet.Double && t.Kind == delta.Double {
 			return func(out []byte, v parquet.Value) ([]byte, error) { return appendFloat(out, v.Double(), 64), nil }
 		}
+		if signed && kind == parquet.Int32 && t.Kind == delta.Double {
+			return func(out []byte, v parquet.Value) ([]byte, error) {
+				return appendFloat(out, float64(v.Int32()), 64), nil
+			}
+		}
 	case delta.Decimal:
 		if annotation, ok := logical.(*format.DecimalType); ok && annotation.Scale >= 0 && int(annotation.Scale) <= t.Scale {
-			return func(out []byte, v parquet.Value) ([]byte, error) {
-				return appendDecimal(out, unscaled(v), int(annotation.Scale)), nil
-			}
+			return decimalFormatter(int(annotation.Scale), t.Scale)
+		}
+		if signed {
+			return decimalFormatter(0, t.Scale)
 		}
 	case delta.String:
 		if kind == parquet.ByteArray {
@@ -70,22 +74,35 @@ func formatter(t *delta.Type, stored parquet.Type) formatFunc {
 		}
 	case delta.Binary:
 		if kind == parquet.ByteArray || kind == parquet.FixedLenByteArray {
-			return func(out []byte, v parquet.Value) ([]byte, error) {
-				return append(base64.StdEncoding.AppendEncode(append(out, '"'), v.ByteArray()), '"'), nil
-			}
+			return func(out []byte, v parquet.Value) ([]byte, error) { return appendBase64(out, v.ByteArray()), nil }
 		}
 	case delta.Date:
-		if _, ok := logical.(*format.DateType); ok {
-			return timeFormatter(time.DateOnly, func(v parquet.Value) time.Time { return time.Unix(integer(v)*secondsPerDay, 0) })
-		}
+		return timeFormatter(time.DateOnly, days(stored))
 	case delta.Timestamp:
 		return timeFormatter(instantLayout, clock(stored))
-	default:
-		if t.Name == localTimestamp {
-			return timeFormatter(localLayout, clock(stored))
+	case delta.TimestampNTZ:
+		if read := days(stored); read != nil {
+			return timeFormatter(localLayout, read)
 		}
+		return timeFormatter(localLayout, clock(stored))
 	}
 	return nil
+}
+
+func decimalFormatter(storedScale, scale int) formatFunc {
+	factor := powerOfTen(scale - storedScale)
+	return func(out []byte, v parquet.Value) ([]byte, error) {
+		n := unscaled(v)
+		return appendDecimal(out, n.Mul(n, factor), scale), nil
+	}
+}
+
+func powerOfTen(exponent int) *big.Int {
+	return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(exponent)), nil)
+}
+
+func appendBase64(out, data []byte) []byte {
+	return append(base64.StdEncoding.AppendEncode(append(out, '"'), data), '"')
 }
 
 func floatBits(t *delta.Type) int {
@@ -102,6 +119,26 @@ func integer(v parquet.Value) int64 {
 	return v.Int64()
 }
 
+func logicalType(stored parquet.Type) format.LogicalTypeValue {
+	if l := stored.LogicalType(); l != nil {
+		return l.Value
+	}
+	return nil
+}
+
+// days returns what reads a stored date, or nil if the type is not one.
+func days(stored parquet.Type) func(parquet.Value) time.Time {
+	if _, ok := logicalType(stored).(*format.DateType); !ok {
+		return nil
+	}
+	return func(v parquet.Value) time.Time { return time.Unix(integer(v)*secondsPerDay, 0) }
+}
+
+func isLocal(stored parquet.Type) bool {
+	annotation, ok := logicalType(stored).(*format.TimestampType)
+	return ok && !annotation.IsAdjustedToUTC
+}
+
 // clock returns what reads a stored timestamp, or nil if the type is not one.
 func clock(stored parquet.Type) func(parquet.Value) time.Time {
 	if stored.Kind() == parquet.Int96 {
@@ -110,10 +147,7 @@ func clock(stored parquet.Type) func(parquet.Value) time.Time {
 			return time.Unix((int64(int32(words[2]))-julianEpochDay)*secondsPerDay, int64(words[1])<<32|int64(words[0]))
 		}
 	}
-	if stored.LogicalType() == nil {
-		return nil
-	}
-	annotation, ok := stored.LogicalType().Value.(*format.TimestampType)
+	annotation, ok := logicalType(stored).(*format.TimestampType)
 	if !ok {
 		return nil
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"lakeward/internal/delta"
+	"lakeward/internal/store"
 )
 
 const (
@@ -29,9 +30,10 @@ func (t *Table) Verify(ctx context.Context) (problems []error, notes []string) {
 	live, outside := map[string]bool{}, 0
 	for i := range t.files {
 		f := &t.files[i]
-		if live[f.Path] = true; !fs.ValidPath(f.Path) {
+		name, err := t.objectName(f.Path)
+		if live[name] = true; err != nil {
 			outside++
-		} else if err := t.verifyFile(ctx, f, &seen); ctx.Err() != nil {
+		} else if err := t.verifyFile(ctx, name, f, &seen); ctx.Err() != nil {
 			return append(problems, ctx.Err()), notes
 		} else if err != nil {
 			problems = append(problems, t.fileError(f, err))
@@ -51,18 +53,33 @@ func (t *Table) Verify(ctx context.Context) (problems []error, notes []string) {
 		notes = append(notes, fmt.Sprintf("offset %d appears twice with different times, as after a new or restored data directory", reused))
 	}
 
-	names, err := t.store.List(ctx, t.name, "")
+	unused, example := 0, ""
+	err := t.store.Walk(ctx, t.name, func(o store.Object) error {
+		if name := strings.TrimPrefix(o.Name, t.name+"/"); !live[o.Name] && isDataFile(name) {
+			if unused++; example == "" || name < example {
+				example = name
+			}
+		}
+		return nil
+	})
 	if err != nil {
 		problems = append(problems, err)
 	}
-	if names = slices.DeleteFunc(names, func(name string) bool { return live[name] || path.Ext(name) != ".parquet" }); len(names) > 0 {
-		notes = append(notes, fmt.Sprintf("data files that this version does not use: %d, such as %s; they only take space", len(names), names[0]))
+	if unused > 0 {
+		notes = append(notes, fmt.Sprintf("data files that this version does not use: %d, such as %s; they only take space", unused, example))
 	}
 	return problems, notes
 }
 
-func (t *Table) verifyFile(ctx context.Context, live *delta.LiveFile, seen *stretches) error {
-	object, err := t.store.Open(ctx, path.Join(t.name, live.Path))
+// isDataFile leaves out the log, change data and the like. A partition's folder may start as theirs do.
+func isDataFile(name string) bool {
+	top, _, _ := strings.Cut(name, "/")
+	hidden := strings.HasPrefix(top, "_") || strings.HasPrefix(top, ".")
+	return path.Ext(name) == ".parquet" && (!hidden || strings.Contains(top, "="))
+}
+
+func (t *Table) verifyFile(ctx context.Context, name string, live *delta.LiveFile, seen *stretches) error {
+	object, err := t.store.Open(ctx, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return errors.New("it is missing; " + fileAdvice)
 	} else if err != nil {
@@ -83,19 +100,18 @@ func (t *Table) verifyFile(ctx context.Context, live *delta.LiveFile, seen *stre
 	if live.Rows >= 0 && f.rows != live.Rows {
 		return fmt.Errorf("it has %d rows, and the log says %d; %s", f.rows, live.Rows, fileAdvice)
 	}
-	// Statistics and offsets would include the rows that a deletion vector hides.
-	if live.HasDeletionVector {
-		return nil
-	}
-	if err := compareStats(live.Stats, f.footer); err != nil {
-		return fmt.Errorf("%w; queries may skip its rows, so restore it from a backup or rewrite it with OPTIMIZE", err)
+	// The footer covers the rows that a deletion vector hides, and the log's statistics need not.
+	if f.deleted == nil {
+		if err := compareStats(live.Stats, f.footer); err != nil {
+			return fmt.Errorf("%w; queries may skip its rows, so restore it from a backup or rewrite it with OPTIMIZE", err)
+		}
 	}
 	for row := int64(0); row < f.rows && f.offset != nil && len(*seen) < maxStretches; row++ {
 		p, err := f.nextPosition()
 		if err != nil {
 			return fmt.Errorf("%w; %s", err, fileAdvice)
 		}
-		if p != nowhere {
+		if p != nowhere && !f.isDeleted(row) {
 			seen.add(p)
 		}
 	}
