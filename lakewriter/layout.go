@@ -14,7 +14,7 @@ const evolveProperty = "lakeward.evolve"
 
 // createdLayout is the decodingLayout of a table that does not exist yet.
 func createdLayout(settings config.Topic) delta.Layout {
-	return forDecoding(delta.Layout{Properties: createdProperties(settings)})
+	return forDecoding(delta.Layout{Partitions: createdPartitions(settings), Properties: createdProperties(settings)})
 }
 
 func decodingLayout(table *delta.Table) delta.Layout { return forDecoding(table.Layout()) }

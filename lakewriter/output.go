@@ -3,13 +3,16 @@ package lakewriter
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
 
 	"lakeward/internal/delta"
 	"lakeward/internal/store"
 	"lakeward/lakewriter/internal/naming"
 	"lakeward/lakewriter/internal/parquet"
+	"lakeward/lakewriter/internal/partition"
 )
 
 func dataFileName() string { return "part-" + uuid.NewString() + ".parquet" }
@@ -23,6 +26,10 @@ type output struct {
 	path   string
 	schema *delta.Type
 	layout delta.Layout
+	// values names the file's partition. Its columns are stored in the file as well.
+	values partition.Values
+	// brief leaves all but the number of rows out of the statistics.
+	brief bool
 
 	object       store.Writer
 	file         *parquet.File
@@ -62,9 +69,14 @@ func (o *output) finish() (*delta.File, error) {
 	}
 	// Polars fails on a filter on a struct that has bounds for only some fields,
 	// and a key or a list of headers can have none.
-	columns := slices.DeleteFunc(summary.Columns, func(c delta.ColumnStats) bool { return c.Path[0] == naming.Meta })
+	columns := slices.DeleteFunc(summary.Columns, func(c delta.ColumnStats) bool {
+		return c.Path[0] == naming.Meta && !o.layout.Clusters(o.schema, c.Path)
+	})
+	if o.brief {
+		columns = nil
+	}
 	stats := o.layout.Stats(o.schema, summary.Rows, columns)
-	return &delta.File{Path: o.path, Size: summary.SizeBytes, Stats: stats}, nil
+	return &delta.File{Path: o.path, Size: summary.SizeBytes, Stats: stats, PartitionValues: o.values}, nil
 }
 
 // abort removes a file that is not finished.
@@ -73,4 +85,25 @@ func (o *output) abort() {
 		o.object.Abort()
 		o.object = nil
 	}
+}
+
+// deletesAtOnce hides a store's latency from a commit of thousands of files that failed.
+const deletesAtOnce = 16
+
+// discardFiles removes files that are certain to stay out of the table in dir. One
+// that is left behind only takes space.
+func discardFiles(ctx context.Context, s store.Store, dir string, files []delta.File) {
+	var deleting errgroup.Group
+	deleting.SetLimit(deletesAtOnce)
+	var failed atomic.Bool
+	for i := 0; i < len(files) && !failed.Load(); i++ {
+		deleting.Go(func() error {
+			// A store that is down would take its time to fail each of them.
+			if s.Delete(context.WithoutCancel(ctx), dir+"/"+files[i].Path) != nil {
+				failed.Store(true)
+			}
+			return nil
+		})
+	}
+	_ = deleting.Wait()
 }

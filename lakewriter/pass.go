@@ -3,11 +3,11 @@ package lakewriter
 import (
 	"cmp"
 	"context"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"lakeward/internal/delta"
 	"lakeward/lakewriter/internal/decode"
 	"lakeward/lakewriter/internal/infer"
 	"lakeward/wal"
@@ -31,6 +31,11 @@ type pace struct {
 	// position is where the last chunk ended, and weightPerByte its expansion.
 	position      int64
 	weightPerByte float64
+	// span, if positive, is the number of offsets at which a range ends, because more had too many partitions.
+	span int64
+	// warnedOf is the last partition_by that the table was found not to follow.
+	warnedOf      string
+	warnedCrowded bool
 }
 
 // weigh estimates the weight of the entries that wait, without reading them.
@@ -38,15 +43,17 @@ func (p *pace) weigh(extent wal.Extent) int64 {
 	return int64(float64(extent.EndPosition-p.position) * p.weightPerByte)
 }
 
-// pass decodes consecutive entries with one plan, into one file of rows and one of
-// rejected records. One goroutine cuts the entries into chunks for the workers;
-// another collects the workers' row groups in order.
+// pass decodes consecutive entries with one plan, into a file of rows for each
+// partition and one of rejected records. One goroutine cuts the entries into chunks for
+// the workers; another collects the workers' row groups in order.
 type pass struct {
 	*table
-	plan   *plan
-	layout delta.Layout
+	plan *plan
 	// final says that the schema is settled, so new fields are only rescued.
 	final bool
+	// stop is an offset at which the pass ends as soon as it can, whatever its end.
+	stop int64
+	rows *spread
 
 	// These belong to the cutting goroutine.
 	next   wal.Cursor
@@ -54,31 +61,37 @@ type pass struct {
 	oldest time.Time
 
 	// These belong to the collecting goroutine.
-	rows, rejected output
-	// full is the finished files of rows, which the pass owns until it hands them over.
-	full   []delta.File
-	seen   infer.Observations
-	counts counts
+	rejected output
+	seen     infer.Observations
+	counts   counts
 
 	// outgrown says that the range needs more columns, so encoding it is futile.
 	outgrown     atomic.Bool
 	columnChunks atomic.Int64
 }
 
-func (p *preparer) newPass(end int64, final bool) *pass {
-	return &pass{
-		table: p.table, plan: p.plan, final: final, next: wal.Cursor{Offset: p.next}, end: end,
-		rows:     output{table: p.table, path: dataFileName(), schema: p.plan.schema, layout: p.layout},
-		layout:   p.layout,
+func (p *preparer) newPass(end int64, final bool) (*pass, error) {
+	rows, err := p.newSpread(p.name, p.plan.schema, p.plan.options.Layout)
+	if err != nil {
+		return nil, err
+	}
+	next := &pass{
+		table: p.table, plan: p.plan, final: final, next: wal.Cursor{Offset: p.next}, end: end, stop: math.MaxInt64, rows: rows,
 		rejected: output{table: p.table, path: stagedFileName(), schema: decode.RejectedSchema},
 	}
+	if p.pace.span > 0 {
+		next.stop = p.next + p.pace.span
+	}
+	if p.pace.span == 1 { // One batch or one transaction cannot be cut.
+		rows.weightMax, rows.refusing = indivisibleFactor*rows.weightMax, true
+	}
+	next.outgrown.Store(p.founding)
+	return next, nil
 }
 
 func (p *pass) abort(ctx context.Context) {
-	(&prepared{files: p.full}).discard(ctx, p.table)
-	p.full = nil
-	p.rows.abort()
 	p.rejected.abort()
+	p.rows.abort(ctx)
 }
 
 // run takes at least one entry. Afterwards next is where it stopped, which is
@@ -154,7 +167,8 @@ func (p *pass) cut(ctx context.Context, running *sync.WaitGroup, chunks chan<- *
 // done reports whether the range should end as soon as it can.
 func (p *pass) done(takenBytes int64) bool {
 	switch {
-	case p.columnChunks.Load() >= maxColumnChunks, p.next.Offset == p.end, p.end != openEnded && takenBytes >= backlogRangeBytes:
+	case p.columnChunks.Load() >= maxColumnChunks, p.next.Offset == p.end, p.next.Offset >= p.stop,
+		p.end != openEnded && takenBytes >= backlogRangeBytes:
 		return true
 	case p.end != openEnded && !p.final && takenBytes >= p.pool.chunkBytes && p.gates.ranges.full():
 		// Backlogs take short turns while other tables may be waiting for one.
@@ -175,22 +189,8 @@ func (p *pass) collect(ctx context.Context, c *chunk) error {
 	p.counts.rows += c.counts.rows
 	p.counts.rescued += c.counts.rescued
 	p.counts.rejected += c.counts.rejected
-	if err := p.rows.append(ctx, c.rows); err != nil {
+	if err := p.rows.add(ctx, c.rows); err != nil {
 		return err
 	}
-	if p.rows.columnChunks >= 2*maxColumnChunks {
-		if err := p.finishRows(); err != nil {
-			return err
-		}
-	}
 	return p.rejected.append(ctx, c.rejected)
-}
-
-func (p *pass) finishRows() error {
-	file, err := p.rows.finish()
-	if file != nil {
-		p.full = append(p.full, *file)
-	}
-	p.rows = output{table: p.table, path: dataFileName(), schema: p.plan.schema, layout: p.layout}
-	return err
 }

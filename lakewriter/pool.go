@@ -37,6 +37,8 @@ type pool struct {
 	// An entry that outweighs a chunk takes more, and so has less company.
 	memory      *semaphore.Weighted
 	memoryBytes int64
+	// waiting is taken for rows that wait for their partition's file.
+	waiting *semaphore.Weighted
 }
 
 // chunk is the result of one worker's turn. Its fields are set when done is closed.
@@ -44,10 +46,11 @@ type chunk struct {
 	weightBytes, heldBytes int64
 	done                   chan struct{}
 
-	rows, rejected []*parquet.RowGroup
-	seen           *infer.Observations
-	counts         counts
-	err            error
+	rows     []portion
+	rejected []*parquet.RowGroup
+	seen     *infer.Observations
+	counts   counts
+	err      error
 }
 
 func newPool(memoryBytes int64) *pool {
@@ -62,10 +65,16 @@ func newPool(memoryBytes int64) *pool {
 		memory:      semaphore.NewWeighted(memoryBytes),
 		memoryBytes: memoryBytes,
 	}
+	p.waiting = semaphore.NewWeighted(p.waitingBytes())
 	for range size {
 		p.idle <- &worker{chunkBytes: p.chunkBytes}
 	}
 	return p
+}
+
+// waitingBytes is the part of the workers' memory that their chunks' copies leave.
+func (p *pool) waitingBytes() int64 {
+	return p.memoryBytes / workerChunks * (workerChunks - chunkCopies)
 }
 
 // load gives a worker the pass's next entries below limit. The caller must call work.
@@ -76,7 +85,7 @@ func (p *pool) load(ctx context.Context, pass *pass, limit int64) (*worker, *chu
 	case <-ctx.Done():
 		return nil, nil, ctx.Err()
 	}
-	weightBytes, err := w.read(pass.log, pass.name, pass.next, limit)
+	weightBytes, err := w.read(pass.log, pass.name, pass.next, limit, pass.stop)
 	// Never all of the memory: Parquet that waits for a slow store holds some.
 	c := &chunk{weightBytes: weightBytes, heldBytes: min(chunkCopies*weightBytes, p.memoryBytes*3/4), done: make(chan struct{})}
 	if err == nil {
@@ -96,10 +105,11 @@ func (p *pool) work(w *worker, pass *pass, c *chunk) {
 	p.idle <- w
 
 	var outputBytes int64
-	for _, groups := range [...][]*parquet.RowGroup{c.rows, c.rejected} {
-		for _, group := range groups {
-			outputBytes += int64(group.Size())
-		}
+	for _, rows := range c.rows {
+		outputBytes += rows.sizeBytes()
+	}
+	for _, group := range c.rejected {
+		outputBytes += int64(group.Size())
 	}
 	if outputBytes < c.heldBytes {
 		p.memory.Release(c.heldBytes - outputBytes)
@@ -107,8 +117,9 @@ func (p *pool) work(w *worker, pass *pass, c *chunk) {
 	}
 }
 
-// read copies entries out of the WAL until they weigh a chunk, and returns their weight.
-func (w *worker) read(log *wal.Log, topic string, from wal.Cursor, limit int64) (weightBytes int64, err error) {
+// read copies entries out of the WAL until they weigh a chunk, or one that ends a
+// transaction or is outside any has reached stop. It returns their weight.
+func (w *worker) read(log *wal.Log, topic string, from wal.Cursor, limit, stop int64) (weightBytes int64, err error) {
 	w.input, w.entries = w.input[:0], w.entries[:0]
 	var parseErr error
 	err = log.ReadAt(topic, from, limit, func(e wal.Entry, behind wal.Cursor) bool {
@@ -129,7 +140,7 @@ func (w *worker) read(log *wal.Log, topic string, from wal.Cursor, limit int64) 
 		w.input = append(w.input, e.Data...)
 		w.entries = append(w.entries, e) // Data keeps only its length
 		w.behind = behind
-		return true
+		return behind.Offset < stop || behind.Held > 0
 	})
 	switch {
 	case err != nil:

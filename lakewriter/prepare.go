@@ -2,6 +2,7 @@ package lakewriter
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"lakeward/internal/delta"
@@ -27,12 +28,9 @@ type counts struct{ rows, rescued, rejected int }
 // discard removes the files of a range that is certain never to be committed. A
 // file left behind only takes space.
 func (r *prepared) discard(ctx context.Context, t *table) {
-	ctx = context.WithoutCancel(ctx)
-	for _, f := range r.files {
-		_ = t.store.Delete(ctx, t.name+"/"+f.Path)
-	}
+	discardFiles(ctx, t.store, t.name, r.files)
 	if r.rejected != nil {
-		_ = t.store.Delete(ctx, t.name+"/"+r.rejected.Path)
+		_ = t.store.Delete(context.WithoutCancel(ctx), t.name+"/"+r.rejected.Path)
 	}
 }
 
@@ -48,6 +46,8 @@ type preparer struct {
 	base *delta.Type
 	// plan is what the next range is decoded with.
 	plan *plan
+	// founding says that the table is to be partitioned, and the plan lacks the columns for it.
+	founding bool
 }
 
 // plan is a schema to decode into. Workers keep decoders by its address.
@@ -61,9 +61,11 @@ func newPreparer(s *session) (_ *preparer, err error) {
 	if p.options, err = decodeOptions(s.settings, s.layout, s.lookups); err != nil {
 		return nil, err
 	}
-	p.plan = &plan{p.base, p.options}
-	if p.options.Evolve {
-		p.plan.schema = decode.Prepare(p.base, p.options.Format)
+	if err := p.planPartitions(); err != nil {
+		return nil, err
+	}
+	if p.plan = (&plan{p.base, p.options}); p.options.Evolve {
+		p.plan = p.planFor(decode.Prepare(p.base, p.options.Format))
 	}
 	return p, nil
 }
@@ -141,13 +143,33 @@ func (p *preparer) prepare(ctx context.Context) (*prepared, error) {
 	}
 }
 
-// decodeRange returns only how far it came if it met a schema that is not at hand.
+// decodeRange returns only how far it came if it met a schema that is not at hand. The
+// range ends short of end if it would have too many partitions.
 func (p *preparer) decodeRange(ctx context.Context, end int64) (r *prepared, reached int64, err error) {
 	if err := p.gates.ranges.enter(ctx); err != nil {
 		return nil, 0, err
 	}
 	defer p.gates.ranges.leave()
-	first := p.newPass(end, false)
+	for {
+		if r, reached, err = p.tryRange(ctx, end); !errors.Is(err, errCrowded) {
+			return r, reached, err
+		}
+		// A pass gives up at the first partition too many, so each try costs little beside the files.
+		if p.pace.span == 0 || reached-p.next < p.pace.span {
+			p.pace.span = reached - p.next
+		}
+		p.pace.span = max(p.pace.span/2, 1)
+		if end == openEnded {
+			end = p.log.Extent(p.name).End
+		}
+	}
+}
+
+func (p *preparer) tryRange(ctx context.Context, end int64) (r *prepared, reached int64, err error) {
+	first, err := p.newPass(end, false)
+	if err != nil {
+		return nil, 0, err
+	}
 	defer first.abort(ctx)
 	if err := first.run(ctx); err != nil || p.lookups.missed() {
 		return nil, first.next.Offset, err
@@ -155,7 +177,7 @@ func (p *preparer) decodeRange(ctx context.Context, end int64) (r *prepared, rea
 	// Accepted batches were judged by these columns, so they come before inference.
 	if p.options.Evolve {
 		if schema := p.contract.adopt(p.plan.schema); schema != p.plan.schema {
-			p.plan = &plan{schema, p.options}
+			p.plan = p.planFor(schema)
 			return nil, first.next.Offset, nil
 		}
 	}
@@ -165,8 +187,13 @@ func (p *preparer) decodeRange(ctx context.Context, end int64) (r *prepared, rea
 	last := first
 	if schema := first.seen.Evolve(p.plan.schema); schema != p.plan.schema || first.outgrown.Load() {
 		first.abort(ctx)
-		p.plan = &plan{schema, p.options}
-		last = p.newPass(first.next.Offset, true)
+		if schema, err = p.found(schema); err != nil {
+			return nil, 0, err
+		}
+		p.plan = p.planFor(schema)
+		if last, err = p.newPass(first.next.Offset, true); err != nil {
+			return nil, 0, err
+		}
 		defer last.abort(ctx)
 		if err := last.run(ctx); err != nil || p.lookups.missed() {
 			return nil, first.next.Offset, err
@@ -177,22 +204,22 @@ func (p *preparer) decodeRange(ctx context.Context, end int64) (r *prepared, rea
 		p.logger.Warn("the table has as many columns as inference adds, so new fields go to _rescued; "+
 			"if an object is keyed by ids, create the table with a map column for it", "columns", infer.MaxLeaves)
 	}
-	r, err = p.finish(last)
+	r, err = p.finish(ctx, last)
 	return r, 0, err
 }
 
-func (p *preparer) finish(last *pass) (*prepared, error) {
-	if err := last.finishRows(); err != nil {
-		return nil, err
-	}
-	rejected, err := last.rejected.finish()
-	if err != nil {
-		return nil, err
-	}
-	r := &prepared{
+func (p *preparer) finish(ctx context.Context, last *pass) (r *prepared, err error) {
+	r = &prepared{
 		from: p.next, to: last.next.Offset, base: p.base, schema: p.plan.schema,
-		files: last.full, rejected: rejected, counts: last.counts, misfits: last.seen.Misfits(), oldest: last.oldest,
+		counts: last.counts, misfits: last.seen.Misfits(), oldest: last.oldest,
 	}
-	last.full = nil
+	if r.rejected, err = last.rejected.finish(); err == nil {
+		r.files, err = last.rows.finish(ctx)
+	}
+	if err != nil {
+		r.discard(ctx, p.table)
+		return nil, err
+	}
+	p.adjustSpan(r, last.rows.weight)
 	return r, nil
 }

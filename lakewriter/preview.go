@@ -50,7 +50,12 @@ func Preview(ctx context.Context, current *delta.Table, topic string, settings c
 		return d, seen.Evolve(schema)
 	}
 	d, schema := decodeAll(p.schema, true)
+	if schema, err = preparer.found(schema); err != nil {
+		return fmt.Errorf("table %q: %w", topic, err)
+	}
 	if schema != p.schema {
+		p = preparer.planFor(schema)
+		schema = p.schema
 		d, _ = decodeAll(schema, false)
 	}
 	if err := previewTable(ctx, t, schema, d.Rows); err != nil {

@@ -38,7 +38,7 @@ type resending struct {
 // newResending returns nil if there is no rejected table.
 func (r *rewriter) newResending(ctx context.Context) (*resending, error) {
 	dir := r.table.name + rejectedSuffix
-	rejected, err := delta.Open(ctx, r.table.store, dir)
+	rejected, err := r.table.openLog(ctx, dir)
 	switch {
 	case err != nil || rejected.Version() < 0:
 		return nil, err
@@ -118,7 +118,7 @@ type attempt struct {
 func (s *resending) decodeGroup(ctx context.Context, group []delta.LiveFile) (*attempt, error) {
 	schema := s.schema
 	if s.options.Evolve {
-		schema = decode.Prepare(schema, s.options.Format)
+		schema = s.snapshot.Layout().Assign(schema, decode.Prepare(schema, s.options.Format))
 	}
 	s.lookups.forget()
 	for final := false; ; {
@@ -129,7 +129,7 @@ func (s *resending) decodeGroup(ctx context.Context, group []delta.LiveFile) (*a
 		switch grown := a.seen.Evolve(schema); {
 		case s.lookups.missed():
 		case grown != schema && !final:
-			schema, final = grown, true
+			schema, final = s.snapshot.Layout().Assign(schema, grown), true
 		case a.resent == 0:
 			a.schema = s.schema
 			fallthrough
@@ -149,7 +149,10 @@ var positions = regexp.MustCompile(` at byte \d+`)
 func (s *resending) decode(ctx context.Context, group []delta.LiveFile, a *attempt, final bool) (err error) {
 	d, in := decode.New(a.schema, s.options), columns.New(decode.RejectedSchema)
 	a.seen = d.Observe(!final)
-	out := s.newSink(s.table.name, s.snapshot.Layout(), d.Rows, s.dry)
+	out, err := s.newSink(s.table.name, s.snapshot.Layout(), d.Rows, s.dry)
+	if err != nil {
+		return err
+	}
 	defer out.abort(ctx)
 	reasons := d.Rejected.Root.Leaves[len(d.Rejected.Root.Leaves)-1]
 	for _, file := range group {

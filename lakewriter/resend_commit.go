@@ -125,7 +125,10 @@ func (s *resending) without(ctx context.Context, staged taken) (remove []string,
 	}
 	err = s.withMemory(ctx, func() error {
 		in, kept := columns.New(decode.RejectedSchema), columns.New(decode.RejectedSchema)
-		out := s.newSink(s.dir(), s.rejected.Layout(), kept, false)
+		out, err := s.newSink(s.dir(), s.rejected.Layout(), kept, false)
+		if err != nil {
+			return err
+		}
 		// What is left of a large file is split, so that each part takes one commit.
 		out.fileRows = resentMax / 4
 		defer out.abort(ctx)

@@ -11,7 +11,7 @@ import (
 	"lakeward/internal/repair"
 	"lakeward/lakewriter/internal/columns"
 	"lakeward/lakewriter/internal/decode"
-	"lakeward/lakewriter/internal/parquet"
+	"lakeward/lakewriter/internal/partition"
 	"lakeward/lakewriter/internal/rewrite"
 )
 
@@ -41,7 +41,7 @@ type rewriter struct {
 }
 
 func (t *table) newRewriter(ctx context.Context) (*rewriter, error) {
-	snapshot, err := delta.Open(ctx, t.store, t.name)
+	snapshot, err := t.openLog(ctx, t.name)
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +147,7 @@ func (r *rewriter) read(ctx context.Context, dir string, file delta.LiveFile, in
 		return err
 	}
 	defer func() { _ = object.Close() }()
-	reader, err := parquet.NewReader(object, object.Size(), into, r.layoutOf(dir))
+	reader, err := partition.NewReader(object, object.Size(), into, r.layoutOf(dir), file.PartitionValues)
 	if err != nil {
 		return err
 	}
@@ -173,9 +173,14 @@ func (r *rewriter) read(ctx context.Context, dir string, file delta.LiveFile, in
 func (r *rewriter) mend(ctx context.Context, group []delta.LiveFile, plan rewrite.Plan, dry bool) (files []delta.File, counts rewrite.Counts, err error) {
 	err = r.withMemory(ctx, func() error {
 		m := rewrite.NewMender(plan)
-		out := r.newSink(r.table.name, r.snapshot.Layout(), m.Out, dry)
+		out, err := r.newSink(r.table.name, r.snapshot.Layout(), m.Out, dry)
+		if err != nil {
+			return err
+		}
 		defer out.abort(ctx)
+		out.weightMax *= indivisibleFactor
 		for _, file := range group {
+			out.keepSpelling(file)
 			err := r.read(ctx, r.table.name, file, m.In, func() error {
 				if err := m.Mend(); err != nil {
 					return err
@@ -217,9 +222,7 @@ func (r *rewriter) commit(ctx context.Context, dir string, files []delta.File, p
 }
 
 func (r *rewriter) discard(ctx context.Context, dir string, files []delta.File) {
-	for _, f := range files {
-		_ = r.table.store.Delete(context.WithoutCancel(ctx), dir+"/"+f.Path) // a file left behind only takes space
-	}
+	discardFiles(ctx, r.table.store, dir, files)
 }
 
 // overtaken reports whether a commit failed only because the table has moved on.

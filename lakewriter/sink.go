@@ -4,74 +4,64 @@ import (
 	"context"
 
 	"lakeward/internal/delta"
+	"lakeward/internal/repair"
 	"lakeward/lakewriter/internal/columns"
 	"lakeward/lakewriter/internal/parquet"
 )
 
 // sink turns the rows that gather in a buffer into files, or in a dry run drops them.
 type sink struct {
-	rewriter *rewriter
-	rows     *columns.Buffer
-	dry      bool
-	// fileRows, if positive, is about how many rows a file gets, and written how many this one has.
+	*spread
+	buffer *columns.Buffer
+	dry    bool
+	// fileRows, if positive, is about how many rows a file of an unpartitioned table
+	// gets, and written how many this one has.
 	fileRows, written int
 
 	encoder parquet.Encoder
-	out     output
-	// full is the finished files, which the sink owns until finish hands them over.
-	full []delta.File
 }
 
-func (r *rewriter) newSink(dir string, layout delta.Layout, rows *columns.Buffer, dry bool) *sink {
-	out := output{table: &table{name: dir, store: r.table.store}, path: dataFileName(), schema: rows.Root.Type, layout: layout}
-	return &sink{rewriter: r, rows: rows, dry: dry, out: out}
+func (r *rewriter) newSink(dir string, layout delta.Layout, rows *columns.Buffer, dry bool) (*sink, error) {
+	files, err := r.table.newSpread(dir, rows.Root.Type, layout)
+	return &sink{spread: files, buffer: rows, dry: dry}, err
+}
+
+// keepSpelling gives the new files of a file's partition the same texts as values. Spark
+// reads a timestamp that names no zone in its own, so naming one could change it.
+func (s *sink) keepSpelling(file delta.LiveFile) {
+	if key, err := s.scheme.Key(file.PartitionValues); err == nil && len(file.PartitionValues) == len(s.layout.Partitions) {
+		if p := s.partOf(key); p != nil {
+			p.spelling = file.PartitionValues
+		}
+	}
 }
 
 func (s *sink) flushIfFull(ctx context.Context) error {
-	if int64(s.rows.SizeBytes()) < s.rewriter.table.pool.rewriteBytes()/4 && (s.fileRows == 0 || s.rows.Rows < s.fileRows) {
+	if int64(s.buffer.SizeBytes()) < s.table.pool.rewriteBytes()/4 && (s.fileRows == 0 || s.buffer.Rows < s.fileRows) {
 		return nil
 	}
 	return s.flush(ctx)
 }
 
 func (s *sink) flush(ctx context.Context) error {
-	defer s.rows.Reset()
-	if s.dry || s.rows.Rows == 0 {
+	defer s.buffer.Reset()
+	if s.dry || s.buffer.Rows == 0 {
 		return nil
 	}
-	group, err := s.encoder.Encode(s.rows)
+	s.written += s.buffer.Rows
+	portions, err := s.divide(s.buffer, &s.encoder, func(_ int, why error) error { return repair.Refuse(why) })
 	if err == nil {
-		err = s.out.append(ctx, []*parquet.RowGroup{group})
+		err = s.add(ctx, portions)
 	}
-	if s.written += s.rows.Rows; err == nil && (s.out.columnChunks >= maxColumnChunks || s.fileRows > 0 && s.written >= s.fileRows) {
-		err = s.endFile()
+	if err == nil && s.fileRows > 0 && s.written >= s.fileRows {
+		s.written, err = 0, s.endFile(s.parts[0])
 	}
 	return err
 }
 
-func (s *sink) endFile() error {
-	s.written = 0
-	file, err := s.out.finish()
-	if file != nil {
-		s.full = append(s.full, *file)
+func (s *sink) finish(ctx context.Context) ([]delta.File, error) {
+	if err := s.flush(ctx); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		s.out = output{table: s.out.table, path: dataFileName(), schema: s.out.schema, layout: s.out.layout}
-	}
-	return err
-}
-
-func (s *sink) finish(ctx context.Context) (files []delta.File, err error) {
-	if err = s.flush(ctx); err == nil {
-		err = s.endFile()
-	}
-	if err == nil {
-		files, s.full = s.full, nil
-	}
-	return files, err
-}
-
-func (s *sink) abort(ctx context.Context) {
-	s.out.abort()
-	s.rewriter.discard(ctx, s.out.table.name, s.full)
+	return s.spread.finish(ctx)
 }

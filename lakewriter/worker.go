@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"lakeward/internal/entry"
-	"lakeward/lakewriter/internal/columns"
 	"lakeward/lakewriter/internal/decode"
 	"lakeward/lakewriter/internal/parquet"
 	"lakeward/wal"
@@ -23,9 +22,14 @@ type worker struct {
 	behind     wal.Cursor // of the last entry
 	reader     entry.Reader
 	encoder    parquet.Encoder
+	// origins has, while a partitioned table is decoded, the record that each row came from.
+	origins []origin
 	// decoders starts with the most recently used.
 	decoders []keptDecoder
 }
+
+// origin is a record's entry among a worker's, and its place in that.
+type origin struct{ entry, record int32 }
 
 type keptDecoder struct {
 	plan *plan
@@ -52,20 +56,20 @@ func (w *worker) decode(p *pass, c *chunk) error {
 	d := w.decoder(p.plan)
 	d.Reset()
 	c.seen = d.Observe(!p.final)
+	w.origins = w.origins[:0]
+	partitioned := p.rows.scheme.Partitioned()
 	var record entry.Record
-	for _, e := range w.entries {
-		parsed, err := entry.Parse(e.Data)
-		if err == nil {
-			err = w.reader.Reset(parsed)
-		}
+	for i, e := range w.entries {
+		batch, err := openEntry(&w.reader, e, p.lane)
 		if err != nil {
-			return damaged(e, err)
+			return err
 		}
-		batch := decode.Batch{Header: parsed.Header, Lane: p.lane, IngestedMicros: e.TimeMicros}
 		d.BeginBatch(&batch)
 		offset := e.Offset
 		for ; w.reader.Next(&record); offset++ {
-			d.Add(&record, offset)
+			if d.Add(&record, offset); partitioned && d.Rows.Rows > len(w.origins) {
+				w.origins = append(w.origins, origin{int32(i), int32(offset - e.Offset)})
+			}
 			// Nulls can make columns far larger than the records that they came from.
 			if int64(d.WeightBytes()) >= 2*w.chunkBytes {
 				d.EndBatch(&batch)
@@ -85,33 +89,71 @@ func (w *worker) decode(p *pass, c *chunk) error {
 	return w.flush(d, p, c)
 }
 
-// flush turns the decoder's rows into row groups, unless the pass will be repeated.
+func openEntry(reader *entry.Reader, e wal.Entry, lane int32) (decode.Batch, error) {
+	parsed, err := entry.Parse(e.Data)
+	if err == nil {
+		err = reader.Reset(parsed)
+	}
+	if err != nil {
+		return decode.Batch{}, damaged(e, err)
+	}
+	return decode.Batch{Header: parsed.Header, Lane: lane, IngestedMicros: e.TimeMicros}, nil
+}
+
+// flush empties the decoder into the chunk, unless the pass will be repeated.
 func (w *worker) flush(d *decode.Decoder, p *pass, c *chunk) error {
-	defer d.Reset()
+	defer func() { d.Reset(); w.origins = w.origins[:0] }()
 	if c.seen.Evolve(p.plan.schema) != p.plan.schema {
 		p.outgrown.Store(true)
 	}
 	if p.outgrown.Load() {
 		return nil
 	}
-	c.counts.rows += d.Rows.Rows
-	c.counts.rescued += d.RescuedRows
+	rows, refuse := d.Rows.Rows, w.refuser(d, p)
+	portions, err := p.rows.divide(d.Rows, &w.encoder, func(row int, why error) error { rows--; return refuse(w.origins[row], why) })
+	if err != nil {
+		return err
+	}
+	c.rows = append(c.rows, portions...)
+	c.counts.rows += rows
+	c.counts.rescued += min(d.RescuedRows, rows)
 	c.counts.rejected += d.Rejected.Rows
-	encode := func(b *columns.Buffer, groups *[]*parquet.RowGroup) error {
-		if b.Rows == 0 {
-			return nil
+	for _, each := range portions {
+		if each.group != nil {
+			p.columnChunks.Add(int64(each.group.Columns()))
 		}
-		group, err := w.encoder.Encode(b)
-		if err == nil {
-			*groups = append(*groups, group)
-			p.columnChunks.Add(int64(group.Columns()))
+	}
+	if d.Rejected.Rows == 0 {
+		return nil
+	}
+	group, err := w.encoder.Encode(d.Rejected)
+	if err == nil {
+		c.rejected = append(c.rejected, group)
+		p.columnChunks.Add(int64(group.Columns()))
+	}
+	return err
+}
+
+// refuser returns a function that reads records again, in their order, to reject them.
+func (w *worker) refuser(d *decode.Decoder, p *pass) func(origin, error) error {
+	var reader entry.Reader // The worker's own may be in the middle of an entry.
+	var record entry.Record
+	var batch decode.Batch
+	at := origin{entry: -1}
+	return func(wanted origin, why error) (err error) {
+		e := w.entries[wanted.entry]
+		if at.entry != wanted.entry {
+			if batch, err = openEntry(&reader, e, p.lane); err != nil {
+				return err
+			}
+			at = origin{wanted.entry, -1}
 		}
-		return err
+		for ; at.record < wanted.record; at.record++ {
+			reader.Next(&record) // It has been read before.
+		}
+		d.Refuse(&record, e.Offset+int64(wanted.record), &batch, why.Error())
+		return nil
 	}
-	if err := encode(d.Rows, &c.rows); err != nil {
-		return err
-	}
-	return encode(d.Rejected, &c.rejected)
 }
 
 // shrink lets go of what an outsize entry, or a run of different tables, left behind.

@@ -1,10 +1,12 @@
 package columns
 
-// Cursor walks the slots of a leaf that has no Repeats.
+// Cursor walks the slots of a leaf.
 type Cursor struct {
 	Leaf *Leaf
 	// Slot and Value are the indexes of the next slot and the next stored value.
 	Slot, Value int
+	// repeated counts the slots passed of a stored value that stands for several.
+	repeated int32
 }
 
 // Def returns the next slot's definition level.
@@ -20,8 +22,12 @@ func (c *Cursor) Rep() uint8 {
 
 // Skip passes one slot.
 func (c *Cursor) Skip() {
-	if c.Def() == c.Leaf.MaxDef {
-		c.Value++
+	switch l := c.Leaf; {
+	case c.Def() < l.MaxDef:
+	case len(l.Repeats) > 0 && c.repeated+1 < l.Repeats[c.Value]:
+		c.repeated++
+	default:
+		c.Value, c.repeated = c.Value+1, 0
 	}
 	c.Slot++
 }

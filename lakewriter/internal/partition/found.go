@@ -1,0 +1,160 @@
+package partition
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"lakeward/internal/config"
+	"lakeward/internal/delta"
+	"lakeward/lakewriter/internal/naming"
+)
+
+// Found returns a new table's schema, given the one that its first records would have
+// earned, which has the system columns. A partition column can never be added or
+// retyped, so whatever those records lack or suggest, each gets a type that will do.
+// It fails only where a schema or the settings declare one that will not.
+func (p *Plan) Found(schema *delta.Type) (*delta.Type, error) {
+	if len(p.terms) == 0 {
+		return schema, nil
+	}
+	var err error
+	for _, t := range p.terms {
+		if schema, err = t.settle(schema, 0); err != nil {
+			return nil, t.refuse(err)
+		}
+	}
+	schema = p.claimNames(schema)
+	for _, t := range p.terms {
+		if t.Period == "" || keyIndex(schema, naming.Key(t.column)) >= 0 {
+			continue
+		}
+		path := t.locate(schema)
+		made := naming.With(naming.With(t.column, expressionKey, t.expression(path)), naming.DeclaredKey, naming.BySettings)
+		if made.Type = (&delta.Type{Kind: delta.Date}); t.Period == config.Hour {
+			made.Type.Kind = delta.Timestamp
+		}
+		schema = withField(schema, made, true)
+	}
+	return schema, nil
+}
+
+// settle returns a struct in which the term's keys, from depth on, lead to a column that suits it.
+func (t term) settle(parent *delta.Type, depth int) (_ *delta.Type, err error) {
+	if naming.IsSystem(t.keys[0]) {
+		return parent, nil
+	}
+	i := keyIndex(parent, t.keys[depth])
+	f := delta.Field{Name: t.keys[depth], Type: t.declared[depth], Nullable: true}
+	if i >= 0 {
+		f = parent.Fields[i]
+	}
+	switch last := depth == len(t.keys)-1; {
+	case last && f.Type != nil && t.suits(f.Type):
+	case last && (t.declared[depth] != nil || naming.DeclaredBy(f) != "" && !t.overrides(f.Type)):
+		return nil, fmt.Errorf("%q is declared as %s; %s", f.Name, f.Type, t.advice())
+	case last && t.Period == "":
+		f.Type = &delta.Type{Kind: delta.String}
+	case last:
+		f.Type = &delta.Type{Kind: delta.Timestamp}
+	case f.Type != nil && f.Type.Kind == delta.Struct:
+		f.Type, err = t.settle(f.Type, depth+1)
+	case t.declared[depth] != nil || naming.DeclaredBy(f) != "":
+		return nil, fmt.Errorf("%q is declared as %s, not as a struct; partition by a time outside it", f.Name, f.Type)
+	default:
+		f.Type, err = t.settle(&delta.Type{Kind: delta.Struct}, depth+1)
+	}
+	if depth == len(t.keys)-1 {
+		f = naming.With(f, naming.DeclaredKey, naming.BySettings) // so that it is never widened
+	}
+	if i < 0 {
+		added := []delta.Field{f}
+		naming.Assign(parent.Fields, added, depth == 0)
+		return withField(parent, added[0], depth == 0), err
+	}
+	fields := slices.Clone(parent.Fields)
+	fields[i] = f
+	return &delta.Type{Kind: delta.Struct, Fields: fields}, err
+}
+
+func (t term) suits(column *delta.Type) bool {
+	switch kind := column.Kind; {
+	case t.Period != "":
+		return kind == delta.Timestamp || kind == delta.TimestampNTZ && t.Period == config.Date || kind == delta.Date && t.Period == config.Date
+	default:
+		// Delta allows floats and binaries, but readers disagree on their text.
+		return kind < delta.Variant && kind != delta.Float && kind != delta.Double && kind != delta.Binary
+	}
+}
+
+// overrides reports whether a writer's schema may well mean a time by a type.
+func (t term) overrides(column *delta.Type) bool {
+	return t.Period != "" && slices.Contains([]delta.Kind{delta.Integer, delta.Long, delta.Double, delta.Decimal, delta.String, delta.TimestampNTZ}, column.Kind)
+}
+
+func (t term) advice() string {
+	if t.Period == "" {
+		return "declare it as a string or a decimal in the columns setting, or partition by something else"
+	}
+	return "declare it as a timestamp in the columns setting, or partition by something else"
+}
+
+// claimNames gives the partition columns their planned names, and others' columns new ones where those clash.
+func (p *Plan) claimNames(schema *delta.Type) *delta.Type {
+	fields := slices.Clone(schema.Fields)
+	var taken []delta.Field
+	own := map[int]bool{}
+	for _, t := range p.terms {
+		taken = append(taken, t.column)
+		if i := keyIndex(schema, naming.Key(t.column)); i >= 0 {
+			if own[i] = true; !strings.EqualFold(fields[i].Name, t.column.Name) {
+				fields[i] = naming.With(fields[i], "lakeward.name", naming.Key(fields[i]))
+			}
+			fields[i].Name = t.column.Name
+		}
+	}
+	for i, f := range fields {
+		probe := []delta.Field{{Name: f.Name}}
+		if naming.Assign(taken, probe, true); !own[i] && probe[0].Name != f.Name {
+			fields[i].Name = naming.Key(f)
+			naming.Assign(slices.Concat(taken, fields[:i], fields[i+1:]), fields[i:i+1], true)
+		}
+	}
+	return &delta.Type{Kind: delta.Struct, Fields: fields}
+}
+
+// withField adds a field at the end, or in a table before its system columns.
+func withField(t *delta.Type, f delta.Field, root bool) *delta.Type {
+	at := len(t.Fields)
+	for root && at > 0 && naming.IsSystem(t.Fields[at-1].Name) {
+		at--
+	}
+	return &delta.Type{Kind: delta.Struct, Fields: slices.Insert(slices.Clone(t.Fields), at, f)}
+}
+
+func keyIndex(t *delta.Type, key string) int {
+	return slices.IndexFunc(t.Fields, func(f delta.Field) bool { return naming.Fold(naming.Key(f)) == naming.Fold(key) })
+}
+
+// locate returns the names of the columns that the term's keys lead through.
+func (t term) locate(schema *delta.Type) (path []string) {
+	for _, key := range t.keys {
+		i := keyIndex(schema, key)
+		if i < 0 {
+			return nil
+		}
+		path, schema = append(path, schema.Fields[i].Name), schema.Fields[i].Type
+	}
+	return path
+}
+
+func (t term) expression(path []string) string {
+	quoted := make([]string, len(path))
+	for i, name := range path {
+		quoted[i] = "`" + strings.ReplaceAll(name, "`", "``") + "`"
+	}
+	if t.Period == config.Hour {
+		return "DATE_TRUNC('HOUR', " + strings.Join(quoted, ".") + ")"
+	}
+	return "CAST(" + strings.Join(quoted, ".") + " AS DATE)"
+}
