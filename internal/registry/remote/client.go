@@ -13,7 +13,6 @@ import (
 	"sync"
 	"time"
 
-	"lakeward/internal/config"
 	"lakeward/internal/registry"
 )
 
@@ -31,9 +30,8 @@ type Client struct {
 	URL  string
 	HTTP *http.Client
 
-	credentials config.Credentials
-	mu          sync.Mutex
-	next        time.Time // when another request may start
+	mu   sync.Mutex
+	next time.Time // when another request may start
 }
 
 // escape also hides the dots of a name that would otherwise be a relative path.
@@ -94,9 +92,6 @@ func (c *Client) exchange(ctx context.Context, method, path string, body, into a
 	request.Header.Set("Confluent-Accept-Unknown-Properties", "true")
 	if body != nil {
 		request.Header.Set("Content-Type", registry.ContentType)
-	}
-	if err := c.sign(request); err != nil {
-		return err
 	}
 	response, err := c.HTTP.Do(request)
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
