@@ -83,36 +83,43 @@ type NewTopic struct {
 func (s *Stream) CreateTopics(ctx context.Context, wanted []NewTopic, validateOnly bool) ([]Topic, []error) {
 	s.broker.awaitTopics(ctx)
 	steps := make([]step, len(wanted))
+	topics, lookups := make([]Topic, len(wanted)), map[int]locating{}
 	for i, w := range wanted {
 		steps[i].topic = w.Name
-		steps[i].edit, steps[i].err = s.creation(w)
+		if topics[i], steps[i].err = s.creation(w); steps[i].err == nil {
+			lookups[i] = s.broker.locate(w.Name)
+		}
+	}
+	for i, wait := range lookups {
+		topics[i].Location, steps[i].err = wait(ctx)
+		steps[i].edit = func(now Topic) (Topic, error) {
+			if now.Exists() {
+				return now, topicExists(now.Name)
+			}
+			return topics[i], nil
+		}
 	}
 	return s.change(ctx, "created a topic", steps, validateOnly)
 }
 
-func (s *Stream) creation(w NewTopic) (definitions.Edit, error) {
-	exists := fmt.Errorf("topic %.250q: %w", w.Name, ErrTopicExists)
+func topicExists(name string) error { return fmt.Errorf("topic %.250q: %w", name, ErrTopicExists) }
+
+func (s *Stream) creation(w NewTopic) (Topic, error) {
 	if _, err := s.findTopic(w.Name); err == nil {
-		return nil, exists
+		return Topic{}, topicExists(w.Name)
 	}
 	if err := s.principal.Check(auth.Admin, w.Name); err != nil {
-		return nil, err
+		return Topic{}, err
 	}
 	if w.Refused != nil {
-		return nil, fmt.Errorf("topic %.250q: %w", w.Name, w.Refused)
+		return Topic{}, fmt.Errorf("topic %.250q: %w", w.Name, w.Refused)
 	}
 	if w.Partitions == -1 {
 		w.Partitions = s.broker.usualPartitions(w.Name)
 	}
 	if err := checkPartitions(w.Name, w.Partitions); err != nil {
-		return nil, err
+		return Topic{}, err
 	}
 	configs, err := s.broker.editConfigs(w.Name, nil, w.Configs)
-	topic := definitions.New(w.Partitions, configs)
-	return func(now Topic) (Topic, error) {
-		if now.Exists() {
-			return now, exists
-		}
-		return topic, nil
-	}, err
+	return definitions.New(w.Partitions, configs), err
 }

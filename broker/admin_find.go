@@ -136,7 +136,7 @@ func (s *Stream) ensureTopics(ctx context.Context, names []string, wanted func(n
 	if len(missing) == 0 {
 		return topics, errs
 	}
-	created, refusals := b.ensureTopics(ctx, missingNames)
+	created, refusals := b.ensureTopics(ctx, missingNames, locatingWaitMax)
 	for j, i := range missing {
 		if topics[i], errs[i] = created[j], refusals[j]; errs[i] != nil {
 			b.metrics.Warn(reasonOf(errs[i]), "refused a topic", "error", errs[i])

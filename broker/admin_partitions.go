@@ -16,24 +16,31 @@ func (s *Stream) EnsurePartitions(ctx context.Context, topic string, count int32
 	if err := s.principal.Check(auth.Write, topic); err != nil {
 		return err
 	}
-	if t, ok := b.topics.Topic(topic); ok && t.Partitions >= count {
+	known, exists := b.topics.Topic(topic)
+	if exists && known.Partitions >= count {
 		return nil
 	}
 	if err := checkPartitions(topic, max(count, 1)); err != nil {
 		return err
 	}
+	location, err := known.Location, error(nil)
+	if !exists {
+		if location, err = b.locate(topic)(ctx); err != nil {
+			return err
+		}
+	}
 	forbidden, usual := s.principal.Check(auth.Admin, topic), b.usualPartitions(topic)
-	_, err := b.topics.Change(topic, func(now Topic) (Topic, error) {
+	_, err = b.topics.Change(topic, func(now Topic) (Topic, error) {
 		switch {
 		case now.Exists() && now.Partitions >= count:
 			return now, nil
 		case now.Exists():
 			now.Partitions = count
 			return now, forbidden
-		case b.options.NoAutoCreate || count > usual:
-			return definitions.New(max(count, usual), nil), forbidden
+		case b.options.NoAutoCreate && location == "" || count > usual:
+			return definitions.New(max(count, usual), nil).At(location), forbidden
 		}
-		return definitions.New(usual, nil), nil
+		return definitions.New(usual, nil).At(location), nil
 	}).Wait(ctx)
 	return err
 }

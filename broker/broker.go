@@ -41,6 +41,10 @@ type Options struct {
 	// records that would be rescued or rejected, and reports the first of them in order.
 	// An error means that it cannot tell now. Without it, no batch is refused for them.
 	Judge func(ctx context.Context, topic string, e entry.Entry, report func(index int, reason string)) (bad int, err error)
+	// Locate starts looking in a catalog for the table of a new topic whose settings ask
+	// for that. It returns at once, with a function that waits for the location until ctx
+	// ends. Without it, such a topic is like any other.
+	Locate func(topic string) (wait func(ctx context.Context) (location string, err error))
 
 	// MemoryBytes bounds requests being read, inflated or synced: 256 MiB.
 	// Below twice InflatedBytesMax, one highly compressed batch can exceed it.

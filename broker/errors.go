@@ -57,6 +57,8 @@ var reasons = []struct {
 	{ErrTopicUnavailable, "topic_unavailable"},
 	{ErrCorrupt, "corrupt"},
 	{ErrOutOfOrder, "out_of_order"},
+	{definitions.ErrUnlisted, "not_in_catalog"},
+	{definitions.ErrUnfit, "catalog_table"},
 	{ErrUnknownPartition, "unknown_partition"},
 	{ErrTopicName, "topic_name"},
 	{ErrTooManyTopics, "topic_limit"},

@@ -35,6 +35,9 @@ type TableStatus struct {
 	LastCommit time.Time
 	// Rescuing are the columns whose values have been rescued since their last repair.
 	Rescuing []repair.Notice
+	// CatalogEntry is the table's name in the catalog, if it should have one, and
+	// CatalogTrouble why that entry is missing or wrong. Commits go on regardless.
+	CatalogEntry, CatalogTrouble string
 }
 
 // parkedError is trouble that no retry mends. Its text ends with the way out.

@@ -138,7 +138,8 @@ func (w *Writer) Attach(log *wal.Log, lane int32) error {
 func (a *attachment) start(topic string, p progress) {
 	t := newTable(a, topic, p)
 	a.tables[topic] = t
-	a.running.Go(func() { t.run(a.ctx) })
+	run := a.writer.mount(t)
+	a.running.Go(func() { run(a.ctx) })
 }
 
 // notify runs on the WAL's sync path, so it only signals.

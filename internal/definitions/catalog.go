@@ -51,7 +51,7 @@ type Catalog struct {
 	topics   map[string]Topic        // by folded name, deleted ones too
 	listed   []Topic                 // those that exist, by name
 	usage    usage                   // of topics
-	settings map[string]config.Topic // by name, if it has configs
+	settings map[string]config.Topic // by name, unless it is plain
 	queue    []*Change
 	ensuring map[string]*Change // the part of queue that Ensure made, by name
 	closed   bool
@@ -100,9 +100,9 @@ func (c *Catalog) publish(topics []Topic) (reconfigured []string) {
 	settings := map[string]config.Topic{}
 	for _, t := range topics {
 		next := c.options.Settings(t.Name)
-		if len(t.Configs) > 0 {
+		if !t.plain() {
 			var err error
-			if next, err = next.With(t.Configs); err != nil {
+			if next, err = t.settings(next); err != nil {
 				c.options.Logger.Warn("a topic has configs that this server does not accept; its own settings apply instead", "topic", t.Name, "reason", err)
 			}
 			settings[t.Name] = next
@@ -115,7 +115,7 @@ func (c *Catalog) publish(topics []Topic) (reconfigured []string) {
 	c.mu.Lock()
 	for _, t := range topics {
 		c.topics[fold(t.Name)] = t
-		if delete(c.settings, t.Name); len(t.Configs) > 0 {
+		if delete(c.settings, t.Name); !t.plain() {
 			c.settings[t.Name] = settings[t.Name]
 		}
 	}

@@ -160,7 +160,7 @@ func TestPutOfUnknownOutcomeDefinesOneTopic(t *testing.T) {
 
 func TestUnreadableLogBlocksOnlyNewTopics(t *testing.T) {
 	for content, want := range map[string]string{
-		`{"version":3}`: "newer Lakeward",
+		`{"version":4}`: "newer Lakeward",
 		`{"vers`:        "damaged",
 		`{"version":1,"topics":[{"name":"../x","id":"7b0c3c1e-6f0a-4c53-9d6b-0d6f3f6f1a11","partitions":1}]}`: "damaged",
 	} {

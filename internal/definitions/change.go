@@ -24,6 +24,12 @@ func New(partitions int32, configs map[string]string) Topic {
 	return Topic{ID: uuid.New(), Partitions: min(max(partitions, 1), PartitionsMax), Configs: configs}
 }
 
+// At returns a new topic with its table at a location, or in its lake if that is empty.
+func (t Topic) At(location string) Topic {
+	t.Location = location
+	return t
+}
+
 // Change is an edit on its way to the lake.
 type Change struct {
 	name  string
@@ -59,11 +65,16 @@ func (c *Catalog) Try(name string, edit Edit) *Change {
 // Ensure starts creating a topic unless it exists, and does not wait. It needs
 // the lake only if this server's copy would allow the creation.
 func (c *Catalog) Ensure(name string, partitions int32) *Change {
+	return c.EnsureAt(name, partitions, "")
+}
+
+// EnsureAt is Ensure for a topic whose table has been looked up.
+func (c *Catalog) EnsureAt(name string, partitions int32, location string) *Change {
 	edit := func(now Topic) (Topic, error) {
 		if now.Exists() {
 			return now, nil
 		}
-		return New(partitions, nil), nil
+		return New(partitions, nil).At(location), nil
 	}
 	if t, ok := c.Topic(name); ok {
 		return &Change{topic: t}
@@ -153,7 +164,7 @@ func (c *Catalog) apply(name string, now Topic, edit Edit, u *usage) (Topic, err
 		return now, nil
 	}
 	// A plain first creation stays at zero, so it overrules nothing that another copy knows.
-	if now.Name != "" || len(next.Configs) > 0 {
+	if now.Name != "" || !next.plain() {
 		next.Revision++
 	}
 	if next.Deleted && !now.Deleted {
@@ -173,13 +184,13 @@ func (c *Catalog) apply(name string, now Topic, edit Edit, u *usage) (Topic, err
 }
 
 // checkRecreation keeps a deleted topic's last records from being read with the
-// settings of its successor.
+// settings of its successor, or from going to its successor's table.
 func (c *Catalog) checkRecreation(next Topic) error {
 	if pendingBytes, _ := c.log.Backlog(next.Name); pendingBytes == 0 {
 		return nil
 	}
-	settings, _ := c.options.Settings(next.Name).With(next.Configs)
-	if slices.Equal(settings.Configs(), c.Settings(next.Name).Configs()) {
+	settings, _ := next.settings(c.options.Settings(next.Name))
+	if old := c.Settings(next.Name); slices.Equal(settings.Configs(), old.Configs()) && next.Location == old.Catalog.Location {
 		return nil
 	}
 	return unavailable(next.Name, errors.New("it was deleted with other settings, and its last records are not in its table yet (see `lakeward tables`, and open transactions)"))

@@ -13,8 +13,8 @@ import (
 const (
 	reservedFolder = "_lakeward"
 	logFolder      = reservedFolder + "/definitions"
-	// formatVersion 2 added configs, deletions and revisions.
-	formatVersion = 2
+	// formatVersion 2 added configs, deletions and revisions, and 3 locations.
+	formatVersion = 3
 )
 
 // object is one object of the log.
@@ -65,6 +65,9 @@ func (l *lakeLog) replay(number uint64, data []byte) error {
 func (l *lakeLog) append(ctx context.Context, topics []Topic) error {
 	version := 1 // Older builds can share the lake until something new is used.
 	if slices.ContainsFunc(topics, func(t Topic) bool { return t.Revision > 0 }) {
+		version = 2
+	}
+	if slices.ContainsFunc(topics, func(t Topic) bool { return t.Location != "" }) {
 		version = formatVersion
 	}
 	data, err := json.Marshal(object{Version: version, Topics: topics})

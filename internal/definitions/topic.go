@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/google/uuid"
+
+	"lakeward/internal/config"
 )
 
 const (
@@ -22,6 +24,9 @@ var (
 	ErrTooMany = errors.New("too many topics")
 	// ErrUnavailable is worth a retry. The change may have been made.
 	ErrUnavailable = errors.New("its definition cannot be stored yet")
+	// ErrUnlisted and ErrUnfit are for a topic whose table must come from an outside catalog.
+	ErrUnlisted = errors.New("the catalog has no such table")
+	ErrUnfit    = errors.New("its table in the catalog cannot be written")
 )
 
 // Topic is a topic's definition. The zero value is a name that was never used.
@@ -31,6 +36,8 @@ type Topic struct {
 	Partitions int32     `json:"partitions"`
 	// Configs holds what clients have set. It is shared, and never changed in place.
 	Configs map[string]string `json:"configs,omitempty"`
+	// Location is where a look-up found the topic's table. Without one, that is in its lake.
+	Location string `json:"location,omitempty"`
 	// Deleted topics are kept, so that no older copy brings them back and their
 	// last records are read with their configs.
 	Deleted bool `json:"deleted,omitempty"`
@@ -44,7 +51,7 @@ type Topic struct {
 func (t Topic) Exists() bool { return t.ID != uuid.Nil && !t.Deleted }
 
 func (t Topic) equal(other Topic) bool {
-	return t.Name == other.Name && t.ID == other.ID && t.Partitions == other.Partitions &&
+	return t.Name == other.Name && t.ID == other.ID && t.Partitions == other.Partitions && t.Location == other.Location &&
 		t.Deleted == other.Deleted && t.Deletions == other.Deletions && t.Revision == other.Revision && maps.Equal(t.Configs, other.Configs)
 }
 
@@ -96,5 +103,23 @@ func (t Topic) check() error {
 	if t.ID == uuid.Nil || t.Partitions < 1 || t.Partitions > PartitionsMax {
 		return fmt.Errorf("topic %.250q has id %s and %d partitions", t.Name, t.ID, t.Partitions)
 	}
+	if t.Location != "" {
+		if _, err := config.ParseLake(t.Location); err != nil {
+			return fmt.Errorf("the location of topic %.250q: %w", t.Name, err)
+		}
+	}
 	return CheckName(t.Name)
 }
+
+// settings lays the definition over the operator's settings. They are of use even with an error.
+func (t Topic) settings(operator config.Topic) (config.Topic, error) {
+	if t.Location != "" {
+		// The table's store decides what a commit costs, but rejected records stay in the lake.
+		operator.CommitInterval = operator.At(t.Location).CommitInterval
+	}
+	operator.Catalog.Location, operator.Catalog.Deleted = t.Location, t.Deleted
+	return operator.With(t.Configs)
+}
+
+// plain says that the operator's settings are all of the topic's.
+func (t Topic) plain() bool { return len(t.Configs) == 0 && t.Location == "" && !t.Deleted }

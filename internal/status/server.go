@@ -39,6 +39,9 @@ type Table struct {
 	LastCommit     time.Time `json:"last_commit,omitzero"`
 	// Rescuing are the columns whose values are being rescued.
 	Rescuing []repair.Notice `json:"rescuing,omitempty"`
+	// CatalogEntry is the table's name in the catalog, and CatalogTrouble why that entry is missing or wrong.
+	CatalogEntry   string `json:"catalog_entry,omitempty"`
+	CatalogTrouble string `json:"catalog_trouble,omitempty"`
 }
 
 type tablesBody struct {
