@@ -18,17 +18,23 @@ func TestBounds(t *testing.T) {
 		min, max  any
 		low, high string
 	}{
+		// No number passes through a float: https://github.com/delta-io/delta-rs/pull/4757
 		{"long", int64(math.MinInt64), int64(9007199254740993), "-9223372036854775808", "9007199254740993"},
 		{"long", nil, nil, "", ""},
 		{"double", math.Copysign(0, -1), 1e300, "-0.0", "1e+300"},
 		{"float", float64(float32(0.1)), 5.0, "0.1", "5.0"},
+		// https://github.com/delta-io/delta/pull/7101, https://github.com/delta-io/delta-rs/issues/1411
 		{"double", 1.0, math.NaN(), "", ""},
 		{"double", 1.0, math.Inf(1), "", ""},
 		{"double", 1.0, nil, "", ""},
 		{"decimal(18,0)", big.NewInt(-1), big.NewInt(999999999999999999), "-1", "999999999999999999"},
+		// No exponent: https://github.com/delta-io/delta-rs/issues/2221
 		{"decimal(32,16)", big.NewInt(-5), big.NewInt(0), "-0.0000000000000005", "0.0000000000000000"},
 		{"date", int64(minStatsDay), int64(maxStatsDay), `"0001-01-01"`, `"9999-12-31"`},
 		{"date", int64(minStatsDay - 1), int64(maxStatsDay + 1), "", ""},
+		// Three digits, and a maximum that is one: https://github.com/delta-io/delta-rs/issues/4659,
+		// https://github.com/delta-io/delta/issues/7444, https://github.com/delta-io/delta-rs/pull/3288
+		{"timestamp_ntz", int64(-1), int64(53080758), `"1969-12-31T23:59:59.999"`, `"1970-01-01T00:00:53.081"`},
 		{"timestamp", int64(298677), int64(53080758), `"1970-01-01T00:00:00.298Z"`, `"1970-01-01T00:00:53.081Z"`},
 		{"timestamp", int64(123000), int64(123000), `"1970-01-01T00:00:00.123Z"`, `"1970-01-01T00:00:00.123Z"`},
 		{"timestamp", int64(-1), int64(-1), `"1969-12-31T23:59:59.999Z"`, `"1970-01-01T00:00:00.000Z"`},
@@ -41,6 +47,7 @@ func TestBounds(t *testing.T) {
 		{"string", "a", a32 + strings.Repeat(top, 40), `"a"`, ""},
 		{"string", "\xff", a32 + "\xff", "", ""},
 		{"boolean", int64(0), int64(1), "", ""},
+		{"variant", "a", "b", "", ""},
 		{"binary", "a", "b", "", ""},
 	} {
 		columnType, err := parseTypeName(test.typeName)
@@ -67,6 +74,8 @@ func TestStringBoundsHoldTheValue(t *testing.T) {
 	}
 }
 
+// A column of nulls has no bounds, and nulls beside a value do not move them:
+// https://github.com/trinodb/trino/pull/13404
 func TestStatsColumns(t *testing.T) {
 	column := func(nulls int64, path ...string) ColumnStats {
 		return ColumnStats{Path: path, Type: longType, Nulls: nulls, Min: int64(5), Max: int64(5)}

@@ -62,7 +62,8 @@ func (d *Decoder) misfit(n *node, i, end int, rep uint8, depth int) int {
 }
 
 func (d *Decoder) noteMisfit(n *node, text []byte) {
-	if len(d.unfit) < maxUnknownsObserved {
+	// No type is wider than a variant, so there is no repair to suggest.
+	if n.kind != delta.Variant && len(d.unfit) < maxUnknownsObserved {
 		d.unfit = append(d.unfit, unfit{n, text})
 	}
 }

@@ -7,10 +7,13 @@ import (
 	"strings"
 	"time"
 
+	library "github.com/parquet-go/parquet-go/variant"
+
 	"lakeward/internal/delta"
 	"lakeward/internal/entry"
 	"lakeward/lakewriter/internal/columns"
 	"lakeward/lakewriter/internal/infer"
+	"lakeward/lakewriter/internal/variant"
 )
 
 // testTable commits records as the lakewriter does, and keeps the rows as values.
@@ -149,6 +152,8 @@ func (a assembler) read(n *columns.Node, parentDef, rep uint8) any {
 type (
 	date    int64
 	decimal string
+	// printed is a value that is shown as it stands.
+	printed string
 )
 
 func (a assembler) primitive(leaf *columns.Leaf) any {
@@ -170,6 +175,15 @@ func (a assembler) primitive(leaf *columns.Leaf) any {
 		return date(leaf.Ints[i])
 	case delta.Timestamp:
 		return time.UnixMicro(leaf.Ints[i]).UTC()
+	case delta.TimestampNTZ:
+		return printed(time.UnixMicro(leaf.Ints[i]).UTC().Format("2006-01-02T15:04:05.999999"))
+	case delta.Variant:
+		value, metadata := variant.Split(leaf.Value(i))
+		v, err := library.Unmarshal(metadata, value)
+		if err != nil {
+			panic(err)
+		}
+		return printed(fmt.Sprint(v))
 	case delta.Decimal:
 		unscaled := new(big.Int)
 		if leaf.Storage == columns.Ints {

@@ -47,9 +47,9 @@ func With[T string | bool | []string](f delta.Field, key string, value T) delta.
 	return f
 }
 
-// Key returns the key that a field stores.
+// Key returns the key that a field stores. One that somebody has renamed goes by its new name.
 func Key(f delta.Field) string {
-	if key := metadata[*string](f, originalKey); key != nil {
+	if key := metadata[*string](f, originalKey); key != nil && namedFor(f.Name, *key) {
 		return *key
 	}
 	return f.Name

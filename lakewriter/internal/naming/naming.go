@@ -94,3 +94,9 @@ func Assign(existing, added []delta.Field, root bool) {
 		taken[clashForm(f.Name)] = true
 	}
 }
+
+// namedFor says whether Assign could have given a key this name.
+func namedFor(name, key string) bool {
+	suffix, ok := strings.CutPrefix(Fold(name), Fold(allowed(key)))
+	return ok && (suffix == "" || len(suffix) > 1 && strings.TrimRight(suffix, "0123456789") == "_")
+}

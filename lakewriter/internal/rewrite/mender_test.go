@@ -175,3 +175,29 @@ func FuzzRescuedText(f *testing.F) {
 		}
 	})
 }
+
+func TestMendingKeepsVariantsAndWallClocks(t *testing.T) {
+	of := func(kinds ...delta.Kind) *delta.Type {
+		row := &delta.Type{Kind: delta.Struct}
+		for i, kind := range kinds {
+			row.Fields = append(row.Fields, delta.Field{Name: string(rune('a' + i)), Type: &delta.Type{Kind: kind}, Nullable: true})
+		}
+		return decode.Prepare(row, config.FormatJSON)
+	}
+	const record = `{"a":{"k":[1.5]},"b":{"k":[1.5]},"c":"2026-01-31T10:00:00.5"}`
+	from := of(delta.Variant, delta.String, delta.TimestampNTZ)
+	want := decoded(from, record).Root.Leaves[0].Data
+	out := mended(t, decoded(from, record), of(delta.Variant, delta.Variant, delta.String)).Out.Root.Leaves
+	if !slices.Equal(out[0].Data, want) || !slices.Equal(out[1].Data, want) || string(out[2].Data) != "2026-01-31T10:00:00.5" {
+		t.Errorf("got %q, %q and %q", out[0].Data, out[1].Data, out[2].Data)
+	}
+
+	m := NewMender(Plan{From: from, To: of(delta.String, delta.String, delta.TimestampNTZ)})
+	for i, l := range decoded(from, record).Root.Leaves {
+		*m.In.Root.Leaves[i] = *l
+	}
+	m.In.Rows = 1
+	if err := m.Mend(); err == nil || !strings.Contains(err.Error(), "holds a variant") {
+		t.Errorf("a variant became a string, with the error %v", err)
+	}
+}
