@@ -2,6 +2,7 @@ package delta
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -64,37 +65,46 @@ func (l Layout) ReadsByID() bool {
 // Assign returns wanted with a physical name and an id for each field that base
 // lacks, or the same pointer if none needs them. What such a field had is replaced:
 // it may be that of a dropped column, whose values must not come back.
+//
+// Names follow from the arguments, so files of an earlier attempt still fit. No name
+// can come twice, as its id is part of it.
 func (l Layout) Assign(base, wanted *Type) *Type {
-	if !l.Mapped {
+	if !l.Mapped || wanted == base {
 		return wanted
 	}
-	last := max(l.MaxColumnID, maxColumnID(base))
-	return assign(base, wanted, &last)
+	text, _ := json.Marshal(base) // a schema that was parsed marshals
+	a := assigner{uuid.NewSHA1(uuid.Nil, text), max(l.MaxColumnID, maxColumnID(base))}
+	return a.assign(base, wanted)
 }
 
-func assign(base, t *Type, lastID *int64) *Type {
+type assigner struct {
+	space  uuid.UUID
+	lastID int64
+}
+
+func (a *assigner) assign(base, t *Type) *Type {
 	if t == nil || t == base || t.Kind < Struct {
 		return t
 	}
 	if base == nil {
 		base = new(Type)
 	}
-	before, existing := *lastID, fieldsByName(base)
+	before, existing := a.lastID, fieldsByName(base)
 	assigned := *t
 	assigned.Fields = slices.Clone(t.Fields)
 	for i := range assigned.Fields {
 		f := &assigned.Fields[i]
 		old, exists := existing[f.Name]
 		if !exists {
-			*lastID++
+			a.lastID++
 			f.Metadata = maps.Clone(orEmpty(f.Metadata))
-			f.Metadata[columnIDKey] = strconv.AppendInt(nil, *lastID, 10)
-			f.Metadata[physicalNameKey] = json.RawMessage(quote("col-" + uuid.NewString()))
+			f.Metadata[columnIDKey] = strconv.AppendInt(nil, a.lastID, 10)
+			f.Metadata[physicalNameKey] = json.RawMessage(quote("col-" + uuid.NewSHA1(a.space, fmt.Appendf(nil, "%d %s", a.lastID, f.Name)).String()))
 		}
-		f.Type = assign(old.Type, f.Type, lastID)
+		f.Type = a.assign(old.Type, f.Type)
 	}
-	assigned.Key, assigned.Element = assign(base.Key, t.Key, lastID), assign(base.Element, t.Element, lastID)
-	if *lastID == before {
+	assigned.Key, assigned.Element = a.assign(base.Key, t.Key), a.assign(base.Element, t.Element)
+	if a.lastID == before {
 		return t
 	}
 	return &assigned

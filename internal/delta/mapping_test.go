@@ -36,6 +36,7 @@ func TestAssignGivesNewFieldsUnusedIdentities(t *testing.T) {
 		equal(t, "ids", ids, want)
 		equal(t, "different names", len(names), len(want)+1)
 		equal(t, "old files fit", fits(base, got) == nil && got.Equal(wanted), true)
+		equal(t, "another attempt fits", got.ReadsAs(layout.Assign(base, wanted)), true)
 		equal(t, "nothing more to assign", layout.Assign(got, got) == got && layout.Assign(base, base) == base, true)
 	}
 	after, err := json.Marshal(wanted)

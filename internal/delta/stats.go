@@ -89,6 +89,13 @@ func bounds(column ColumnStats, prefixLength int) (low, high string) {
 		if low, high = both(column, func(v float64) string { return floatBound(v, t.Kind) }); low == "" || high == "" {
 			return "", ""
 		}
+		// Delta Kernel tells the zeros apart when it skips files, and SQL does not, so a bound covers both.
+		if low == "0.0" {
+			low = "-0.0"
+		}
+		if high == "-0.0" {
+			high = "0.0"
+		}
 		return low, high
 	case Decimal:
 		return both(column, func(v *big.Int) string { return decimalBound(v, t.Scale) })

@@ -22,6 +22,8 @@ func TestBounds(t *testing.T) {
 		{"long", int64(math.MinInt64), int64(9007199254740993), "-9223372036854775808", "9007199254740993"},
 		{"long", nil, nil, "", ""},
 		{"double", math.Copysign(0, -1), 1e300, "-0.0", "1e+300"},
+		{"double", 0.0, 0.0, "-0.0", "0.0"},
+		{"float", math.Copysign(0, -1), math.Copysign(0, -1), "-0.0", "0.0"},
 		{"float", float64(float32(0.1)), 5.0, "0.1", "5.0"},
 		// https://github.com/delta-io/delta/pull/7101, https://github.com/delta-io/delta-rs/issues/1411
 		{"double", 1.0, math.NaN(), "", ""},

@@ -8,6 +8,7 @@ import (
 
 	"lakeward/lakewriter/internal/columns"
 	"lakeward/lakewriter/internal/typed"
+	"lakeward/lakewriter/internal/values"
 )
 
 func (b *binding) Fill(payload []byte) (slots int, ok bool) {
@@ -114,7 +115,7 @@ func firstWord(b []byte) uint64 {
 // oneNaN returns the NaN that text gives for every NaN.
 func oneNaN(f float64) float64 {
 	if math.IsNaN(f) {
-		return math.NaN()
+		return values.NaN()
 	}
 	return f
 }

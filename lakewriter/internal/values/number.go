@@ -130,11 +130,14 @@ func Float(n *jsonscan.Number, text []byte, bitSize int) (float64, bool) {
 	return f, string(strconv.AppendFloat(digits[:0], f, 'f', 0, 64)) == string(text)
 }
 
+// NaN is the one that Java and Rust make. DataFusion compares a NaN's bits, and Go's has others.
+func NaN() float64 { return math.Float64frombits(0x7ff8 << 48) }
+
 // NonFinite returns the float that NaN, Infinity or -Infinity names.
 func NonFinite(text []byte) (float64, bool) {
 	switch string(text) {
 	case "NaN":
-		return math.NaN(), true
+		return NaN(), true
 	case "Infinity":
 		return math.Inf(1), true
 	case "-Infinity":
