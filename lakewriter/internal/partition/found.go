@@ -19,7 +19,8 @@ func (p *Plan) Found(schema *delta.Type) (*delta.Type, error) {
 		return schema, nil
 	}
 	var err error
-	for _, t := range p.terms {
+	// Times come first: a timestamp suits a plain partition too, but a string suits no time.
+	for _, t := range slices.SortedStableFunc(slices.Values(p.terms), func(a, b term) int { return strings.Compare(string(b.Period), string(a.Period)) }) {
 		if schema, err = t.settle(schema, 0); err != nil {
 			return nil, t.refuse(err)
 		}
