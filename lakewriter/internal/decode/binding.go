@@ -104,7 +104,7 @@ func (d *Decoder) bind(m typed.Message) *binding {
 // rootFor returns the plan for a part of the row, or a copy if the declared columns have aliases.
 func (d *Decoder) rootFor(c *declared, root *node) *node {
 	if c.columns != nil && c.pair(root, c.columns, false) {
-		root, c.promotions = newNode(d.Rows.Root, origin{scope: root.scope, written: c.columns}), nil
+		root, c.promotions = d.demands.attach(newNode(d.Rows.Root, origin{scope: root.scope, written: c.columns})), nil
 		c.pair(root, c.columns, true)
 	}
 	return root

@@ -62,6 +62,7 @@ type Decoder struct {
 	options     Options
 	root        *node
 	rescuedLeaf *columns.Leaf
+	demands     *demands // nil for most tables
 	// rowMeta has no leaves if the table has no _meta.
 	rowMeta, rejectedMeta meta
 	// unweighed counts towards the next call of weigh.
@@ -73,7 +74,7 @@ type Decoder struct {
 	keys    keys
 	// alwaysFills says that there are such columns, and readsKey that the key is a source.
 	alwaysFills, readsKey bool
-	// batch is what BeginBatch was last told, if there are sources.
+	// batch is what BeginBatch was last told, if there are sources or demands.
 	batch  Batch
 	stream string
 
@@ -104,7 +105,7 @@ type Decoder struct {
 	text, folded, json, filledJSON, envelopeRest []byte
 }
 
-// New compiles a schema that has passed Check.
+// New compiles a schema that has passed CheckTable.
 func New(schema *delta.Type, options Options) *Decoder {
 	if options.Timezone == nil {
 		options.Timezone = time.UTC
@@ -112,6 +113,9 @@ func New(schema *delta.Type, options Options) *Decoder {
 	d := &Decoder{Rows: columns.New(schema), Rejected: columns.New(RejectedSchema), options: options}
 	d.root, d.seen = newRoot(d.Rows.Root, options.Columns, rules.Record), &infer.Observations{}
 	d.planFilled()
+	d.demands = compileDemands(d.Rows.Root, options.Layout, options.Timezone)
+	d.demands.attach(d.root)
+	d.demands.attach(d.filled)
 	d.structured = options.Format != config.FormatText && options.Format != config.FormatBytes
 	d.values.find = ofFormat(options.Format, options.Schemas)
 	if !d.structured || options.Format == config.FormatJSON {
@@ -168,7 +172,10 @@ func (d *Decoder) HeldBytes() int {
 func (d *Decoder) Add(r *entry.Record, offset int64) {
 	d.begin()
 	d.weightBytes += RowWeightBytes + len(r.Key) + len(r.Value)
-	if !d.canKeepTimestamp(r) || !d.addRow(r, offset, true) && !d.addWithoutKey(r, offset) {
+	if d.demands != nil {
+		d.demands.beginRow(r, &d.batch)
+	}
+	if !d.canKeepTimestamp(r) || !d.addRow(r, offset, true) && !d.addWithoutKey(r, offset) || d.demands != nil && !d.endRow() {
 		d.Rows.DropPartialRow()
 		d.addRejected(r, offset)
 		return
@@ -205,7 +212,7 @@ func (d *Decoder) canKeepTimestamp(r *entry.Record) bool {
 
 // BeginBatch comes before a batch's records, for the columns that are filled from _meta.
 func (d *Decoder) BeginBatch(b *Batch) {
-	if len(d.sources) > 0 {
+	if len(d.sources) > 0 || d.demands != nil {
 		d.batch, d.stream = *b, b.Stream.String()
 	}
 }

@@ -26,7 +26,7 @@ type Fitter struct {
 // NewFitter compiles a schema that has passed Check.
 func NewFitter(schema *delta.Type, options Options) *Fitter {
 	d := New(schema, options)
-	f := &Fitter{Rows: d.Rows, d: d, filled: newRoot(d.Rows.Root, options.Columns, rules.Filled), nodes: map[*columns.Node]*node{}}
+	f := &Fitter{Rows: d.Rows, d: d, filled: d.demands.attach(newRoot(d.Rows.Root, options.Columns, rules.Filled)), nodes: map[*columns.Node]*node{}}
 	f.index(f.filled)
 	f.index(d.root)
 	return f
@@ -99,7 +99,7 @@ func (f *Fitter) Key(column *columns.Node, field delta.Field) string {
 // is the parts that did not fit, as in _rescued but with pointers into the value.
 func (f *Fitter) Fit(column *columns.Node, value []byte, rep uint8) (rescued []byte, fits bool) {
 	d, n := f.d, f.nodes[column]
-	if n == nil {
+	if n == nil || n.demand.generates() {
 		return nil, false
 	}
 	f.mark.Set(column)

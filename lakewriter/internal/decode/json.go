@@ -95,7 +95,13 @@ func (d *Decoder) unescape(raw []byte, escaped bool) (text []byte, whole bool) {
 // leaveOut makes null the fields of a struct that this visit did not fill.
 func (d *Decoder) leaveOut(n *node, visit uint64, rep uint8) bool {
 	for _, f := range n.children {
-		if f.visit != visit && !d.null(f, rep, "has no value") {
+		switch {
+		case f.visit == visit:
+		case f.demand != nil:
+			if !d.addDefault(f, rep) {
+				return false
+			}
+		case !d.null(f, rep, "has no value"):
 			return false
 		}
 	}
@@ -105,7 +111,7 @@ func (d *Decoder) leaveOut(n *node, visit uint64, rep uint8) bool {
 // null adds a null, or rejects the record because of what it has for the column.
 func (d *Decoder) null(n *node, rep uint8, has string) bool {
 	column := n.column
-	if !column.Nullable {
+	if !column.Nullable && !n.demand.generates() {
 		if n.required != nil {
 			d.reject("column %q (%s) is NOT NULL and the record %s for %q", n.required.path, n.required.column.Type, has, n.path)
 			return false
@@ -164,7 +170,7 @@ func (d *Decoder) value(n *node, i int, rep uint8, depth int) int {
 			fits = n.kind != delta.Binary && d.fitText(n, b[i:end], rep)
 			break
 		}
-		if n.kind == delta.Double {
+		if n.kind == delta.Double && n.demand == nil {
 			if f, ok := values.ShortDouble(&number); ok {
 				n.leaf.AddFloat(f, rep)
 				return end
@@ -173,6 +179,9 @@ func (d *Decoder) value(n *node, i int, rep uint8, depth int) int {
 		fits = d.fitNumber(n, &number, b[i:end], rep)
 	}
 	if fits {
+		if n.demand != nil {
+			return d.meet(n, i, end, depth)
+		}
 		return end
 	}
 	return d.misfit(n, i, end, rep, depth)

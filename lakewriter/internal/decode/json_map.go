@@ -72,7 +72,7 @@ func (d *Decoder) mapping(n *node, i int, rep uint8, depth int) int {
 		if !fits {
 			d.noteMisfit(n.children[0], d.scan.Data[i:i+len(raw)+2])
 		}
-		if !fits || n.keys.repeated() {
+		if !fits || !n.children[0].demand.takes(key) || n.keys.repeated() {
 			i = d.rescue(at, d.scan.Skip(at, depth+1), depth+1, note{why: "has a key that is repeated or does not fit its map"}, n.scope.Rule)
 			continue
 		}

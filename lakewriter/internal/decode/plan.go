@@ -32,6 +32,8 @@ type node struct {
 	leaf  *columns.Leaf
 	kind  delta.Kind
 	runs  bool
+	// demand is nil unless the table has rules for the column.
+	demand *demand
 
 	column *columns.Node
 	// epochUnit is 0 unless the settings give the unit of a timestamp's numbers.
