@@ -24,6 +24,8 @@ type Encoder struct {
 	builder *library.Builder
 	scan    jsonscan.Scanner
 	text    []byte
+	// leastBytes is a lower bound on the size so far, by which a huge value is given up early.
+	leastBytes int
 }
 
 // Append appends the cell for a valid JSON value. It appends nothing and returns false
@@ -56,11 +58,14 @@ func (e *Encoder) reset(jsonBytes int) {
 	}
 	e.keys.Reset()
 	e.builder.Reset()
-	e.scan.Data = nil
+	e.scan.Data, e.leastBytes = nil, 0
 }
 
 // value returns the position after the value at i.
 func (e *Encoder) value(i int) int {
+	if e.leastBytes += 2; e.leastBytes > MaxBytes {
+		return jsonscan.Failed
+	}
 	data := e.scan.Data
 	var more bool
 	switch data[i] {
@@ -73,6 +78,7 @@ func (e *Encoder) value(i int) int {
 				return jsonscan.Failed
 			}
 			e.builder.Field(key)
+			e.leastBytes++
 			i = e.value(at)
 		}
 		e.builder.EndObject()
@@ -87,7 +93,7 @@ func (e *Encoder) value(i int) int {
 	case '"':
 		end, escaped := e.scan.String(i)
 		text, whole := e.unescape(data[i+1:end-1], escaped)
-		if !whole {
+		if e.leastBytes += len(text); !whole || e.leastBytes > MaxBytes {
 			return jsonscan.Failed
 		}
 		e.builder.String(text)
