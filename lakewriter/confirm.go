@@ -2,137 +2,170 @@ package lakewriter
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"time"
 
 	"lakeward/internal/delta"
 )
-
-// note is what each commit says of itself beyond its txn.
-type note struct {
-	// From is the offset at which the commit's range starts. The notes form a
-	// chain, which shows that the confirmer has missed no commit.
-	From int64 `json:"from"`
-	// Rejected is the staged file of the range's rejected records.
-	Rejected *delta.File `json:"rejected,omitempty"`
-}
-
-func (n note) String() string {
-	text, _ := json.Marshal(n) // strings and integers always marshal
-	return string(text)
-}
-
-// landed says that a table's txn was to at some version.
-type landed struct {
-	tableID     string
-	version, to int64
-}
 
 // confirmer is the last stage. It learns what was committed from the table's log
 // alone, so it does the same after a crash as after a commit, and may lag freely.
 type confirmer struct {
 	*table
 	rejectedTable *delta.Table // nil until needed, and after a failure
+	// checkpoints gets the versions that may have one: a checkpoint made from a commit
+	// that is then overwritten would hide the other writer's, and double our rows.
+	checkpoints  chan int64
+	checkpointed int64
 }
 
-func newConfirmer(t *table) *confirmer { return &confirmer{table: t} }
+func newConfirmer(t *table) *confirmer { return &confirmer{table: t, checkpoints: make(chan int64, 1)} }
 
-// run confirms until commits is closed. Its own troubles don't stop the commits.
-func (c *confirmer) run(ctx context.Context, commits <-chan landed) error {
-	var latest landed
-	var retry <-chan time.Time
-	for failures, open := 0, true; open; {
-		select {
-		case <-ctx.Done():
+// run confirms until landings is closed. Its own troubles don't stop the commits.
+func (c *confirmer) run(ctx context.Context, landings <-chan struct{}) error {
+	defer close(c.checkpoints)
+	for failures, open := 0, true; ; {
+		var retry <-chan time.Time
+		switch found, err := c.confirmOldest(ctx); {
+		case ctx.Err() != nil:
 			return ctx.Err()
-		case <-retry:
-		case next, ok := <-commits:
-			if open = ok; ok {
-				latest = next
-			}
-		}
-		err := c.gates.logs.do(ctx, func() error { return c.confirm(ctx, latest, false) })
-		if errors.Is(err, errStale) || ctx.Err() != nil {
+		case errors.Is(err, errStale):
+			c.doubtCommits()
 			return err
-		}
-		c.report(&c.health.confirmTrouble, err)
-		if retry = nil; err == nil {
-			failures = 0
-		} else {
+		case err != nil:
+			c.report(&c.health.confirmTrouble, err)
 			retry = time.After(c.backoff(failures))
 			failures++
+		default:
+			c.report(&c.health.confirmTrouble, nil)
+			if failures = 0; found {
+				continue
+			}
+		}
+		if !open {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+		case <-retry:
+		case _, open = <-landings:
+		}
+	}
+}
+
+// confirmOldest waits for the oldest unconfirmed commit's hold to end, and
+// confirms it with all others whose hold has.
+func (c *confirmer) confirmOldest(ctx context.Context) (found bool, _ error) {
+	hold, _ := c.hold()
+	oldest, found := c.oldestUnconfirmed(hold)
+	if !found {
+		return false, nil
+	}
+	if err := c.awaitHold(ctx, oldest.at); err != nil {
+		return true, err
+	}
+	hold, _ = c.hold()
+	oldest, _ = c.oldestUnconfirmed(hold)
+
+	var links []link
+	if err := c.gates.logs.do(ctx, func() (err error) { links, err = c.verify(ctx, oldest); return err }); err != nil {
+		return true, err
+	}
+	if oldest.checkpoint > c.checkpointed {
+		c.checkpointed = oldest.checkpoint
+		replace(c.checkpoints, oldest.checkpoint)
+	}
+	// A commit to the rejected table can be overwritten too, so it gets a hold and a second look.
+	for source := c.currentProgress().Source; hasRejected(links); {
+		var wrote bool
+		if err := c.gates.logs.do(ctx, func() (err error) { wrote, err = c.rollForward(ctx, source, links, false); return err }); err != nil {
+			return true, err
+		}
+		if !wrote {
+			break
+		}
+		if err := c.awaitHold(ctx, time.Now()); err != nil {
+			return true, err
+		}
+	}
+	return true, c.release(ctx, oldest, links)
+}
+
+// verify reads our unconfirmed commits up to latest, and makes them durable.
+func (c *confirmer) verify(ctx context.Context, latest landed) ([]link, error) {
+	p := c.currentProgress()
+	first := p.Version + 1
+	if latest.from == p.Offset {
+		first = max(first, latest.firstVersion)
+	}
+	found, err := c.readChain(ctx, p, first, latest.version)
+	if err != nil {
+		return nil, err
+	}
+	if found.reached != latest.to {
+		return nil, c.explainGap(ctx, p.Source, found, latest)
+	}
+	return found.links, c.settle(ctx, found.links)
+}
+
+func (c *confirmer) settle(ctx context.Context, links []link) error {
+	for _, l := range links {
+		if err := delta.SettleCommit(ctx, c.store, c.name, l.version); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// confirm verifies the commits up to latest and trims their entries from the WAL.
-func (c *confirmer) confirm(ctx context.Context, latest landed, lenient bool) error {
-	if latest.to <= c.currentProgress().Offset {
-		return nil
+// accept does what it can for links, passing over staged files that no longer exist.
+func (c *confirmer) accept(ctx context.Context, source string, links []link) error {
+	err := c.settle(ctx, links)
+	for wrote := hasRejected(links); wrote && err == nil; {
+		wrote, err = c.rollForward(ctx, source, links, true)
 	}
-	staged, err := c.verify(ctx, latest, lenient)
-	if err != nil {
-		return err
-	}
-	err = c.save(ctx, func(p *progress) {
+	return err
+}
+
+// release trims the entries up to latest from the WAL.
+func (c *confirmer) release(ctx context.Context, latest landed, links []link) error {
+	err := c.save(ctx, func(p *progress) {
 		p.Offset, p.Version = latest.to, latest.version
 		p.Location, p.TableID = c.store.Location(c.name), latest.tableID
 	})
 	if err != nil {
 		return err
 	}
-	for _, name := range staged {
-		_ = c.store.Delete(ctx, name) // a file left behind only takes space
+	c.keeper.confirmed()
+	for _, l := range links {
+		if l.Rejected != nil {
+			_ = c.store.Delete(ctx, c.name+"/"+l.Rejected.Path) // a file left behind only takes space
+		}
 	}
 	return nil
 }
 
-// verify reads our unconfirmed commits, makes them durable and rolls their
-// rejected records forward. It returns the staged files that are done with. If
-// lenient, it passes over commits and staged files that no longer exist.
-func (c *confirmer) verify(ctx context.Context, latest landed, lenient bool) (staged []string, err error) {
-	p := c.currentProgress()
-	reached := p.Offset
-	for version := p.Version + 1; version <= latest.version; version++ {
-		commit, err := delta.ReadCommit(ctx, c.store, c.name, version)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		to, ours := commit.Txns[p.Source]
-		var n note
-		if !ours || json.Unmarshal([]byte(commit.Notes[p.Source]), &n) != nil || n.From != reached && !lenient {
-			continue
-		}
-		if err := delta.SettleCommit(ctx, c.store, c.name, version); err != nil {
-			return nil, err
-		}
-		if n.Rejected != nil {
-			if err := c.rollForward(ctx, p.Source, to, *n.Rejected, lenient); err != nil {
-				return nil, err
-			}
-			staged = append(staged, c.name+"/"+n.Rejected.Path)
-		}
-		reached = to
-	}
-	if reached != latest.to && !lenient {
-		return nil, c.explainGap(ctx, p.Source, reached, latest)
-	}
-	return staged, nil
-}
-
 // explainGap tells a commit that was undone, whose entries are simply committed
 // again, from one that log clean-up removed before it was confirmed.
-func (c *confirmer) explainGap(ctx context.Context, source string, reached int64, latest landed) error {
+func (c *confirmer) explainGap(ctx context.Context, source string, found chain, latest landed) error {
+	gone := fmt.Errorf("%w: the commit after offset %d is gone", errStale, found.reached)
+	if found.overwritten() != nil {
+		return gone
+	}
 	now, err := delta.Open(ctx, c.store, c.name)
-	if err != nil || now.Txn(source) < latest.to {
-		return errors.Join(fmt.Errorf("%w: the commit after offset %d is gone", errStale, reached), err)
+	if err != nil {
+		return errors.Join(gone, err)
+	}
+	if now.Txn(source) < latest.to {
+		return gone
+	}
+	// Later commits may show that the last of these was overwritten.
+	p := c.currentProgress()
+	if all, err := c.readChain(ctx, p, max(p.Version, found.lastMissing)+1, now.Version()); err != nil {
+		return err
+	} else if !found.cleanedAfter(found.links[:found.whole]) && all.overwritten() != nil {
+		return gone
 	}
 	return parkedf("the commit after offset %d left the table's log before its rejected records were looked for; any that it had are in %s; go on with %s",
-		reached, c.store.Location(c.name+"/"+stagingDir), c.resumeCommand())
+		found.reached, c.store.Location(c.name+"/"+stagingDir), c.resumeCommand())
 }

@@ -14,7 +14,8 @@ func (t *table) open(ctx context.Context, forced bool) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := t.reconcile(ctx, snapshot, forced); err != nil {
+	start, overwritten, err := t.reconcile(ctx, snapshot, forced)
+	if err != nil {
 		return nil, err
 	}
 	if snapshot.Version() >= 0 {
@@ -25,19 +26,29 @@ func (t *table) open(ctx context.Context, forced bool) (*session, error) {
 			return nil, parkedError{err}
 		}
 	}
-	return newSession(t, snapshot), t.dropOutdatedNotices(ctx, snapshot.Schema())
+	s := newSession(t, snapshot, start)
+	s.overwritten = overwritten
+	return s, t.dropOutdatedNotices(ctx, snapshot.Schema())
 }
 
-// reconcile leaves a durable progress whose source the table's txn continues.
-func (t *table) reconcile(ctx context.Context, snapshot *delta.Table, forced bool) error {
+// reconcile leaves a durable progress whose source the table's txn continues. It
+// returns where to go on, and a range below there that the table has lost, if any.
+func (t *table) reconcile(ctx context.Context, snapshot *delta.Table, forced bool) (start int64, overwritten *span, err error) {
 	p := t.currentProgress()
-	txn := snapshot.Txn(p.Source)
+	if p.FoundEnd != nil {
+		t.commits.sent = max(t.commits.sent, *p.FoundEnd)
+	}
+	txn, unconfirmed, err := t.findTxn(ctx, p, snapshot, forced)
+	if err != nil {
+		return 0, nil, err
+	}
+	overwritten = unconfirmed.overwritten()
 	restartAt := int64(-1)
-	switch lost := t.checkHistory(p, snapshot); {
+	switch lost := t.checkHistory(p, snapshot, txn); {
 	case p.Source == "":
 		restartAt = p.Offset
 	case lost != nil && !forced:
-		return lost
+		return 0, nil, lost
 	case lost != nil:
 		t.logger.Warn("resuming with the table as it is now", "found", lost)
 		restartAt = p.Offset
@@ -46,32 +57,68 @@ func (t *table) reconcile(ctx context.Context, snapshot *delta.Table, forced boo
 		// although the table has seen the same offsets with other records.
 		t.logger.Warn("the table is ahead of the WAL, as after restoring the data directory from a backup; new records go on under a new application id",
 			"table_offset", txn, "wal_offset", *p.FoundEnd)
-		if _, err := newConfirmer(t).verify(ctx, landed{version: snapshot.Version(), to: txn}, true); err != nil {
-			return err
+		if err := newConfirmer(t).accept(ctx, p.Source, unconfirmed.links); err != nil {
+			return 0, nil, err
 		}
 		restartAt = *p.FoundEnd
-	case forced && txn > p.Offset:
-		if err := newConfirmer(t).confirm(ctx, landed{snapshot.ID(), snapshot.Version(), txn}, true); err != nil {
-			return err
+	case forced && txn > p.Offset && overwritten == nil:
+		c := newConfirmer(t)
+		if err = c.accept(ctx, p.Source, unconfirmed.links); err == nil {
+			err = c.release(ctx, landed{tableID: snapshot.ID(), version: snapshot.Version(), to: txn}, unconfirmed.links)
+		}
+		if err != nil {
+			return 0, nil, err
 		}
 	}
-	return t.save(ctx, func(p *progress) {
+	if start = max(txn, p.Offset); restartAt >= 0 {
+		start, overwritten, t.commits.sent = restartAt, nil, restartAt
+	}
+	if restartAt >= 0 || overwritten != nil || start < t.commits.sent {
+		t.doubtCommits()
+	}
+	defer t.keeper.confirmed()
+	return start, overwritten, t.save(ctx, func(p *progress) {
 		if restartAt >= 0 {
 			p.restart(t.log.ID(), t.name, restartAt)
 		}
-		if snapshot.Txn(p.Source) <= p.Offset {
+		if start <= p.Offset {
 			p.Version = snapshot.Version() // no commit up to here awaits confirmation
 		}
 		p.FoundEnd = nil
 	})
 }
 
+// findTxn returns the source's txn and its unconfirmed commits. If another engine
+// has let the txn expire, they and the progress say what it was.
+func (t *table) findTxn(ctx context.Context, p progress, snapshot *delta.Table, forced bool) (txn int64, unconfirmed chain, err error) {
+	txn = snapshot.Txn(p.Source)
+	expired := txn == delta.NoTxn && p.Source != "" && delta.TxnsExpire(snapshot.Properties()) &&
+		(!p.hasConfirmed() || snapshot.ID() == p.TableID && snapshot.Version() >= p.Version)
+	if expired {
+		txn = p.Offset
+	}
+	if txn <= p.Offset && (!expired || t.commits.sent <= p.Offset) {
+		return txn, chain{}, nil
+	}
+	if unconfirmed, err = t.readChain(ctx, p, p.Version+1, snapshot.Version()); err != nil || !expired {
+		return txn, unconfirmed, err
+	}
+	if unconfirmed.cleanedAfter(unconfirmed.links) && !forced {
+		return 0, chain{}, parkedf("the table's txn has expired (delta.setTransactionRetentionDuration) and its log has been cleaned up, "+
+			"so it may or may not have the records from offset %d on; send them, perhaps a second time, with %s", p.Offset, t.resumeCommand())
+	}
+	for _, l := range unconfirmed.links {
+		txn = max(txn, l.To)
+	}
+	return txn, unconfirmed, nil
+}
+
 // checkHistory parks a table that no longer holds our last confirmed commit. One
 // that has only moved, with its history, goes on.
-func (t *table) checkHistory(p progress, snapshot *delta.Table) error {
+func (t *table) checkHistory(p progress, snapshot *delta.Table, txn int64) error {
 	location, resume := t.store.Location(t.name), t.resumeCommand()
 	switch {
-	case !p.hasConfirmed(), snapshot.ID() == p.TableID && snapshot.Txn(p.Source) >= p.Offset:
+	case !p.hasConfirmed(), snapshot.ID() == p.TableID && txn >= p.Offset:
 		return nil
 	case snapshot.ID() == p.TableID:
 		return parkedf("the table at %s was rolled back: it lacks rows that were committed by version %d; restore them, or go on without them with %s",

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 
 	"github.com/google/uuid"
 
@@ -22,48 +23,84 @@ const (
 	stagingDir = "_lakeward"
 )
 
-// rollForward puts a commit's staged records into the rejected table, once: that
-// table has a txn of its own for the same source.
-func (c *confirmer) rollForward(ctx context.Context, source string, to int64, staged delta.File, lenient bool) error {
+// rolledFilesMax is how many staged files go into one commit of the rejected table.
+const rolledFilesMax = 256
+
+func hasRejected(links []link) bool {
+	return slices.ContainsFunc(links, func(l link) bool { return l.Rejected != nil })
+}
+
+// rollForward puts the links' staged records into the rejected table, once: that
+// table has a txn of its own for the same source. It makes at most one commit,
+// and is done only when it finds nothing left to write.
+func (c *confirmer) rollForward(ctx context.Context, source string, links []link, lenient bool) (wrote bool, err error) {
 	dir := c.name + rejectedSuffix
 	rejected := c.rejectedTable
 	c.rejectedTable = nil
 	if rejected == nil || rejected.Refresh(ctx) != nil {
-		var err error
+		if rejected != nil {
+			c.commits.rejectedPeers.Doubt()
+		}
 		if rejected, err = c.openLog(ctx, dir); err != nil {
-			return err
+			return false, err
 		}
 	}
-	if rejected.Txn(source) < to {
-		file, err := c.copyStaged(ctx, staged, dir)
-		switch {
-		case errors.Is(err, errStagedGone) && lenient:
-			return nil
-		case errors.Is(err, errStagedGone):
-			return parkedf("%s, which holds rejected records, was deleted; put it back, or go on without them with %s",
-				c.store.Location(c.name+"/"+staged.Path), c.resumeCommand())
-		case err != nil:
-			return err
+	files, to, err := c.copyAllStaged(ctx, links, rejected.Txn(source), lenient)
+	if err != nil {
+		c.deleteCopies(ctx, files)
+		return false, err
+	}
+	if len(files) > 0 {
+		if err := c.commitRejected(ctx, rejected, source, to, files); err != nil {
+			return false, err
 		}
-		if err := c.commitRejected(ctx, rejected, source, to, file); err != nil {
-			return err
-		}
+		c.keeper.rolledForward()
+		c.rejectedTable = rejected
+		return true, nil
+	}
+	if rejected.Version() < 0 {
+		return false, nil
 	}
 	if err := delta.SettleCommit(ctx, c.store, dir, rejected.Version()); err != nil {
-		return err
+		return false, err
 	}
 	// Trimming must not wait for other tables' checkpoints. This one stays due.
 	if c.gates.checkpoints.tryEnter() {
 		if rejected.CheckpointDue() {
-			c.checkpoint(ctx, dir, rejected.Version())
+			c.checkpoint(ctx, rejected, rejected.Version())
 		}
 		c.gates.checkpoints.leave()
 	}
 	c.rejectedTable = rejected
-	return nil
+	return false, nil
 }
 
-func (c *confirmer) commitRejected(ctx context.Context, rejected *delta.Table, source string, to int64, file delta.File) error {
+// copyAllStaged copies the staged files of the links beyond an offset, and says how far it came.
+func (c *confirmer) copyAllStaged(ctx context.Context, links []link, beyond int64, lenient bool) (files []delta.File, to int64, _ error) {
+	for _, l := range links {
+		if l.Rejected == nil || l.To <= beyond || len(files) == rolledFilesMax {
+			continue
+		}
+		switch file, err := c.copyStaged(ctx, *l.Rejected, c.name+rejectedSuffix); {
+		case err == nil:
+			files, to = append(files, file), l.To
+		case !errors.Is(err, errStagedGone):
+			return files, 0, err
+		case !lenient:
+			return files, 0, parkedf("%s, which holds rejected records, was deleted; put it back, or go on without them with %s",
+				c.store.Location(c.name+"/"+l.Rejected.Path), c.resumeCommand())
+		}
+	}
+	return files, to, nil
+}
+
+func (c *confirmer) deleteCopies(ctx context.Context, files []delta.File) {
+	for _, file := range files {
+		_ = c.store.Delete(ctx, c.name+rejectedSuffix+"/"+file.Path) // a file left behind only takes space
+	}
+}
+
+func (c *confirmer) commitRejected(ctx context.Context, rejected *delta.Table, source string, to int64, files []delta.File) error {
 	dir := c.name + rejectedSuffix
 	outcome, err := delta.Conflict, error(nil)
 	if schema := rejected.Schema(); schema != nil && !schema.Equal(decode.RejectedSchema) {
@@ -73,11 +110,11 @@ func (c *confirmer) commitRejected(ctx context.Context, rejected *delta.Table, s
 			Source: source, From: rejected.Txn(source), To: to,
 			TableID: cmp.Or(rejected.ID(), uuid.NewString()),
 			Base:    schema, Schema: cmp.Or(schema, decode.RejectedSchema),
-			Files: []delta.File{file},
+			Files: files, Properties: retentionProperties(c.configure(c.name)),
 		})
 	}
 	if outcome == delta.Conflict || outcome == delta.Failed {
-		_ = c.store.Delete(ctx, dir+"/"+file.Path) // a file left behind only takes space
+		c.deleteCopies(ctx, files)
 	}
 	return err
 }

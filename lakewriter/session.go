@@ -13,27 +13,40 @@ import (
 	"lakeward/internal/delta"
 )
 
-// session runs a table's stages from one reading of the table until any of them
-// fails. Only the commit stage uses snapshot; the other fields never change.
+// errTooOld is a range whose files another engine's vacuum may be about to take.
+var errTooOld = errors.New("its files waited too long for their commit; if this recurs, raise delta.deletedFileRetentionDuration")
+
+// session runs a table's stages from one reading of the table until any of them fails.
 type session struct {
 	*table
+	source  string
+	tableID string
+	layout  delta.Layout
+	// start is the first offset that the table lacks, but for those that were overwritten.
+	start       int64
+	overwritten *span
+
+	// These belong to the commit stage.
 	snapshot *delta.Table
-	source   string
-	tableID  string
-	layout   delta.Layout
-	// start is the first offset that the table lacks.
-	start int64
+	// txn and schema are the table's as the session found or left them.
+	txn    int64
+	schema *delta.Type
+	// received is when it last took a range; the next one's files were begun later.
+	received time.Time
 }
 
-func newSession(t *table, snapshot *delta.Table) *session {
-	p := t.currentProgress()
+func newSession(t *table, snapshot *delta.Table, start int64) *session {
+	source := t.currentProgress().Source
 	s := &session{
 		table:    t,
-		snapshot: snapshot,
-		source:   p.Source,
+		source:   source,
 		tableID:  cmp.Or(snapshot.ID(), uuid.NewString()),
 		layout:   decodingLayout(snapshot),
-		start:    max(snapshot.Txn(p.Source), p.Offset),
+		start:    start,
+		snapshot: snapshot,
+		txn:      snapshot.Txn(source),
+		schema:   snapshot.Schema(),
+		received: time.Now(),
 	}
 	if snapshot.Version() < 0 {
 		s.layout = createdLayout(t.settings)
@@ -57,8 +70,19 @@ func (s *session) run(ctx context.Context) error {
 		s.report(&s.health.commitTrouble, nil)
 	}
 
-	ranges, commits, checkpoints := make(chan *prepared), make(chan landed, 1), make(chan int64, 1)
-	commits <- landed{s.tableID, s.snapshot.Version(), s.start}
+	if s.overwritten != nil {
+		return s.writeAgain(ctx, preparer)
+	}
+	err = s.runStages(ctx, preparer)
+	if errors.Is(err, errTooOld) {
+		s.pace.due = time.Time{} // Waiting for the interval again would age the next files as much.
+	}
+	return err
+}
+
+func (s *session) runStages(ctx context.Context, preparer *preparer) error {
+	ranges, landings, confirmer := make(chan *prepared), make(chan struct{}, 1), newConfirmer(s.table)
+	s.awaitConfirmation(landed{tableID: s.tableID, version: s.snapshot.Version(), to: s.start})
 	stages, ctx := errgroup.WithContext(ctx)
 	var narrow error
 	stages.Go(func() error {
@@ -71,24 +95,20 @@ func (s *session) run(ctx context.Context) error {
 	})
 	stages.Go(func() error { s.finishResending(ctx); return nil })
 	stages.Go(func() error {
-		defer close(commits)
-		defer close(checkpoints)
+		defer close(landings)
 		for r := range ranges {
 			if err := s.commit(ctx, r); err != nil {
 				return err
 			}
-			replace(commits, landed{s.tableID, s.snapshot.Version(), r.to})
-			if s.snapshot.CheckpointDue() {
-				replace(checkpoints, s.snapshot.Version())
-			}
+			signal(landings)
 		}
 		return nil
 	})
-	stages.Go(func() error { return newConfirmer(s.table).run(ctx, commits) })
+	stages.Go(func() error { return confirmer.run(ctx, landings) })
 	stages.Go(func() error {
-		for version := range checkpoints {
+		for version := range confirmer.checkpoints {
 			if s.gates.checkpoints.enter(ctx) == nil {
-				s.checkpoint(ctx, s.name, version)
+				s.checkpoint(ctx, s.snapshot, version)
 				s.gates.checkpoints.leave()
 			}
 		}
@@ -110,22 +130,17 @@ func replace[T any](c chan T, v T) {
 }
 
 func (s *session) commit(ctx context.Context, r *prepared) error {
-	if err := s.gates.logs.enter(ctx); err != nil {
-		r.discard(ctx, s.table)
+	if err := s.put(ctx, r, delta.Range{Source: s.source, From: s.txn, To: r.to, Note: note{From: r.from, Rejected: r.rejected}.String()}); err != nil {
 		return err
 	}
-	defer s.gates.logs.leave()
-	outcome, err := s.tryCommit(ctx, r)
-	switch outcome {
-	case delta.Landed:
-	case delta.Conflict, delta.Failed:
-		r.discard(ctx, s.table)
-		return err
-	case delta.Unknown: // it may yet land, so its files stay
-		return err
+	s.txn = r.to
+	version := s.snapshot.Version()
+	l := landed{tableID: s.tableID, version: version, to: r.to, from: r.from, firstVersion: version}
+	if s.snapshot.CheckpointDue() {
+		l.checkpoint = version
 	}
+	s.awaitConfirmation(l)
 
-	s.contract.saw(s.snapshot)
 	s.mu.Lock()
 	s.health.version, s.health.committed, s.health.lastCommit = s.snapshot.Version(), r.to, time.Now()
 	s.mu.Unlock()
@@ -139,38 +154,52 @@ func (s *session) commit(ctx context.Context, r *prepared) error {
 	return nil
 }
 
-func (s *session) tryCommit(ctx context.Context, r *prepared) (delta.Outcome, error) {
-	// Files would still fit a schema that has gained a column, but their values
-	// for it would sit in _rescued, so any outside change means decoding again.
-	if err := s.snapshot.Refresh(ctx); errors.Is(err, delta.ErrChanged) {
-		return delta.Conflict, fmt.Errorf("%w: %w", errStale, err)
-	} else if err != nil {
-		return delta.Failed, err
+// put commits r's files with the given progress.
+func (s *session) put(ctx context.Context, r *prepared, change delta.Range) error {
+	// The files are younger than both the range before and their first record.
+	begun := s.now().Add(-min(time.Since(s.received), time.Since(r.oldest)))
+	s.received = time.Now()
+	if err := s.gates.logs.enter(ctx); err != nil {
+		r.discard(ctx, s.table)
+		return err
 	}
-	if now := s.snapshot.Schema(); now != r.base && (now == nil || r.base == nil || !now.Equal(r.base)) {
-		return delta.Conflict, fmt.Errorf("%w: another writer set its schema", errStale)
+	defer s.gates.logs.leave()
+	change.TableID, change.Base, change.Schema, change.Files = s.tableID, r.base, r.schema, r.files
+	change.Properties, change.PartitionColumns = createdProperties(s.settings), s.layout.Partitions
+	outcome, err := s.snapshot.CommitIf(ctx, func() error { return s.admit(begun) }, change)
+	switch outcome {
+	case delta.Landed:
+		s.commits.sent, s.schema = max(s.commits.sent, r.to), s.snapshot.Schema()
+		s.contract.saw(s.snapshot)
+	case delta.Unknown: // it may yet land, so its files stay
+		s.commits.sent = max(s.commits.sent, r.to)
+	case delta.Conflict:
+		r.discard(ctx, s.table)
+		return fmt.Errorf("%w: %w", errStale, err)
+	case delta.Failed:
+		r.discard(ctx, s.table)
 	}
-	if s.snapshot.Version() >= 0 && !sameLayout(decodingLayout(s.snapshot), s.layout) {
-		return delta.Conflict, fmt.Errorf("%w: another writer set its properties", errStale)
+	return err
+}
+
+// admit passes if files that were begun at some time may go into the table as it is now.
+func (s *session) admit(begun time.Time) error {
+	switch {
+	case s.snapshot.Schema() != s.schema:
+		// Files would still fit a schema that has gained a column, but their values
+		// for it would sit in _rescued, so any outside change means decoding again.
+		return errors.New("another writer set its schema")
+	case s.snapshot.Version() >= 0 && !sameLayout(decodingLayout(s.snapshot), s.layout):
+		return errors.New("another writer set its properties")
+	case s.now().Round(0).Sub(begun) > delta.UncommittedAgeMax(s.snapshot.Properties()): // A machine's sleep counts.
+		return errTooOld
 	}
-	from := r.from
-	if from == s.currentProgress().Base {
-		from = delta.NoTxn
-	}
-	outcome, err := s.snapshot.Commit(ctx, delta.Range{
-		Source: s.source, From: from, To: r.to,
-		TableID: s.tableID, Base: r.base, Schema: r.schema, Properties: createdProperties(s.settings), PartitionColumns: s.layout.Partitions,
-		Files: r.files, Note: note{From: r.from, Rejected: r.rejected}.String(),
-	})
-	if outcome == delta.Conflict {
-		err = fmt.Errorf("%w: %w", errStale, err)
-	}
-	return outcome, err
+	return nil
 }
 
 // checkpoint never fails a commit: readers only get slower until the next one.
-func (t *table) checkpoint(ctx context.Context, dir string, version int64) {
-	if err := delta.WriteCheckpoint(ctx, t.store, dir, version); err != nil && ctx.Err() == nil {
+func (t *table) checkpoint(ctx context.Context, log *delta.Table, version int64) {
+	if err := log.Checkpoint(ctx, version); err != nil && ctx.Err() == nil {
 		t.logger.Warn("a checkpoint was not written", "version", version, "reason", err)
 	}
 }

@@ -21,6 +21,8 @@ type action struct {
 	Metadata *metadata `json:"metaData,omitzero" parquet:"metaData"`
 	Protocol *protocol `json:"protocol,omitzero" parquet:"protocol"`
 	Domain   *domain   `json:"domainMetadata,omitzero" parquet:"domainMetadata"`
+	// Sidecar occurs only in others' checkpoints.
+	Sidecar *sidecar `json:"sidecar,omitzero" parquet:"-"`
 }
 
 // stringMap has pointers because the log's maps can hold null.
@@ -44,12 +46,6 @@ type add struct {
 	DefaultRowCommitVersion *int64          `json:"defaultRowCommitVersion,omitzero" parquet:"defaultRowCommitVersion"`
 	ClusteringProvider      *string         `json:"clusteringProvider,omitzero" parquet:"clusteringProvider"`
 	Stats                   *string         `json:"stats,omitzero" parquet:"stats"`
-	// ParsedStats stands in for Stats in some writers' checkpoints.
-	ParsedStats *rowCount `json:"stats_parsed,omitzero" parquet:"-"`
-}
-
-type rowCount struct {
-	NumRecords *int64 `json:"numRecords"`
 }
 
 type remove struct {
@@ -179,7 +175,7 @@ func parseCommit(data []byte) (*commit, error) {
 
 func (a *action) validate() error {
 	switch {
-	case a.Add != nil && a.Add.Path == "", a.Remove != nil && a.Remove.Path == "":
+	case a.Add != nil && a.Add.Path == "", a.Remove != nil && a.Remove.Path == "", a.Sidecar != nil && a.Sidecar.Path == "":
 		return errors.New("a file has no path")
 	case a.Metadata != nil && a.Metadata.ID == "":
 		return errors.New("metaData has no id")

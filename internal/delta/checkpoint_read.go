@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -33,27 +34,51 @@ func badCheckpoint(name string, cause error) error {
 // scanCheckpoint visits the actions in the given columns, in the file's order,
 // and reads no other column. It returns the checkpoint's size in bytes.
 func (l tableLog) scanCheckpoint(ctx context.Context, c checkpoint, columns []string, visit func(action) error) (int64, error) {
+	// Any single file may be a v2 checkpoint, whatever its name. Only files are in its sidecars.
+	withSidecars := columns
+	if slices.Contains(columns, "add") {
+		withSidecars = append(slices.Clip(columns), "sidecar")
+	}
 	var sizeBytes int64
+	var sidecars []string
 	for _, name := range c.parts {
-		object, err := l.store.Open(ctx, l.path(name))
-		if errors.Is(err, fs.ErrNotExist) {
-			return 0, badCheckpoint(name, err)
-		}
-		if err != nil {
+		size, err := l.scanFile(ctx, name, withSidecars, func(a action) error {
+			if a.Sidecar != nil {
+				sidecars = append(sidecars, a.Sidecar.name())
+				return nil
+			}
+			return visit(a)
+		})
+		if sizeBytes += size; err != nil {
 			return 0, err
 		}
-		sizeBytes += object.Size()
-		r := checkpointReader{name: name, object: object, columns: columns}
-		err = r.scan(ctx, visit)
-		_ = object.Close()
-		if err != nil {
+	}
+	for _, name := range sidecars {
+		size, err := l.scanFile(ctx, name, columns, visit)
+		if sizeBytes += size; err != nil {
 			return 0, err
 		}
 	}
 	return sizeBytes, nil
 }
 
-// checkpointReader reads one Parquet file, and tells a failing store, which is
+func (l tableLog) scanFile(ctx context.Context, name string, columns []string, visit func(action) error) (sizeBytes int64, _ error) {
+	object, err := l.store.Open(ctx, l.path(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, badCheckpoint(name, err)
+	}
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = object.Close() }()
+	r := checkpointReader{name: name, object: object, columns: columns}
+	if strings.HasSuffix(name, ".json") {
+		return object.Size(), r.scanJSON(ctx, visit)
+	}
+	return object.Size(), r.scan(ctx, visit)
+}
+
+// checkpointReader reads one file, and tells a failing store, which is
 // worth another try, from a bad file, which is not.
 type checkpointReader struct {
 	name     string

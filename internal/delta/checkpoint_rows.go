@@ -17,6 +17,7 @@ type rowPlan struct {
 	root   binding
 	leaves []int             // the file's indexes of the columns to read
 	values [][]parquet.Value // of the current row, by slot
+	parsed []parsedLeaf
 }
 
 // binding ties a Go field to a column of the file.
@@ -34,6 +35,9 @@ func planRows(root *parquet.Column, columns []string) (*rowPlan, error) {
 	p := new(rowPlan)
 	var err error
 	p.root.children, err = p.bindFields(reflect.TypeFor[action](), root, columns)
+	if adds := root.Column("add"); adds != nil && slices.Contains(columns, "add") && adds.Column(parsedStatsColumn) != nil {
+		p.bindParsedStats(adds.Column(parsedStatsColumn), nil)
+	}
 	p.values = make([][]parquet.Value, len(p.leaves))
 	return p, err
 }
@@ -136,6 +140,9 @@ func (p *rowPlan) decode(actions []action, rows []parquet.Row) ([]action, error)
 		p.fill(reflect.ValueOf(&a).Elem(), &p.root)
 		if err := a.validate(); err != nil {
 			return nil, err
+		}
+		if a.Add != nil && a.Add.Stats == nil {
+			a.Add.Stats = p.parsedStats()
 		}
 		if a != (action{}) {
 			actions = append(actions, a)

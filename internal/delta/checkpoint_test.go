@@ -238,10 +238,8 @@ func TestCheckpointThatGoesWrong(t *testing.T) {
 	equal(t, "commit under a checkpoint", l.afterPowerLoss().read(commitName(2)), addLine("unsynced"))
 
 	l.write(commitName(3), `{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["checkpointProtection"]}}`,
-		metadataLine(idField, `"delta.requireCheckpointProtectionBeforeVersion":"4"`))
+		metadataLine(idField, `"delta.requireCheckpointProtectionBeforeVersion":"4","delta.checkpointInterval":"1"`))
 	wantError(t, WriteCheckpoint(t.Context(), l, testDir, 3), ErrUnsupported, "checkpointProtection")
-	l.write(commitName(3), metadataLine(idField, `"delta.checkpoint.writeStatsAsStruct":"true","delta.checkpointInterval":"1"`))
-	wantError(t, WriteCheckpoint(t.Context(), l, testDir, 3), ErrUnsupported, "writeStatsAsStruct")
 	equal(t, "due", l.open().CheckpointDue(), false)
 }
 

@@ -5,25 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
-	"slices"
+	"strings"
 	"time"
-
-	"github.com/parquet-go/parquet-go"
 
 	"lakeward/internal/store"
 )
 
-const (
-	// maxChangesBytes is how much of the commits after a checkpoint is held in
-	// memory. A longer run gets checkpoints along the way.
-	maxChangesBytes = 16 << 20
-	// rowGroupBytes is how much of a checkpoint is held before it is written.
-	rowGroupBytes = 16 << 20
-	// rowOverheadBytes stands for a row's numbers, levels and maps.
-	rowOverheadBytes = 128
-)
+// maxChangesBytes is how much of the commits after a checkpoint is held in
+// memory. A longer run gets checkpoints along the way.
+const maxChangesBytes = 16 << 20
 
 // WriteCheckpoint writes a checkpoint of a committed version, unless there is a
 // readable one, and points _last_checkpoint at it. It may run beside commits.
@@ -69,6 +59,9 @@ func (l tableLog) writeCheckpoint(ctx context.Context, base checkpoint, s *snaps
 	}
 	// A checkpoint must not survive a power loss that its commit does not.
 	if err := l.store.Settle(ctx, l.path(commitName(s.version))); err != nil {
+		return nil, err
+	}
+	if err := l.dropChecksum(ctx, checkpointName(s.version)); err != nil {
 		return nil, err
 	}
 	object, err := l.store.Create(ctx, l.path(checkpointName(s.version)))
@@ -124,17 +117,18 @@ func (l tableLog) point(ctx context.Context, c checkpoint, written *pointer) err
 	if err != nil {
 		return err
 	}
-	if found.SizeInBytes = sizeBytes; c.parts[0] != checkpointName(c.version) {
+	_, isV2 := v2Version(c.parts[0])
+	if found.SizeInBytes = sizeBytes; !isV2 && c.parts[0] != checkpointName(c.version) {
 		found.Parts = len(c.parts)
 	}
 
 	pointed, err := l.readPointer(ctx)
-	if err != nil {
+	if err != nil || isV2 && pointed == c.version { // Its writer's pointer says more than ours.
 		return err
 	}
 	if pointed > c.version {
 		// The pointer moves backwards only from a checkpoint that isn't there.
-		if newer, err := l.list(ctx, pointed, pointed); err != nil || len(newer.checkpoints) > 0 || newer.hasV2 {
+		if newer, err := l.list(ctx, pointed, pointed); err != nil || len(newer.checkpoints) > 0 {
 			return err
 		}
 	}
@@ -142,7 +136,19 @@ func (l tableLog) point(ctx context.Context, c checkpoint, written *pointer) err
 	if err != nil {
 		return err
 	}
+	if err := l.dropChecksum(ctx, pointerName); err != nil {
+		return err
+	}
 	return l.store.Put(ctx, l.path(pointerName), append(data, '\n'))
+}
+
+// dropChecksum comes before a file is replaced. On a local disk Hadoop keeps a
+// checksum beside each file that it wrote, and refuses a file that no longer matches.
+func (l tableLog) dropChecksum(ctx context.Context, name string) error {
+	if strings.Contains(l.store.Location(l.dir), "://") {
+		return nil
+	}
+	return l.store.Delete(ctx, l.path("."+name+".crc"))
 }
 
 func (p *pointer) count(a action) {
@@ -150,87 +156,4 @@ func (p *pointer) count(a action) {
 	if a.Add != nil {
 		p.AddFiles++
 	}
-}
-
-// checkpointWriter encodes actions as Parquet.
-type checkpointWriter struct {
-	parquet      *parquet.GenericWriter[action]
-	batch        []action
-	groupBytes   int
-	cutoffMillis int64
-	written      pointer
-}
-
-func newCheckpointWriter(out io.Writer, s *snapshot, now time.Time) *checkpointWriter {
-	return &checkpointWriter{
-		// Version 1 pages and plain strings are what every engine reads.
-		parquet: parquet.NewGenericWriter[action](out,
-			parquet.DataPageVersion(1), parquet.DataPageStatistics(false), parquet.Compression(&parquet.Snappy),
-			parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain), parquet.PageBufferSize(64<<10)),
-		cutoffMillis: tombstoneCutoff(s.properties, now),
-		written:      pointer{Version: s.version},
-	}
-}
-
-// writeTable gives all but the files a row group of its own, the only one that Open reads.
-func (w *checkpointWriter) writeTable(s *snapshot) error {
-	w.append(action{Protocol: s.protocol})
-	w.append(action{Metadata: s.metadata})
-	for _, appID := range slices.Sorted(maps.Keys(s.txns)) {
-		w.append(action{Txn: s.txns[appID]})
-	}
-	for _, name := range slices.Sorted(maps.Keys(s.domains)) {
-		w.append(action{Domain: s.domains[name]})
-	}
-	return w.endGroup()
-}
-
-func (w *checkpointWriter) writeFile(a action) error {
-	if file := a.Add; file != nil {
-		file.DataChange = false
-		if file.Stats == nil && file.rows() >= 0 {
-			file.Stats = new(fmt.Sprintf(`{"numRecords":%d}`, file.rows()))
-		}
-		w.groupBytes += rowOverheadBytes + len(file.Path) + len(valueOf(file.Stats))
-	} else {
-		if valueOf(a.Remove.DeletionTimestamp) < w.cutoffMillis {
-			return nil
-		}
-		a.Remove.DataChange = false
-		w.groupBytes += rowOverheadBytes + len(a.Remove.Path)
-	}
-	w.append(a)
-	switch {
-	case w.groupBytes >= rowGroupBytes:
-		return w.endGroup()
-	case len(w.batch) >= checkpointBatchRows:
-		return w.endBatch()
-	}
-	return nil
-}
-
-func (w *checkpointWriter) append(a action) {
-	w.batch = append(w.batch, a)
-	w.written.count(a)
-}
-
-func (w *checkpointWriter) endBatch() error {
-	_, err := w.parquet.Write(w.batch)
-	w.batch = w.batch[:0]
-	return err
-}
-
-func (w *checkpointWriter) endGroup() error {
-	if err := w.endBatch(); err != nil {
-		return err
-	}
-	w.groupBytes = 0
-	return w.parquet.Flush()
-}
-
-func (w *checkpointWriter) close() error {
-	if err := w.endBatch(); err != nil {
-		return err
-	}
-	return w.parquet.Close()
 }

@@ -38,7 +38,16 @@ const (
 // Commit appends the ranges in one commit, after whatever other writers have
 // added. The error is nil exactly if the outcome is Landed.
 func (t *Table) Commit(ctx context.Context, ranges ...Range) (Outcome, error) {
+	return t.CommitIf(ctx, func() error { return nil }, ranges...)
+}
+
+// CommitIf is Commit with a condition. admit is called before each try, when the
+// Table is at the version that the commit would follow. Its error is a Conflict.
+func (t *Table) CommitIf(ctx context.Context, admit func() error, ranges ...Range) (Outcome, error) {
 	outcome, err := t.commit(ctx, ranges, func() (*commit, Outcome, error) {
+		if err := admit(); err != nil {
+			return nil, Conflict, err
+		}
 		c, err := t.now.prepare(ranges, t.clock())
 		return c, Conflict, err
 	})
@@ -51,15 +60,20 @@ func (t *Table) commit(ctx context.Context, ranges []Range, draw func() (*commit
 		return Failed, err
 	}
 	defer t.peers.endTurn()
-	for range maxLostRaces {
-		if err := t.refresh(ctx); err != nil {
+	for try := range maxLostRaces {
+		// A writer that has had the table to itself does not pay to look for others.
+		probing := try > 0 || !t.alone || t.metOthers || t.peers.version > t.now.version
+		if err := t.look(ctx, probing); err != nil {
 			return outcomeOf(err), err
 		}
-		if err := t.now.checkWritable(); err != nil {
-			return Conflict, err
+		var c *commit
+		outcome, err := Conflict, t.now.checkWritable()
+		if err == nil {
+			c, outcome, err = draw()
 		}
-		c, outcome, err := draw()
-		if err != nil {
+		if err != nil && !probing {
+			continue // A newer version may allow it.
+		} else if err != nil {
 			return outcome, err
 		}
 		data, err := c.encode()
@@ -166,7 +180,8 @@ func (t *Table) land(ctx context.Context, c *commit, ranges []Range) (Outcome, e
 		}
 	}
 	t.now.advance(c)
-	t.settled = c.digest
+	t.settled, t.peers.version = c.digest, t.now.version
+	t.alone, t.metOthers = !t.metOthers, false
 	for _, r := range ranges {
 		t.committed[r.Source] = r.To
 	}

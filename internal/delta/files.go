@@ -125,7 +125,9 @@ func (t *Table) viewFiles(ctx context.Context) error {
 }
 
 func (a *add) rows() int64 {
-	count := valueOf(a.ParsedStats)
+	var count struct {
+		NumRecords *int64 `json:"numRecords"`
+	}
 	if a.Stats != nil {
 		// Stats are optional, so broken ones are as good as none.
 		_ = json.Unmarshal([]byte(*a.Stats), &count)

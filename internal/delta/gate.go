@@ -60,7 +60,7 @@ func (s *snapshot) checkAppendRules() error {
 	return s.checkRowRules()
 }
 
-func isVoid(t *Type) bool { return t.Kind != Struct && t.Element == nil && t.String() == "void" }
+func isVoid(t *Type) bool { return t.Kind == Void }
 
 // onlyVoid is a struct of which a file would hold nothing.
 func onlyVoid(t *Type) bool {
@@ -77,7 +77,7 @@ func unwritableType(t *Type, inCollection bool) string {
 		return `type "void" inside an array or a map`
 	case onlyVoid(t):
 		return `a struct with only fields of type "void"`
-	case t.Kind == Other && !isVoid(t):
+	case t.Kind == Other:
 		return fmt.Sprintf("type %q", t)
 	}
 	inner := []*Type{t.Key, t.Element}
@@ -127,15 +127,6 @@ func (s *snapshot) checkFilesReadable() error {
 func (s *snapshot) checkCheckpointable() error {
 	if err := s.derive(); err != nil {
 		return err
-	}
-	for _, setting := range [][2]string{
-		{"delta.checkpoint.writeStatsAsStruct", "true"},
-		{"delta.checkpoint.writeStatsAsJson", "false"},
-	} {
-		if s.says(setting[0], setting[1]) {
-			return errorOf(ErrUnsupported, "checkpoints with %s=%s are not supported; unset it or let another engine write them",
-				setting[0], setting[1])
-		}
 	}
 	if first := s.protectedBefore(); s.version < first {
 		return unsupported(`writer feature "checkpointProtection" forbids checkpoints before version %d`, first)

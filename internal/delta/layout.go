@@ -24,15 +24,17 @@ type Layout struct {
 }
 
 // Layout returns the table's layout, which is zero if it is absent.
-func (t *Table) Layout() Layout {
-	if t.now.metadata == nil {
+func (t *Table) Layout() Layout { return t.now.layout() }
+
+func (s *snapshot) layout() Layout {
+	if s.metadata == nil {
 		return Layout{}
 	}
-	clustering, _ := t.now.clustering() // The gate reports it.
+	clustering, _ := s.clustering() // The gate reports it.
 	return Layout{
-		Partitions: t.now.partitions(), Properties: maps.Clone(t.now.properties), Mapped: t.now.mapped(),
-		MaxColumnID: int64(intProperty(t.now.properties, highestColumnIDProperty, 0, 0)),
-		Clustering:  clustering, StoresPartitions: t.now.protocol.has("materializePartitionColumns"),
+		Partitions: s.partitions(), Properties: maps.Clone(s.properties), Mapped: s.mapped(),
+		MaxColumnID: int64(intProperty(s.properties, highestColumnIDProperty, 0, 0)),
+		Clustering:  clustering, StoresPartitions: s.protocol.has("materializePartitionColumns"),
 	}
 }
 

@@ -18,6 +18,8 @@ const (
 	// maxBadCheckpoints is how many unreadable checkpoints a replay passes over
 	// before it starts from version 0.
 	maxBadCheckpoints = 4
+	// A search for an older checkpoint goes back this many versions, and ever more.
+	firstStepBack, stepBackFactor = 256, 16
 
 	restoreAdvice = "restore the log from a backup"
 	changedAdvice = "it was dropped, replaced or rolled back; restore it or start again with the table as it is"
@@ -77,7 +79,7 @@ func (l tableLog) list(ctx context.Context, from, upTo int64) (listing, error) {
 		after = versionPrefix(from)
 	}
 	names, err := l.store.List(ctx, l.path(""), after)
-	return parseListing(names, upTo), err
+	return parseListing(names, upTo).withV2(names, upTo), err
 }
 
 // fromCheckpoint calls replay with the newest checkpoint up to a version, and
@@ -88,8 +90,15 @@ func (l tableLog) fromCheckpoint(ctx context.Context, upTo int64, replay func(ba
 	if err != nil {
 		return err
 	}
+	if from >= 0 && from <= upTo && upTo != latest {
+		// The version is known to exist, so the usual checkpoint needs no listing.
+		if err := replay(checkpoint{from, []string{checkpointName(from)}}, upTo); !errors.Is(err, ErrDamaged) {
+			return err
+		}
+	}
+	from = min(from, upTo)
 	var bad []error
-	for {
+	for stepBack := int64(firstStepBack); ; {
 		found, err := l.list(ctx, from, upTo)
 		if err != nil {
 			return err
@@ -98,7 +107,8 @@ func (l tableLog) fromCheckpoint(ctx context.Context, upTo int64, replay func(ba
 		if len(bad) < min(len(found.checkpoints), maxBadCheckpoints) {
 			base = found.checkpoints[len(bad)]
 		} else if from > 0 {
-			from = -1
+			// A log can have millions of files, so it is listed from its start only in the end.
+			from, stepBack = from-stepBack, min(stepBack, latest/stepBackFactor)*stepBackFactor
 			continue
 		}
 
@@ -106,8 +116,6 @@ func (l tableLog) fromCheckpoint(ctx context.Context, upTo int64, replay func(ba
 		switch {
 		case errors.Is(err, errBadCheckpoint) && base.version >= 0:
 			bad = append(bad, err)
-		case errors.Is(err, ErrDamaged) && found.hasV2:
-			return unsupported(`reader feature "v2Checkpoint" is not supported; drop the feature`)
 		case errors.Is(err, ErrDamaged) && len(bad) > 0:
 			return fmt.Errorf("%w, and %w", bad[0], err)
 		default:
@@ -181,6 +189,30 @@ func ReadCommit(ctx context.Context, st store.Store, dir string, version int64) 
 	if err != nil {
 		return CommitRecord{}, l.wrap(err)
 	}
+	return c.record(), nil
+}
+
+// ScanCommits visits the commits from one version to another in order, and those
+// that are missing with nil. It reads several at once.
+func ScanCommits(ctx context.Context, st store.Store, dir string, from, upTo int64, visit func(version int64, record *CommitRecord)) error {
+	l := tableLog{st, dir}
+	for version := from; version <= upTo; {
+		for c, err := range l.commits(ctx, version, upTo) {
+			switch {
+			case errors.Is(err, fs.ErrNotExist):
+				visit(version, nil)
+			case err != nil:
+				return l.wrap(err)
+			default:
+				visit(version, new(c.record()))
+			}
+			version++
+		}
+	}
+	return nil
+}
+
+func (c *commit) record() CommitRecord {
 	record := CommitRecord{Txns: map[string]int64{}, Notes: orEmpty(c.info.Notes)}
 	if c.info.Timestamp != 0 {
 		record.Time = time.UnixMilli(c.info.Timestamp)
@@ -193,7 +225,7 @@ func ReadCommit(ctx context.Context, st store.Store, dir string, version int64) 
 			record.TableID = a.Metadata.ID
 		}
 	}
-	return record, nil
+	return record
 }
 
 // SettleCommit makes a commit durable that was read rather than reported as

@@ -14,6 +14,8 @@ type Peers struct {
 	once   sync.Once
 	turn   chan struct{}
 	doubts atomic.Int64
+	// version is the last that any of them wrote. It belongs to the holder of the turn.
+	version int64
 }
 
 // Doubt makes each of the Tables read the log afresh before it goes on. It is for

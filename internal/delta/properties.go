@@ -42,6 +42,23 @@ func DeletedFileRetention(properties map[string]string) (time.Duration, bool) {
 	return defaultTombstoneRetention, true
 }
 
+// UncommittedAgeMax is the age beyond which a data file is written again rather
+// than committed: only its age keeps another engine's vacuum from taking it.
+func UncommittedAgeMax(properties map[string]string) time.Duration {
+	retention, ok := DeletedFileRetention(properties)
+	if !ok {
+		retention = defaultTombstoneRetention
+	}
+	// Below the floor nothing is safe, and nothing large could ever be committed.
+	return max(retention/4, time.Minute)
+}
+
+// TxnsExpire reports whether other engines' checkpoints may drop a txn for its age.
+func TxnsExpire(properties map[string]string) bool {
+	_, set := property(properties, "delta.setTransactionRetentionDuration")
+	return set
+}
+
 var intervalUnits = map[string]time.Duration{
 	"nanosecond": time.Nanosecond, "microsecond": time.Microsecond, "millisecond": time.Millisecond,
 	"second": time.Second, "minute": time.Minute, "hour": time.Hour, "day": 24 * time.Hour, "week": 7 * 24 * time.Hour,

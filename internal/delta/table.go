@@ -2,8 +2,6 @@ package delta
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"maps"
 	"time"
 
@@ -20,6 +18,9 @@ type Table struct {
 	peers *Peers
 	// doubts is how many of its peers' doubts the Table has answered.
 	doubts int64
+	// alone says that no other writer came between its last two commits, and
+	// metOthers that one has come since.
+	alone, metOthers bool
 	// settled is the digest of the last commit that is known to be durable.
 	settled digest
 	// committed is how far this Table has taken each source.
@@ -88,91 +89,4 @@ func (t *Table) CheckpointDue() bool {
 	}
 	t.claimed = t.now.version
 	return true
-}
-
-// Refresh reads newer commits. The error matches ErrChanged if the history that
-// the Table knew is gone or differs; the Table then stays on that history.
-func (t *Table) Refresh(ctx context.Context) error { return t.log.wrap(t.refresh(ctx)) }
-
-// refresh returns nil only if the next version was free, and not because the
-// table was dropped or its log cleaned up. Normally that takes three reads.
-func (t *Table) refresh(ctx context.Context) error {
-	if t.now.digest == (digest{}) || t.doubts != t.peers.doubts.Load() {
-		return t.reload(ctx)
-	}
-	switch head, err := t.log.readDigest(ctx, t.now.version); {
-	case err != nil:
-		return err
-	case head == digest{}:
-		return t.reload(ctx)
-	case head != t.now.digest:
-		return errorOf(ErrChanged, "version %d is not the commit that it was; %s", t.now.version, changedAdvice)
-	}
-	if err := t.readNewer(ctx); err != nil {
-		return err
-	}
-
-	// Clean-up removes only versions below a checkpoint, but in any order.
-	pointed, err := t.log.readPointer(ctx)
-	switch {
-	case err != nil:
-		return err
-	case pointed <= t.now.version:
-		t.now.checkpoint = max(t.now.checkpoint, pointed)
-	case pointed != t.falsePointer:
-		if err := t.reload(ctx); err != nil {
-			return err
-		}
-		t.falsePointer = pointed
-	}
-	return nil
-}
-
-func (t *Table) readNewer(ctx context.Context) error {
-	for c, err := range t.log.commits(ctx, t.now.version+1, latest) {
-		if errors.Is(err, fs.ErrNotExist) {
-			break
-		}
-		if err != nil {
-			return err
-		}
-		for _, a := range c.actions {
-			if a.Metadata != nil && a.Metadata.ID != t.now.id() {
-				return errorOf(ErrChanged, "version %d changes its id to %s; %s", t.now.version+1, a.Metadata.ID, changedAdvice)
-			}
-		}
-		t.now.advance(c)
-		// The next read may fail, and the schema must still be this version's.
-		// A log that cannot be understood is reported once it has all been read.
-		_ = t.now.derive()
-	}
-	return t.now.derive()
-}
-
-// reload reads the table afresh, and accepts it if it continues what we knew.
-func (t *Table) reload(ctx context.Context) error {
-	old, doubts := t.now, t.peers.doubts.Load()
-	fresh, err := t.log.load(ctx)
-	switch {
-	case errors.Is(err, ErrDamaged) && old.version >= 0:
-		return errorOf(ErrChanged, "version %d no longer leads to the latest one: %v", old.version, err)
-	case err != nil:
-		return err
-	case old.version < 0:
-	case fresh.version < 0:
-		return errorOf(ErrChanged, "its log is gone; %s", changedAdvice)
-	case fresh.id() != old.id():
-		return errorOf(ErrChanged, "its id is %s, not %s; %s", fresh.id(), old.id(), changedAdvice)
-	case fresh.version < old.version:
-		return errorOf(ErrChanged, "its version fell from %d to %d; %s", old.version, fresh.version, changedAdvice)
-	case fresh.metadata.SchemaString == old.metadata.SchemaString:
-		fresh.schema = old.schema
-	}
-	for source, reached := range t.committed {
-		if at := fresh.txn(source); at < reached {
-			return errorOf(ErrChanged, "the txn of %q fell from %d to %d; %s", source, reached, at, changedAdvice)
-		}
-	}
-	t.now, t.doubts = fresh, doubts
-	return nil
 }

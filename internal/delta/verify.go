@@ -19,12 +19,22 @@ func (t *Table) verify(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	checkpoints := parseListing(names, t.now.version).checkpoints
+	checkpoints := parseListing(names, t.now.version).withV2(names, t.now.version).checkpoints
 	first := t.now.version + 1
+	var oldest, previous int64 = -1, -1
 	for _, name := range names {
-		if version, ok := parseNumber(strings.TrimSuffix(name, ".json"), versionDigits); ok {
-			first = min(first, version)
+		version, ok := parseNumber(strings.TrimSuffix(name, ".json"), versionDigits)
+		if !ok || version > t.now.version {
+			continue
 		}
+		if oldest < 0 {
+			oldest, first = version, version
+		}
+		// Clean-up deletes several commits at once, and may have been cut short.
+		if version > previous+1 && version <= oldest+raggedVersionsMax && len(checkpoints) > 0 && version <= checkpoints[0].version {
+			first = version
+		}
+		previous = version
 	}
 	s := newSnapshot()
 	s.version = first - 1
@@ -53,7 +63,7 @@ func (t *Table) verify(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, txnsExpire := t.now.properties["delta.setTransactionRetentionDuration"]
+	txnsExpire := TxnsExpire(t.now.properties)
 	for _, key := range slices.Concat(slices.Sorted(maps.Keys(replayed)), slices.Sorted(maps.Keys(stored))) {
 		if stored[key] != replayed[key] && (stored[key] != "" || !txnsExpire || !strings.HasPrefix(key, "txn ")) {
 			return errorOf(ErrDamaged, "checkpoint %s disagrees with the commits on %s; %s", newest.parts[0], key, checkpointAdvice)
@@ -61,6 +71,9 @@ func (t *Table) verify(ctx context.Context) error {
 	}
 	return nil
 }
+
+// raggedVersionsMax is how far from its oldest commit a log may have gaps below a checkpoint.
+const raggedVersionsMax = 16
 
 const checkpointAdvice = "if the commits before it are all there, delete it and _last_checkpoint; otherwise " + restoreAdvice
 

@@ -16,7 +16,8 @@ func TestVerify(t *testing.T) {
 	}{
 		"sound":              {func(*lake) {}, ""},
 		"cleaned up":         {func(l *lake) { l.deleteCommits(0, 1) }, ""},
-		"hole":               {func(l *lake) { must(l.t, l.Delete(l.t.Context(), l.log().path(commitName(1)))) }, "version 1 is missing"},
+		"clean-up cut short": {func(l *lake) { l.deleteCommits(1, 1) }, ""},
+		"hole":               {func(l *lake) { l.checkpoint(l.grow(l.open(), 20).Version()); l.deleteCommits(20, 20) }, "version 20 is missing"},
 		"old commit damaged": {rewrite(1, func(string) string { return "{" }), "is damaged"},
 		"file left out":      {rewrite(1, extra), "disagrees with the commits on file extra"},
 		"after clean-up":     {func(l *lake) { l.deleteCommits(0, 1); rewrite(3, extra)(l) }, "on file extra"},
