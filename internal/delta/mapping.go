@@ -17,11 +17,12 @@ const (
 	columnIDKey     = "delta.columnMapping.id"
 )
 
-func (f Field) physicalName() (name string, ok bool) {
+func (f Field) physicalName() string {
+	var name string
 	if raw := f.Metadata[physicalNameKey]; raw != nil && json.Unmarshal(raw, &name) == nil && name != "" {
-		return name, true
+		return name
 	}
-	return f.Name, false
+	return f.Name
 }
 
 // columnID finds only ids that Parquet can hold.
@@ -33,11 +34,9 @@ func (f Field) columnID() (int32, bool) {
 // sameColumn reports whether two fields of one name stand for the same stored
 // values. They do not once a column has been dropped and added again.
 func sameColumn(f, g Field) bool {
-	nameF, _ := f.physicalName()
-	nameG, _ := g.physicalName()
 	idF, hasF := f.columnID()
 	idG, hasG := g.columnID()
-	return nameF == nameG && (idF == idG || !hasF || !hasG)
+	return f.physicalName() == g.physicalName() && (idF == idG || !hasF || !hasG)
 }
 
 // PhysicalName is a field's name in files, statistics and partition values.
@@ -45,8 +44,7 @@ func (l Layout) PhysicalName(f Field) string {
 	if !l.Mapped {
 		return f.Name
 	}
-	name, _ := f.physicalName()
-	return name
+	return f.physicalName()
 }
 
 // FieldID is a field's id in files. With column mapping every field needs one, and without it none has.

@@ -58,7 +58,7 @@ func TestFormatsMeetForeignColumns(t *testing.T) {
 		record, want string
 	}{
 		{"timestamp_ntz", berlin, inAvro(means("local-timestamp-millis")), long(skipped * 1e3), "{v=2026-03-29T02:30:00}"},
-		{"timestamp_ntz", berlin, inAvro(means("local-timestamp-nanos")), long(skipped*1e9 + 1999), "{v=2026-03-29T02:30:00.000001}"},
+		{"timestamp_ntz", berlin, inAvro(means("local-timestamp-nanos")), long(-1), "{v=1969-12-31T23:59:59.999999}"},
 		{"timestamp_ntz", berlin, inAvro(means("timestamp-micros")), long(skipped * 1e6), "{v=2026-03-29T04:30:00}"},
 		{"timestamp_ntz", nil, inAvro(means("timestamp-micros")), long(skipped * 1e6), "{v=2026-03-29T02:30:00}"},
 		{"timestamp_ntz", berlin, inProtobuf("google.protobuf.Timestamp"), stamp, "{v=2023-11-14T23:13:20}"},
