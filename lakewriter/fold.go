@@ -47,7 +47,7 @@ func (r *rewriter) tryFold(ctx context.Context, period repair.Period) (delta.Out
 		return delta.Failed, err
 	}
 	r.begin("folding", files)
-	for _, group := range groupsOf(files) {
+	for _, group := range r.groupsOf(files) {
 		outputs, counts, err := r.mend(ctx, group, plan, false)
 		if err != nil {
 			return delta.Failed, err
@@ -130,15 +130,15 @@ func (r *rewriter) rehearse(ctx context.Context, changes []rewrite.Change, perio
 		return err
 	}
 	base := r.snapshot.Schema()
-	retyped, applied, err := rewrite.Apply(base, changes)
-	if err != nil {
-		return repair.Refuse(err)
-	}
-	schema, found, err := r.survey(ctx, files, retyped, period)
+	changed, applied, err := retyped(base, r.snapshot.Layout(), changes)
 	if err != nil {
 		return err
 	}
-	r.report.Added = rewrite.Added(retyped, schema)
+	schema, found, err := r.survey(ctx, files, changed, period)
+	if err != nil {
+		return err
+	}
+	r.report.Added = rewrite.Added(changed, schema)
 	for _, c := range applied {
 		r.report.Changed = append(r.report.Changed, c.Described())
 	}
@@ -149,7 +149,7 @@ func (r *rewriter) rehearse(ctx context.Context, changes []rewrite.Change, perio
 		}
 	}
 	r.begin("counting", files)
-	for _, group := range groupsOf(files) {
+	for _, group := range r.groupsOf(files) {
 		_, counts, err := r.mend(ctx, group, plan, true)
 		if err != nil {
 			return err

@@ -1,11 +1,14 @@
 package lakewriter
 
 import (
+	"slices"
 	"strings"
 	"time"
 
 	"lakeward/internal/config"
 	"lakeward/internal/delta"
+	"lakeward/internal/repair"
+	"lakeward/lakewriter/internal/infer"
 	"lakeward/lakewriter/internal/partition"
 )
 
@@ -78,4 +81,21 @@ func (p *preparer) adjustSpan(r *prepared, weight int) {
 	if weight < p.pool.partitionsMax()/2 {
 		p.pace.span = 0
 	}
+}
+
+// mendable leaves out the columns that decide a row's partition. No other type can be
+// suggested for them, so the operator is told here, once.
+func (p *preparer) mendable(misfits []infer.Misfit) []infer.Misfit {
+	if len(p.layout.Partitions) == 0 {
+		return misfits
+	}
+	return slices.DeleteFunc(misfits, func(m infer.Misfit) bool {
+		tie := tiedBy(p.plan.schema, p.layout, m.Path)
+		if tie != "" && m.Values > 0 && !p.pace.warnedUnfit {
+			p.pace.warnedUnfit = true
+			p.logger.Warn("values do not fit their column, and are kept in _rescued; a partition that depends on it is null for their rows",
+				"column", repair.ColumnName(m.Path), "type", m.Column.String(), "keeps_its_type_as", tie)
+		}
+		return tie != ""
+	})
 }

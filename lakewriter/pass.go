@@ -34,8 +34,8 @@ type pace struct {
 	// span, if positive, is the number of offsets at which a range ends, because more had too many partitions.
 	span int64
 	// warnedOf is the last partition_by that the table was found not to follow.
-	warnedOf      string
-	warnedCrowded bool
+	warnedOf                   string
+	warnedCrowded, warnedUnfit bool
 }
 
 // weigh estimates the weight of the entries that wait, without reading them.

@@ -211,7 +211,7 @@ func (p *preparer) tryRange(ctx context.Context, end int64) (r *prepared, reache
 func (p *preparer) finish(ctx context.Context, last *pass) (r *prepared, err error) {
 	r = &prepared{
 		from: p.next, to: last.next.Offset, base: p.base, schema: p.plan.schema,
-		counts: last.counts, misfits: last.seen.Misfits(), oldest: last.oldest,
+		counts: last.counts, misfits: p.mendable(last.seen.Misfits()), oldest: last.oldest,
 	}
 	if r.rejected, err = last.rejected.finish(); err == nil {
 		r.files, err = last.rows.finish(ctx)

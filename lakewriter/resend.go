@@ -31,6 +31,8 @@ type resending struct {
 	source string
 	period repair.Period
 	dry    bool
+	// recordsMax is resentMax, or less once that many have had too many partitions.
+	recordsMax int
 	// schema is the table's, or in a dry run what it would be by now.
 	schema *delta.Type
 }
@@ -45,7 +47,7 @@ func (r *rewriter) newResending(ctx context.Context) (*resending, error) {
 	case !rejected.Schema().Equal(decode.RejectedSchema):
 		return nil, repair.Refuse(fmt.Errorf("%s does not have the columns of a rejected table", r.table.store.Location(dir)))
 	}
-	return &resending{rewriter: r, rejected: rejected, source: "lakeward-repair/" + r.snapshot.ID() + "/" + rejected.ID()}, nil
+	return &resending{rewriter: r, rejected: rejected, recordsMax: resentMax, source: "lakeward-repair/" + r.snapshot.ID() + "/" + rejected.ID()}, nil
 }
 
 func (s *resending) dir() string { return s.table.name + rejectedSuffix }
@@ -94,9 +96,9 @@ func (s *resending) sweep(ctx context.Context) (delta.Outcome, error) {
 		s.report.Added = append(s.report.Added, rewrite.Added(s.schema, a.schema)...)
 		s.report.Resent += a.resent
 		s.report.Left.Merge(a.left)
-		if s.schema = a.schema; len(a.Records) == resentMax && (group[0].Rows > resentMax || slices.ContainsFunc(group, func(f delta.LiveFile) bool { return f.Rows < 0 })) {
+		if s.schema = a.schema; len(a.Records) == s.recordsMax && (s.recordsMax < resentMax || group[0].Rows > resentMax || slices.ContainsFunc(group, func(f delta.LiveFile) bool { return f.Rows < 0 })) {
 			more = errEnough
-			s.advance(int64(float64(sizeOf(group)) * resentMax / float64(max(group[0].Rows, resentMax))))
+			s.advance(int64(float64(sizeOf(group)) * float64(s.recordsMax) / float64(max(group[0].Rows, resentMax))))
 		} else {
 			s.advance(sizeOf(group))
 		}
@@ -123,7 +125,10 @@ func (s *resending) decodeGroup(ctx context.Context, group []delta.LiveFile) (*a
 	s.lookups.forget()
 	for final := false; ; {
 		a := &attempt{schema: schema}
-		if err := s.withMemory(ctx, func() error { return s.decode(ctx, group, a, final) }); err != nil {
+		if err := s.withMemory(ctx, func() error { return s.decode(ctx, group, a, final) }); errors.Is(err, errCrowded) {
+			s.recordsMax = max(len(a.Records)/2, 1)
+			continue
+		} else if err != nil {
 			return nil, err
 		}
 		switch grown := a.seen.Evolve(schema); {
@@ -159,7 +164,7 @@ func (s *resending) decode(ctx context.Context, group []delta.LiveFile, a *attem
 		before := a.resent
 		err := s.read(ctx, s.dir(), file, in, func() (err error) {
 			rewrite.EachRejected(in, nil, func(r *rewrite.Rejected) bool {
-				if err != nil || len(a.Records) == resentMax || !s.period.Contains(r.Batch.IngestedMicros) {
+				if err != nil || len(a.Records) == s.recordsMax || !s.period.Contains(r.Batch.IngestedMicros) {
 					return true
 				}
 				d.BeginBatch(&r.Batch)
@@ -175,7 +180,7 @@ func (s *resending) decode(ctx context.Context, group []delta.LiveFile, a *attem
 				err = out.flushIfFull(ctx)
 				return true
 			})
-			if err == nil && len(a.Records) == resentMax {
+			if err == nil && len(a.Records) == s.recordsMax {
 				return errEnough
 			}
 			return err
@@ -186,7 +191,7 @@ func (s *resending) decode(ctx context.Context, group []delta.LiveFile, a *attem
 		if a.resent > before {
 			a.Files = append(a.Files, file.Path)
 		}
-		if len(a.Records) == resentMax {
+		if len(a.Records) == s.recordsMax {
 			break
 		}
 	}

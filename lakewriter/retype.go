@@ -19,6 +19,7 @@ const (
 	catchUpsMax                = 8
 	// retypedFilesMax keeps the one commit, which removes them all, within its limit.
 	retypedFilesMax = 500_000
+	smallFileBytes  = 64 << 10
 )
 
 // retyping is a change of types on its way to its one commit.
@@ -50,10 +51,10 @@ func (r *retyping) run(ctx context.Context, held bool) error {
 			return err
 		}
 		base := r.snapshot.Schema()
-		schema, applied, err := rewrite.Apply(base, r.changes)
+		schema, applied, err := retyped(base, r.snapshot.Layout(), r.changes)
 		switch {
 		case err != nil:
-			return repair.Refuse(err)
+			return err
 		case len(applied) == 0:
 			if outcome, err := r.mark(ctx, base, schema); !overtaken(outcome, err) || rounds >= conflictsMax {
 				return err
@@ -77,7 +78,7 @@ func (r *retyping) run(ctx context.Context, held bool) error {
 		} else {
 			r.begin("catching up", todo)
 		}
-		for _, group := range groupsOf(todo) {
+		for _, group := range r.groupsOf(todo) {
 			outputs, counts, err := r.mend(ctx, group, rewrite.Plan{From: base, To: schema, Options: r.options, Exact: r.exact}, false)
 			if err != nil {
 				return err
@@ -107,6 +108,10 @@ func (r *retyping) admit(files []delta.LiveFile) error {
 	case len(files) > retypedFilesMax:
 		return repair.Refuse(fmt.Errorf("it has %d files, and one commit replaces at most %d; compact it first", len(files), retypedFilesMax))
 	case r.allow != nil:
+		// Commits wait for a widening, and each of a partitioned table's many small files takes its time.
+		if len(r.snapshot.Layout().Partitions) > 0 {
+			return r.allow(max(sizeOf(files), int64(len(files))*smallFileBytes))
+		}
 		return r.allow(sizeOf(files))
 	}
 	return nil

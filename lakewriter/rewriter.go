@@ -2,6 +2,7 @@ package lakewriter
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +20,7 @@ const (
 	// A group is the files that are rewritten into one. Other tables get their turn
 	// between groups, and a kill loses the work of one.
 	groupBytesMax, groupFilesMax = 64 << 20, 1000
+	smallPartitionBytes          = 1 << 20
 	// conflictsMax is how often a rewrite starts again because another writer got in its way.
 	conflictsMax = 16
 )
@@ -102,7 +104,28 @@ func pathsOf(files []delta.LiveFile) []string {
 	return paths
 }
 
-func groupsOf(files []delta.LiveFile) [][]delta.LiveFile { return groupsWithin(files, math.MaxInt64) }
+// groupsOf keeps a partition's files together and in their order, so that they become few.
+// Only small partitions share a group, which spares most groups a spill.
+func (r *rewriter) groupsOf(files []delta.LiveFile) (groups [][]delta.LiveFile) {
+	var order []string
+	byPartition := map[string][]delta.LiveFile{}
+	for _, f := range files {
+		values, _ := json.Marshal(f.PartitionValues) // strings always marshal
+		if byPartition[string(values)] == nil {
+			order = append(order, string(values))
+		}
+		byPartition[string(values)] = append(byPartition[string(values)], f)
+	}
+	var small []delta.LiveFile
+	for _, values := range order {
+		if own := byPartition[values]; sizeOf(own) < smallPartitionBytes {
+			small = append(small, own...)
+		} else {
+			groups = append(groups, groupsWithin(own, math.MaxInt64)...)
+		}
+	}
+	return append(groups, groupsWithin(small, math.MaxInt64)...)
+}
 
 func groupsWithin(files []delta.LiveFile, rowsMax int64) (groups [][]delta.LiveFile) {
 	for len(files) > 0 {
@@ -178,7 +201,15 @@ func (r *rewriter) mend(ctx context.Context, group []delta.LiveFile, plan rewrit
 			return err
 		}
 		defer out.abort(ctx)
-		out.weightMax *= indivisibleFactor
+		if out.weightMax *= indivisibleFactor; plan.Fold {
+			// A row whose event time is folded in moves to that time's partition.
+			out.complete = func(rows *columns.Buffer) error {
+				if err := decode.Enforce(rows, plan.Options); err != nil {
+					return repair.Refuse(fmt.Errorf("with rescued values folded in, %w; leave those rows out with --since and --until", err))
+				}
+				return nil
+			}
+		}
 		for _, file := range group {
 			out.keepSpelling(file)
 			err := r.read(ctx, r.table.name, file, m.In, func() error {
@@ -196,6 +227,9 @@ func (r *rewriter) mend(ctx context.Context, group []delta.LiveFile, plan rewrit
 		files, err = out.finish(ctx)
 		return err
 	})
+	if errors.Is(err, errCrowded) {
+		err = repair.Refuse(fmt.Errorf("%w; fold them in steps with --since and --until", errCrowded))
+	}
 	return files, counts, err
 }
 

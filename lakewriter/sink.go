@@ -14,6 +14,8 @@ type sink struct {
 	*spread
 	buffer *columns.Buffer
 	dry    bool
+	// complete, if set, sees all rows before they are stored, and may fill columns.
+	complete func(*columns.Buffer) error
 	// fileRows, if positive, is about how many rows a file of an unpartitioned table
 	// gets, and written how many this one has.
 	fileRows, written int
@@ -45,6 +47,11 @@ func (s *sink) flushIfFull(ctx context.Context) error {
 
 func (s *sink) flush(ctx context.Context) error {
 	defer s.buffer.Reset()
+	if s.complete != nil {
+		if err := s.complete(s.buffer); err != nil {
+			return err
+		}
+	}
 	if s.dry || s.buffer.Rows == 0 {
 		return nil
 	}

@@ -31,7 +31,7 @@ func (p *Plan) Found(schema *delta.Type) (*delta.Type, error) {
 			continue
 		}
 		path := t.locate(schema)
-		made := naming.With(naming.With(t.column, expressionKey, t.expression(path)), naming.DeclaredKey, naming.BySettings)
+		made := naming.With(naming.With(t.column, delta.OwnGenerationKey, t.expression(path)), naming.DeclaredKey, naming.BySettings)
 		if made.Type = (&delta.Type{Kind: delta.Date}); t.Period == config.Hour {
 			made.Type.Kind = delta.Timestamp
 		}
@@ -109,7 +109,7 @@ func (p *Plan) claimNames(schema *delta.Type) *delta.Type {
 		taken = append(taken, t.column)
 		if i := keyIndex(schema, naming.Key(t.column)); i >= 0 {
 			if own[i] = true; !strings.EqualFold(fields[i].Name, t.column.Name) {
-				fields[i] = naming.With(fields[i], "lakeward.name", naming.Key(fields[i]))
+				fields[i] = naming.With(fields[i], originalKey, naming.Key(fields[i]))
 			}
 			fields[i].Name = t.column.Name
 		}
@@ -150,12 +150,21 @@ func (t term) locate(schema *delta.Type) (path []string) {
 }
 
 func (t term) expression(path []string) string {
-	quoted := make([]string, len(path))
-	for i, name := range path {
-		quoted[i] = "`" + strings.ReplaceAll(name, "`", "``") + "`"
-	}
 	if t.Period == config.Hour {
-		return "DATE_TRUNC('HOUR', " + strings.Join(quoted, ".") + ")"
+		return "DATE_TRUNC('HOUR', " + quoted(path) + ")"
 	}
-	return "CAST(" + strings.Join(quoted, ".") + " AS DATE)"
+	return "CAST(" + quoted(path) + " AS DATE)"
+}
+
+// Reads reports whether a made column's expression reads a column, or a field of it.
+func Reads(expression string, path []string) bool {
+	return strings.HasPrefix(expression[max(strings.IndexByte(expression, '`'), 0):], quoted(path))
+}
+
+func quoted(path []string) string {
+	names := make([]string, len(path))
+	for i, name := range path {
+		names[i] = "`" + strings.ReplaceAll(name, "`", "``") + "`"
+	}
+	return strings.Join(names, ".")
 }

@@ -13,8 +13,8 @@ import (
 	"lakeward/lakewriter/internal/rules"
 )
 
-// expressionKey is the field metadata by which the decoder fills a made column.
-const expressionKey = "lakeward.generationExpression"
+// originalKey is the field metadata that naming.Key reads.
+const originalKey = "lakeward.name"
 
 // Plan is how a table that does not exist yet will be partitioned. The names of its
 // partition columns follow from the settings alone, and their types from its first records.
@@ -70,8 +70,11 @@ func NewPlan(settings config.Topic) (*Plan, error) {
 		if t := &p.terms[i]; t.Period != "" {
 			added := []delta.Field{{Name: t.madeName(), Nullable: true}}
 			naming.Assign(named, added, true)
-			// It stands for a key that records do not have, so that a field of its name gets a column of its own.
-			t.column, named = naming.With(added[0], "lakeward.name", t.String()), append(named, added[0])
+			// It stands for a key that records do not have, such as "at=date", so that a
+			// field of its name gets a column of its own.
+			name := added[0].Name
+			last := strings.LastIndexByte(name, '_')
+			t.column, named = naming.With(added[0], originalKey, name[:last]+"="+name[last+1:]), append(named, added[0])
 		}
 	}
 	return p, nil
@@ -106,7 +109,9 @@ func (t term) refuse(err error) error {
 // madeName is one that needs no quotes in SQL, such as sent_at_date for date(sent.at).
 func (t term) madeName() string {
 	words := strings.FieldsFunc(strings.Join(t.keys, "_"), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-	if naming.IsSystem(t.keys[0]) {
+	if len(words) == 0 {
+		words = []string{"time"}
+	} else if naming.IsSystem(t.keys[0]) {
 		words = []string{strings.ToLower(words[1])} // ingested or timestamp
 	}
 	return strings.Join(append(words, string(t.Period)), "_")
@@ -129,7 +134,7 @@ func (p *Plan) Matches(schema *delta.Type, layout delta.Layout) bool {
 		}
 		path := t.locate(schema)
 		bare := strings.NewReplacer("`", "", " ", "", `"`, "")
-		return slices.ContainsFunc([]string{expressionKey, "delta.generationExpression"}, func(key string) bool {
+		return slices.ContainsFunc([]string{delta.OwnGenerationKey, delta.GenerationKey}, func(key string) bool {
 			return strings.EqualFold(bare.Replace(string(schema.Fields[i].Metadata[key])), bare.Replace(t.expression(path)))
 		})
 	})

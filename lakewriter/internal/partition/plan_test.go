@@ -57,7 +57,7 @@ func TestTheColumnsOfANewTable(t *testing.T) {
 		}
 		got := fmt.Sprint(plan.Names(), " ", strings.TrimSuffix(strings.TrimPrefix(schema.String(), "struct<"), system+">"))
 		for _, f := range schema.Fields {
-			got = strings.TrimSpace(got + " " + strings.Trim(string(f.Metadata[expressionKey]), `"`))
+			got = strings.TrimSpace(got + " " + strings.Trim(string(f.Metadata[delta.OwnGenerationKey]), `"`))
 		}
 		if again, _ := plan.Found(schema); got != c.want || !reflect.DeepEqual(again, schema) {
 			t.Errorf("%s: %s, and then %s; want %s", c.by, got, again, c.want)
