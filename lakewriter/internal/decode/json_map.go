@@ -1,11 +1,13 @@
 package decode
 
 import (
+	"fmt"
 	"hash/maphash"
 	"math"
 
 	"lakeward/internal/delta"
 	"lakeward/lakewriter/internal/columns"
+	"lakeward/lakewriter/internal/jsonscan"
 	"lakeward/lakewriter/internal/rules"
 )
 
@@ -18,6 +20,8 @@ type mapKeys struct {
 	// seen holds hashes. A collision only rescues an entry that could have been stored.
 	seen map[uint64]struct{}
 	seed maphash.Seed
+	// inner reads keys that are structs, arrays or maps. It has no _rescued, so all of one must fit.
+	inner *Decoder
 }
 
 // mapKeysKept bounds a reused set: clearing one costs as much as its largest use.
@@ -37,23 +41,51 @@ func (k *mapKeys) begin() {
 
 func (d *Decoder) tryKey(k *mapKeys, key []byte) bool {
 	k.trialBuffer.Reset()
-	return d.fitText(k.trial, key, 0)
+	return d.fitKey(k, k.trial, key, 0)
+}
+
+// fitKey reads a key that has parts as JSON text, such as "[1,2]". After false the column may hold some of them.
+func (d *Decoder) fitKey(k *mapKeys, n *node, key []byte, rep uint8) bool {
+	if n.leaf != nil {
+		return d.fitText(n, key, rep)
+	}
+	if k.inner == nil {
+		k.inner = &Decoder{options: d.options, demands: d.demands}
+	}
+	k.inner.begin()
+	k.inner.scan.Data = key
+	end := k.inner.value(n, jsonscan.Space(key, 0), rep, 0)
+	k.inner.scan.Data, d.slots = nil, d.slots+k.inner.slots
+	return end != failed && jsonscan.Space(key, end) == len(key)
 }
 
 // repeated says whether the map has had the key that was just tried.
 func (k *mapKeys) repeated() bool {
 	var hash uint64
-	switch leaf := k.trial.leaf; leaf.Storage {
-	case columns.Ints:
+	switch leaf := k.trial.leaf; {
+	case leaf == nil:
+		hash = k.hashOfParts()
+	case leaf.Storage == columns.Ints:
 		hash = uint64(leaf.Ints[0])
-	case columns.Floats:
+	case leaf.Storage == columns.Floats:
 		hash = math.Float64bits(leaf.Floats[0] + 0) // -0 + 0 is 0, the same key
-	case columns.Bytes:
+	default:
 		hash = maphash.Bytes(k.seed, leaf.Data)
 	}
 	_, repeated := k.seen[hash]
 	k.seen[hash] = struct{}{}
 	return repeated
+}
+
+func (k *mapKeys) hashOfParts() uint64 {
+	var parts []byte
+	for _, l := range k.trialBuffer.Root.Leaves {
+		for i := range l.Floats {
+			l.Floats[i] += 0
+		}
+		parts = fmt.Appendln(parts, l.Def, l.Rep, l.Ints, l.Floats, l.Ends, l.Data)
+	}
+	return maphash.Bytes(k.seed, parts)
 }
 
 // mapping reads an object into a map column.
@@ -76,7 +108,11 @@ func (d *Decoder) mapping(n *node, i int, rep uint8, depth int) int {
 			i = d.rescue(at, d.scan.Skip(at, depth+1), depth+1, note{why: "has a key that is repeated or does not fit its map"}, n.scope.Rule)
 			continue
 		}
-		d.fitText(n.children[0], key, rep)
+		// The trial knows nothing of the table's rules for a key's parts.
+		if !d.fitKey(n.keys, n.children[0], key, rep) {
+			d.reject("a key of column %q breaks a rule of the table%s", n.path, d.atByte(i))
+			return failed
+		}
 		i = d.value(n.children[1], at, rep, depth+1)
 		rep = n.column.Rep
 		entries++

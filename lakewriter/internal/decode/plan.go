@@ -46,7 +46,7 @@ type node struct {
 	byIndex map[int]*node
 	// required is a NOT NULL column below a struct, which keeps the struct from being null.
 	required *node
-	// keys is set for a map whose keys can be read from text.
+	// keys is set for a map.
 	keys        *mapKeys
 	variants    *variant.Encoder
 	description *infer.Column
@@ -107,9 +107,7 @@ func newNode(column *columns.Node, at origin) *node {
 		n.children = []*node{newNode(column.Children[0], at.element("[]", "element"))}
 	case delta.Map:
 		n.children = []*node{newNode(column.Children[0], at.inside("{key}", "key")), newNode(column.Children[1], at.element("{}", "value"))}
-		if n.children[0].leaf != nil {
-			n.keys = newMapKeys(column.Type.Key, at.scope)
-		}
+		n.keys = newMapKeys(column.Type.Key, at.scope)
 	case delta.Variant:
 		n.leaf, n.variants = column.Leaves[0], new(variant.Encoder)
 	default:
