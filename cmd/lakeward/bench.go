@@ -65,7 +65,7 @@ rate below the server's limit to see what a user would.`,
 	flags.DurationVar(&c.CommitInterval, "commit-interval", time.Second, "the `TIME` between the server's commits")
 	flags.Uint64Var(&c.Seed, "seed", 1, "the same `N` gives the same rows")
 	flags.StringVar(&c.Dir, "dir", "", "put the temporary files under `DIR`, to choose the disk (default the system's)")
-	flags.StringVar(&c.Lake, "keep-lake", "", "write the table to a lake at `DIR` and leave it there")
+	flags.StringVar(&c.Lake, "keep-lake", "", "write the table to the `LAKE` at this directory or URL and leave it there")
 	flags.StringVar(&c.RowsFile, "write-rows", "", "afterwards, write the rows that were sent to `FILE` as JSON Lines")
 	flags.BoolVar(&asJSON, "json", false, "print the result as one JSON object")
 	return cmd

@@ -8,12 +8,11 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/spf13/cobra"
 
 	"lakeward/internal/config"
 	"lakeward/internal/lakereader"
-	"lakeward/internal/store"
+	"lakeward/internal/store/lakes"
 )
 
 const rejectedSuffix = "~rejected"
@@ -39,7 +38,7 @@ they arrived. It reads the lake directly and needs no server.`,
 			if cmd.Flags().Changed("lake") {
 				lake = c.Defaults.Lake
 			}
-			table, err := lakereader.Open(cmd.Context(), store.Local(vfs.Default, lake), name)
+			table, err := lakereader.Open(cmd.Context(), lakes.Open(lake), name)
 			if errors.Is(err, fs.ErrNotExist) {
 				return fmt.Errorf("%w; 'lakeward tables --lake %s' lists the tables there", err, lake)
 			} else if err != nil {

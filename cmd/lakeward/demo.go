@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +12,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
@@ -20,6 +20,7 @@ import (
 	"lakeward/internal/lakereader"
 	"lakeward/internal/node"
 	"lakeward/internal/store"
+	"lakeward/internal/store/lakes"
 )
 
 const (
@@ -36,29 +37,38 @@ var demoSteps = []struct{ caption, value, table string }{
 }
 
 func newDemoCommand() *cobra.Command {
-	return &cobra.Command{
+	var keep string
+	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Send a few records through a temporary server and show the table",
 		Long: `Start a server on free ports in a temporary directory, send it a few records with
 a real Kafka client, and show the timings, the table's schema and its rows.
-Nothing is left behind.`,
-		Example: "  lakeward demo",
+Nothing is left behind, but for the tables in a lake given with --keep-lake.`,
+		Example: "  lakeward demo\n  lakeward demo --keep-lake s3://bucket/demo",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			dir, err := os.MkdirTemp("", "lakeward-demo-")
 			if err != nil {
 				return fmt.Errorf("%w; set TMPDIR to a writable directory", err)
 			}
-			return errors.Join(runDemo(cmd, dir), os.RemoveAll(dir))
+			return errors.Join(runDemo(cmd, dir, cmp.Or(keep, filepath.Join(dir, "lake"))), os.RemoveAll(dir))
 		},
 	}
+	cmd.Flags().StringVar(&keep, "keep-lake", "", "write the tables to the empty `LAKE` at this directory or URL and leave them there")
+	return cmd
 }
 
-func runDemo(cmd *cobra.Command, dir string) error {
-	c, err := config.FromArgs("--data", filepath.Join(dir, "data"), "--lake", filepath.Join(dir, "lake"),
+func runDemo(cmd *cobra.Command, dir, place string) error {
+	c, err := config.FromArgs("--data", filepath.Join(dir, "data"), "--lake", place,
 		"--kafka", "127.0.0.1:0", "--http", "127.0.0.1:0", "--memory", "256MiB", "--commit-interval", "100ms")
 	if err != nil {
 		return err
+	}
+	lake := lakes.Open(c.Defaults.Lake)
+	if names, err := lake.List(cmd.Context(), "", ""); err != nil {
+		return err
+	} else if len(names) > 0 {
+		return fmt.Errorf("%s is not empty, and the demo would add a topic and rows to it; name a new directory or prefix", c.Defaults.Lake)
 	}
 	c.LogLevel = slog.LevelError
 	n, err := node.Start(c, node.Options{Logger: newLogger(c, cmd.ErrOrStderr())})
@@ -71,7 +81,7 @@ func runDemo(cmd *cobra.Command, dir string) error {
 	group.Go(func() error { return n.Run(ctx) })
 	group.Go(func() error {
 		defer stop()
-		out, lake := cmd.OutOrStdout(), store.Local(vfs.Default, c.Defaults.Lake)
+		out := cmd.OutOrStdout()
 		_, _ = fmt.Fprintf(out, "Producing to topic %q on a temporary server at %s, which commits every %s.\n",
 			demoTopic, n.KafkaAddress(), c.Defaults.CommitInterval)
 		if err := demoProduce(ctx, out, n.KafkaAddress(), lake); err != nil {

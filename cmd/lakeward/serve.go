@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"path/filepath"
 	"runtime/debug"
 	"strings"
 
@@ -33,6 +32,7 @@ SIGTERM or Ctrl-C commits what the server holds and exits. A second signal exits
 at once; acknowledged records are then committed at the next start.`,
 		Example: `  lakeward serve
   lakeward serve --data /var/lib/lakeward --lake /srv/lake --memory 2GiB
+  lakeward serve --lake s3://bucket/lake
   lakeward serve --kafka 0.0.0.0:9092 --users users.yaml --tls-cert cert.pem --tls-key key.pem
   lakeward serve --config lakeward.yaml`,
 		Args: cobra.NoArgs,
@@ -73,7 +73,7 @@ func banner(c *config.Config, n *node.Node) string {
 	fmt.Fprintf(&b, "Kafka:   %s\n", n.KafkaAddress())
 	fmt.Fprintf(&b, "HTTP:    %s\n", n.HTTPURL())
 	for _, lake := range c.Lakes() {
-		fmt.Fprintf(&b, "Tables:  %s\n", printable(filepath.Join(lake, "<topic>")))
+		fmt.Fprintf(&b, "Tables:  %s\n", printable(strings.TrimSuffix(lake, "/")+"/<topic>"))
 	}
 	fmt.Fprintf(&b, "WAL:     %s\n", printable(c.Data))
 	fmt.Fprintf(&b, "Try:     echo '{\"id\":1,\"name\":\"Ada\"}' | kcat -P -b %s -t users%s\n", cmp.Or(c.Advertise, fromHere(n.KafkaAddress())), kcatSecurity(c))

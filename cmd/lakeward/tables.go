@@ -7,13 +7,13 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"lakeward/internal/config"
 	"lakeward/internal/lakereader"
-	"lakeward/internal/store"
+	"lakeward/internal/store/lakes"
+	"lakeward/internal/store/location"
 )
 
 func newTablesCommand() *cobra.Command {
@@ -42,7 +42,7 @@ no server.`,
 	}
 	config.AddFlags(cmd.Flags(), append([]string{"lake"}, config.ServerFlags...)...)
 	lake := cmd.Flags().Lookup("lake")
-	lake.Usage, lake.DefValue = "read the lake at this `DIR` or file:// URL instead of asking a server", ""
+	lake.Usage, lake.DefValue = "read the lake at this `DIR` or URL instead of asking a server", ""
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object for each table")
 	cmd.MarkFlagsMutuallyExclusive("server", "lake")
 	return cmd
@@ -82,10 +82,10 @@ func listServer(cmd *cobra.Command, c *config.Config, asJSON bool) error {
 
 func listLake(cmd *cobra.Command, lake string, asJSON bool) error {
 	// To a store, a mistyped directory is just an empty lake.
-	if _, err := os.Stat(lake); err != nil {
+	if _, err := os.Stat(lake); err != nil && !location.IsURL(lake) {
 		return fmt.Errorf("%w; give --lake the directory that holds the tables", err)
 	}
-	tables, err := lakereader.List(cmd.Context(), store.Local(vfs.Default, lake))
+	tables, err := lakereader.List(cmd.Context(), lakes.Open(lake))
 	if err != nil {
 		return err
 	}

@@ -7,9 +7,13 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"lakeward/internal/config"
+	"lakeward/internal/store/lakes"
 )
 
 const maxConnections = 1000
@@ -50,12 +54,22 @@ func (c *Config) check() error {
 	case !known:
 		return fmt.Errorf("compression %q is unknown; use none, gzip, snappy, lz4 or zstd", c.Compression)
 	}
-	if table := filepath.Join(c.Lake, c.Workload.Name); c.Lake != "" {
-		if _, err := os.Lstat(table); err == nil {
-			return fmt.Errorf("%s already exists, and the run would add to it; remove it or name another lake", table)
-		}
-	}
 	return nil
+}
+
+// checkLake normalises a lake that is to be kept.
+func (c *Config) checkLake(ctx context.Context) error {
+	lake, err := config.ParseLake(c.Lake)
+	if err != nil {
+		return fmt.Errorf("lake %.200q: %w", config.Redact(c.Lake), err)
+	}
+	c.Lake = lake
+	kept := lakes.Open(lake)
+	names, err := kept.List(ctx, "", "")
+	if slices.Contains(names, c.Workload.Name) {
+		return fmt.Errorf("%s already exists, and the run would add to it; remove it or name another lake", kept.Location(c.Workload.Name))
+	}
+	return err
 }
 
 // maxRows is the most that the run can send.
@@ -86,6 +100,8 @@ func Run(ctx context.Context, c Config) (result Result, err error) {
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	if c.Lake == "" {
 		c.Lake = filepath.Join(dir, "lake")
+	} else if err := c.checkLake(ctx); err != nil {
+		return Result{}, err
 	}
 	all, err := generate(ctx, c.Workload, c.Seed, c.maxRows())
 	if err != nil {

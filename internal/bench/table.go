@@ -7,14 +7,14 @@ import (
 	"io/fs"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
-
 	"lakeward/internal/delta"
 	"lakeward/internal/store"
+	"lakeward/internal/store/lakes"
+	"lakeward/internal/store/location"
 )
 
-// pollInterval is how late a commit can be seen.
-const pollInterval = 2 * time.Millisecond
+// pollInterval is how late a commit can be seen. Each look at an object store is a request.
+const pollInterval, objectPollInterval = 2 * time.Millisecond, 20 * time.Millisecond
 
 // table is the run's table, seen as any reader would see it.
 type table struct {
@@ -25,7 +25,7 @@ type table struct {
 }
 
 func newTable(c *Config) *table {
-	return &table{lake: store.Local(vfs.Default, c.Lake), name: c.Workload.Name, maxStall: patience + 2*c.CommitInterval}
+	return &table{lake: lakes.Open(c.Lake), name: c.Workload.Name, maxStall: patience + 2*c.CommitInterval}
 }
 
 // watch follows the log until it covers all that was sent, and returns the
@@ -33,6 +33,9 @@ func newTable(c *Config) *table {
 func (t *table) watch(ctx context.Context, p *progress) ([]commit, error) {
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
+	if location.IsURL(t.lake.Location(t.name)) {
+		ticker.Reset(objectPollInterval)
+	}
 	var (
 		commits                          []commit
 		version, committed, acknowledged int64

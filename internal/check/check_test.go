@@ -14,6 +14,7 @@ import (
 	"lakeward/internal/entry"
 	"lakeward/internal/lakereader"
 	"lakeward/internal/store"
+	"lakeward/internal/store/lakes"
 	"lakeward/lakewriter"
 	"lakeward/wal"
 )
@@ -48,7 +49,7 @@ func (s overwritingStore) PutIfAbsent(ctx context.Context, name string, data []b
 
 func TestProbeFindsAStoreThatOverwrites(t *testing.T) {
 	dir := t.TempDir()
-	err := probe(t.Context(), overwritingStore{openLake(dir)})
+	err := probe(t.Context(), overwritingStore{lakes.Open(dir)})
 	if left, _ := os.ReadDir(dir); err == nil || !strings.Contains(err.Error(), "replaced an object") || len(left) > 0 {
 		t.Fatalf("got %v, and left %v", err, left)
 	}
@@ -81,7 +82,7 @@ func TestTableDamage(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			conf := newConfig(t)
-			lake, dir := openLake(conf.Defaults.Lake), filepath.Join(conf.Defaults.Lake, "t")
+			lake, dir := lakes.Open(conf.Defaults.Lake), filepath.Join(conf.Defaults.Lake, "t")
 			absent, err := delta.Open(t.Context(), lake, "t")
 			must(t, err)
 			must(t, lakewriter.Preview(t.Context(), absent, "t", conf.Defaults, [][]byte{[]byte(`{"n":11,"s":"abc","d":1.5,"at":"2024-01-31T10:00:00Z"}`), []byte(`{"n":22}`)}, lake))
@@ -168,7 +169,7 @@ func TestSalvageCommitsSurvivorsOnce(t *testing.T) {
 			if got := withLog(t, conf, target, true, adding(9)); got != id {
 				t.Errorf("the id is %s, want %s", got, id)
 			}
-			table, err := lakereader.Open(t.Context(), openLake(conf.Defaults.Lake), "t")
+			table, err := lakereader.Open(t.Context(), lakes.Open(conf.Defaults.Lake), "t")
 			must(t, err)
 			rows, fields := "", regexp.MustCompile(`.*"n":(\d+).*"offset":(\d+).*`)
 			must(t, table.Rows(t.Context(), lakereader.Options{}, func(row []byte) error {

@@ -10,21 +10,22 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/google/uuid"
 
 	"lakeward/internal/config"
 	"lakeward/internal/definitions"
 	"lakeward/internal/store"
+	"lakeward/internal/store/lakes"
+	"lakeward/internal/store/location"
 )
-
-func openLake(dir string) store.Store { return store.Local(vfs.Default, dir) }
 
 // Lakes probes every lake, and reads the definitions.
 func Lakes(ctx context.Context, c *config.Config, report func(Finding)) {
 	for _, dir := range c.Lakes() {
 		lake, existing := about{"lake", dir, report}, nearestExisting(dir)
-		switch err := probe(ctx, openLake(existing)); {
+		switch err := probe(ctx, lakes.Open(existing)); {
+		case err != nil && location.IsURL(dir):
+			lake.say(Problem, "%v", err)
 		case err != nil:
 			lake.say(Problem, "%v; give this user a writable directory on a file system with hard links, or choose another lake", err)
 		case existing != dir:
@@ -34,15 +35,16 @@ func Lakes(ctx context.Context, c *config.Config, report func(Finding)) {
 		}
 	}
 	subject := about{"definitions", c.Defaults.Lake, report}
-	if topics, err := definitions.Count(ctx, openLake(c.Defaults.Lake)); err != nil {
+	if topics, err := definitions.Count(ctx, lakes.Open(c.Defaults.Lake)); err != nil {
 		subject.say(Problem, "%v", err)
 	} else {
 		subject.say(OK, "%s", count(int64(topics), "topic"))
 	}
 }
 
+// nearestExisting leaves a URL as it is: a prefix need not be created.
 func nearestExisting(dir string) string {
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+	for ; !location.IsURL(dir) && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
 			break
 		}

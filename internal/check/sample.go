@@ -14,6 +14,7 @@ import (
 	"lakeward/internal/delta"
 	"lakeward/internal/lakereader"
 	"lakeward/internal/store"
+	"lakeward/internal/store/lakes"
 	"lakeward/lakewriter"
 )
 
@@ -63,7 +64,7 @@ func Sample(ctx context.Context, c *config.Config, topic string, sample io.Reade
 	if err != nil {
 		return nil, fmt.Errorf("the sample: %w", err)
 	}
-	current, err := delta.Open(ctx, openLake(settings.Lake), topic)
+	current, err := delta.Open(ctx, lakes.Open(settings.Lake), topic)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"lakeward/internal/config"
 	"lakeward/internal/delta"
 	"lakeward/internal/lakereader"
+	"lakeward/internal/store/lakes"
 	"lakeward/lakewriter"
 )
 
@@ -24,7 +25,7 @@ func Table(ctx context.Context, c *config.Config, name string, report func(Findi
 }
 
 func verifyTable(ctx context.Context, settings config.Topic, name string, required bool, report func(Finding)) {
-	subject, lake := about{"table", name, report}, openLake(settings.Lake)
+	subject, lake := about{"table", name, report}, lakes.Open(settings.Lake)
 	fail := func(err error) {
 		text := strings.TrimPrefix(err.Error(), `table "`+name+`"`)
 		subject.say(Problem, "%s", strings.TrimLeft(text, ":, "))

@@ -13,6 +13,7 @@ import (
 
 	"lakeward/internal/config"
 	"lakeward/internal/entry"
+	"lakeward/internal/store/lakes"
 	"lakeward/lakewriter"
 	"lakeward/wal"
 )
@@ -117,7 +118,7 @@ func verifier() func(wal.Entry) error {
 // reportTopic returns false if the topic's table could not be read.
 func reportTopic(ctx context.Context, c *config.Config, in *wal.Inspection, t *wal.Remains, report func(Finding)) bool {
 	subject := about{"topic", t.Name, report}
-	committed, err := lakewriter.Realign(ctx, openLake(c.Topic(t.Name).Lake), in, t)
+	committed, err := lakewriter.Realign(ctx, lakes.Open(c.Topic(t.Name).Lake), in, t)
 	if err != nil {
 		subject.say(Problem, "cannot tell what is committed: %v", err)
 		committed = t.Start

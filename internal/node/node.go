@@ -44,7 +44,7 @@ var (
 
 // Options replaces a node's surroundings. The zero value is ready for production.
 type Options struct {
-	// FS holds the data directory, and the lakes unless Store is set.
+	// FS holds the data directory, and the local lakes unless Store is set.
 	FS vfs.FS
 	// Store opens a lake. It is called once for each.
 	Store  func(lake string) store.Store
@@ -107,6 +107,11 @@ func Start(c *config.Config, o Options) (_ *Node, err error) {
 		return nil, err
 	}
 
+	o.Store = lakeOpener(c, o, registry)
+	if err := probeLakes(c, o.Store, o.Logger); err != nil {
+		return nil, err
+	}
+
 	storage := n.newStorage(c, o, files, registry)
 	// Health is served during recovery, so that a supervisor does not cut a long one short.
 	n.serveHTTP(status.Source{
@@ -127,9 +132,6 @@ func Start(c *config.Config, o Options) (_ *Node, err error) {
 func (o *Options) fillDefaults() {
 	if o.FS == nil {
 		o.FS = vfs.Default
-	}
-	if o.Store == nil {
-		o.Store = func(lake string) store.Store { return store.Local(o.FS, lake) }
 	}
 	if o.Now == nil {
 		o.Now = time.Now

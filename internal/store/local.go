@@ -31,9 +31,8 @@ func Local(fs vfs.FS, root string) Store {
 
 // resolve admits a call and returns the path of its object.
 func (l *local) resolve(ctx context.Context, name string) (string, error) {
-	if name == "." || !fs.ValidPath(name) || strings.ContainsAny(name, "\\\x00") {
-		return "", fmt.Errorf("object name %q in %s: %w; use a relative name without empty, \".\" or \"..\" parts",
-			name, l.root, fs.ErrInvalid)
+	if err := CheckName(name, l.root); err != nil {
+		return "", err
 	}
 	return l.fs.PathJoin(l.root, name), ctx.Err()
 }
@@ -142,7 +141,7 @@ func (l *local) List(ctx context.Context, dir, after string) ([]string, error) {
 		return nil, l.wrap("listing", dir, err)
 	}
 	names = slices.DeleteFunc(names, func(name string) bool {
-		return name <= after || strings.HasPrefix(name, temporaryPrefix)
+		return name <= after || strings.HasPrefix(name, TemporaryPrefix)
 	})
 	slices.Sort(names)
 	return names, nil

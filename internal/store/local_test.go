@@ -28,6 +28,12 @@ func must(t *testing.T, err error) {
 	}
 }
 
+func TestSettlingAMissingFileFails(t *testing.T) {
+	if err := store.Local(vfs.NewMem(), "/lake").Settle(t.Context(), "a/b"); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestLocal(t *testing.T) {
 	t.Run("disk", func(t *testing.T) {
 		storetest.Run(t, func(t *testing.T) store.Store {

@@ -11,11 +11,7 @@ import (
 	"github.com/google/uuid"
 )
 
-const (
-	// temporaryPrefix starts with a dot, which hides a file from Delta's readers.
-	temporaryPrefix  = ".lakeward-tmp-"
-	writeBufferBytes = 256 << 10
-)
+const writeBufferBytes = 256 << 10
 
 var writeBuffers = sync.Pool{New: func() any { return new([writeBufferBytes]byte) }}
 
@@ -36,7 +32,7 @@ func (l *local) stage(ctx context.Context, name string) (*localWriter, error) {
 		return nil, err
 	}
 	dir := l.fs.PathDir(path)
-	temporary := l.fs.PathJoin(dir, temporaryPrefix+uuid.NewString())
+	temporary := l.fs.PathJoin(dir, TemporaryPrefix+uuid.NewString())
 	file, err := l.fs.Create(temporary, vfs.WriteCategoryUnspecified)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err = l.folders.create(dir); err == nil {

@@ -3,7 +3,10 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
+	"strings"
 	"time"
 )
 
@@ -13,8 +16,21 @@ const MaxGetBytes = 256 << 20
 // ErrNotSent is matched by the error of a put that failed before it could take effect.
 var ErrNotSent = errors.New("nothing was written")
 
+// TemporaryPrefix starts the base name of an object that List leaves out. Its dot
+// hides it from Delta's readers too.
+const TemporaryPrefix = ".lakeward-tmp-"
+
+// CheckName refuses what can be no object's name, in the store at root.
+func CheckName(name, root string) error {
+	if name == "." || !fs.ValidPath(name) || strings.ContainsAny(name, "\\\x00") {
+		return fmt.Errorf("object name %q in %s: %w; use a relative name without empty, \".\" or \"..\" parts", name, root, fs.ErrInvalid)
+	}
+	return nil
+}
+
 // Store holds objects under slash-separated relative names. It is safe for
 // concurrent use. A missing object is an error that matches fs.ErrNotExist.
+// A Reader and a Writer outlive the context that they were opened with.
 type Store interface {
 	// Get returns a whole object.
 	Get(ctx context.Context, name string) ([]byte, error)
@@ -30,7 +46,8 @@ type Store interface {
 	// Put replaces an object at once.
 	Put(ctx context.Context, name string, data []byte) error
 	// Settle makes a visible object durable. A put that failed, or whose
-	// process died, can leave an object that a power loss would still take.
+	// process died, can leave an object that a power loss would still take. Where
+	// that cannot be, it does not even look for the object.
 	Settle(ctx context.Context, name string) error
 	// List returns the sorted base names of the objects and folders directly
 	// in dir that sort after the given one. A missing dir is empty.

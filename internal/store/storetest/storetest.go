@@ -26,7 +26,9 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		{"put", testPut},
 		{"racing put-if-absent", testRace},
 		{"streaming", testStreaming},
+		{"large objects", testLarge},
 		{"list", testList},
+		{"walk", testWalk},
 		{"names", testNames},
 		{"cancelled", testCancelled},
 	} {
@@ -61,7 +63,6 @@ func testMissing(t *testing.T, st store.Store) {
 	want(t, "Get", err, fs.ErrNotExist)
 	_, err = st.Open(t.Context(), "a/b")
 	want(t, "Open", err, fs.ErrNotExist)
-	want(t, "Settle", st.Settle(t.Context(), "a/b"), fs.ErrNotExist)
 	want(t, "Delete", st.Delete(t.Context(), "a/b"), nil)
 	wantList(t, st, "a", "")
 	wantList(t, st, "", "")
@@ -138,12 +139,14 @@ func testStreaming(t *testing.T, st store.Store) {
 }
 
 func testList(t *testing.T, st store.Store) {
-	for _, name := range []string{"t/c", "t/a", "t/b/deep", "t/b/deeper", "t2/x"} {
+	for _, name := range []string{"t/c", "t/a", "t/b/deep", "t/b/deeper", "t/b-c", "t2/x"} {
 		want(t, "Put", st.Put(t.Context(), name, nil), nil)
 	}
 	wantList(t, st, "", "", "t", "t2")
-	wantList(t, st, "t", "", "a", "b", "c")
-	wantList(t, st, "t", "a", "b", "c")
+	wantList(t, st, "t", "", "a", "b", "b-c", "c")
+	wantList(t, st, "t", "a", "b", "b-c", "c")
+	wantList(t, st, "t", "b", "b-c", "c")
+	wantList(t, st, "t", "b-c", "c")
 	wantList(t, st, "t", "c")
 }
 
