@@ -136,9 +136,9 @@ func (s *Stream) ensureTopics(ctx context.Context, names []string, wanted func(n
 	if len(missing) == 0 {
 		return topics, errs
 	}
-	created, refusals := b.ensureTopics(ctx, missingNames, locatingWaitMax)
+	created, refusals := b.ensureTopics(ctx, missingNames)
 	for j, i := range missing {
-		if topics[i], errs[i] = created[j], refusals[j]; errs[i] != nil {
+		if topics[i], errs[i] = created[j], refusals[j]; errs[i] != nil && !errors.Is(errs[i], definitions.ErrSearching) {
 			b.metrics.Warn(reasonOf(errs[i]), "refused a topic", "error", errs[i])
 		}
 	}

@@ -3,15 +3,10 @@ package broker
 import (
 	"context"
 	"errors"
-	"time"
 
 	"lakeward/internal/config"
 	"lakeward/internal/definitions"
 )
-
-// locatingWaitMax is how long a question about topics waits for the catalog. The
-// requests behind it on its connection wait too, so it is short.
-const locatingWaitMax = 250 * time.Millisecond
 
 // locating waits until ctx ends for the location of a new topic's table, which is
 // empty for one in the topic's lake.

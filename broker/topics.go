@@ -26,10 +26,12 @@ func (b *Broker) openTopics() (err error) {
 }
 
 // ensureTopics creates the topics that are missing, and only then waits for the lake.
-// It waits for the catalog for no longer than locatingWait.
-func (b *Broker) ensureTopics(ctx context.Context, names []string, locatingWait time.Duration) ([]Topic, []error) {
+// It never waits for the catalog, as other topics' requests on the connection would too.
+func (b *Broker) ensureTopics(ctx context.Context, names []string) ([]Topic, []error) {
 	topics, errs := make([]Topic, len(names)), make([]error, len(names))
-	creations, lookups := map[int]*definitions.Change{}, map[int]locating{}
+	creations := map[int]*definitions.Change{}
+	impatient, expire := context.WithCancel(ctx)
+	expire()
 	if b.options.NoAutoCreate && len(names) > 0 {
 		b.awaitTopics(ctx)
 	}
@@ -41,19 +43,14 @@ func (b *Broker) ensureTopics(ctx context.Context, names []string, locatingWait 
 		switch errs[i] = definitions.CheckName(name); {
 		case errs[i] != nil:
 		case b.looksUp(name): // Whoever made the table has asked for the topic.
-			lookups[i] = b.locate(name)
+			var location string
+			if location, errs[i] = b.locate(name)(impatient); errs[i] == nil {
+				creations[i] = b.topics.EnsureAt(name, b.usualPartitions(name), location)
+			}
 		case b.options.NoAutoCreate:
 			errs[i] = unknownTopicError{name}
 		default:
 			creations[i] = b.topics.Ensure(name, b.usualPartitions(name))
-		}
-	}
-	brief, cancelBrief := context.WithTimeout(ctx, locatingWait)
-	defer cancelBrief()
-	for i, wait := range lookups {
-		var location string
-		if location, errs[i] = wait(brief); errs[i] == nil {
-			creations[i] = b.topics.EnsureAt(names[i], b.usualPartitions(names[i]), location)
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, creationWaitMax)
@@ -84,8 +81,7 @@ func (s *Stream) resolveTopics(ctx context.Context, r *Request, items []item) {
 	}
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	// The request's other batches must not wait for the catalog.
-	topics, errs := s.broker.ensureTopics(ctx, names, 0)
+	topics, errs := s.broker.ensureTopics(ctx, names)
 	for j, i := range missing {
 		if items[i].Err = errs[j]; errs[j] == nil {
 			items[i].place(topics[j], r.Batches[i].Partition)

@@ -48,6 +48,7 @@ type Writer struct {
 	pool     *pool
 	metrics  *metrics
 	compiler *compiler
+	catalog  *catalogLink // nil without one
 
 	mu       sync.Mutex
 	attached map[*wal.Log]*attachment
@@ -78,6 +79,10 @@ type attachment struct {
 	closed bool
 
 	contracts contracts
+	// registrar and finder are nil without a catalog.
+	registrar   *registrar
+	finder      *finder
+	stopCatalog func()
 }
 
 // New returns a Writer without logs.
@@ -131,6 +136,7 @@ func (w *Writer) Attach(log *wal.Log, lane int32) error {
 	for _, topic := range log.Topics() {
 		a.notify(topic)
 	}
+	a.stopCatalog = a.startCatalog()
 	w.attached[log] = a
 	return nil
 }
@@ -182,11 +188,12 @@ func (w *Writer) Detach(ctx context.Context, log *wal.Log) error {
 	close(a.draining)
 	stop := context.AfterFunc(ctx, a.cancel)
 	a.running.Wait()
+	a.stopCatalog()
 	stop()
 	a.cancel()
 
 	var left []error
-	for _, s := range statuses(a.list()) {
+	for _, s := range a.statuses() {
 		if s.PendingBytes > 0 && s.State != statePaused {
 			reason := s.Reason
 			if reason == "" {
@@ -209,14 +216,28 @@ func (w *Writer) tables() []*table {
 }
 
 // Tables describes every table of every attached log, by name.
-func (w *Writer) Tables() []TableStatus { return statuses(w.tables()) }
+func (w *Writer) Tables() []TableStatus {
+	w.mu.Lock()
+	attached := slices.Collect(maps.Values(w.attached))
+	w.mu.Unlock()
+	var all []TableStatus
+	for _, a := range attached {
+		all = append(all, a.statuses()...)
+	}
+	slices.SortStableFunc(all, byName)
+	return all
+}
 
-func statuses(tables []*table) []TableStatus {
+func byName(a, b TableStatus) int { return strings.Compare(a.Name, b.Name) }
+
+func (a *attachment) statuses() []TableStatus {
+	tables := a.list()
 	all := make([]TableStatus, len(tables))
 	for i, t := range tables {
 		all[i] = t.status()
+		a.registrar.describe(&all[i])
 	}
-	slices.SortFunc(all, func(a, b TableStatus) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(all, byName)
 	return all
 }
 

@@ -24,9 +24,10 @@ var (
 	ErrTooMany = errors.New("too many topics")
 	// ErrUnavailable is worth a retry. The change may have been made.
 	ErrUnavailable = errors.New("its definition cannot be stored yet")
-	// ErrUnlisted and ErrUnfit are for a topic whose table must come from an outside catalog.
-	ErrUnlisted = errors.New("the catalog has no such table")
-	ErrUnfit    = errors.New("its table in the catalog cannot be written")
+	// These are for a topic whose table must come from an outside catalog. ErrSearching comes with ErrUnavailable.
+	ErrUnlisted  = errors.New("the catalog has no such table")
+	ErrSearching = errors.New("the catalog has not answered yet")
+	ErrUnfit     = errors.New("its table in the catalog cannot be written")
 )
 
 // Topic is a topic's definition. The zero value is a name that was never used.

@@ -27,6 +27,8 @@ type storage struct {
 	registry registry.Options
 	// origin names the registry whose ids the records use.
 	origin string
+	// useCatalog checks the settings of the outside catalog, and gives it to the writer.
+	useCatalog func() error
 }
 
 // newStorage makes the writer, and does no I/O.
@@ -38,6 +40,12 @@ func (n *Node) newStorage(c *config.Config, o Options, files files, metrics prom
 		Store: stores, Settings: settings, MemoryBytes: memory.writerBytes, LakeFilesMax: files.lakes / len(c.Lakes()),
 		Schemas: &n.schemas, Now: o.Now, Logger: o.Logger, Registerer: metrics,
 	})
+	s.useCatalog = func() error {
+		if err := c.CheckCatalog(); err != nil {
+			return err
+		}
+		return n.writer.UseCatalog(context.Background(), c.Catalogs)
+	}
 	s.wal = wal.Options{FS: o.FS, MemoryBytes: memory.walBytes, FilesMax: files.wal, Now: o.Now, Logger: o.Logger}
 	s.topics = definitions.Options{Lake: stores(c.Defaults.Lake), Settings: c.Topic, Reconfigured: n.writer.Reconfigure, Logger: o.Logger}
 	s.registry = registry.Options{Lake: stores(c.Defaults.Lake), MemoryBytes: memory.registryBytes, Wait: c.Registry.Wait, Logger: o.Logger}
@@ -50,6 +58,9 @@ func (n *Node) newStorage(c *config.Config, o Options, files files, metrics prom
 
 // openStorage recovers the WAL, and puts the writer and the broker on it.
 func (n *Node) openStorage(s *storage) (err error) {
+	if err := s.useCatalog(); err != nil {
+		return err
+	}
 	if n.log, err = wal.Open(s.dir, s.wal); err != nil {
 		return err
 	}
@@ -70,7 +81,7 @@ func (n *Node) openStorage(s *storage) (err error) {
 		s.catalog.Close()
 		return err
 	}
-	s.broker.Catalog, s.broker.Judge = s.catalog, n.writer.Judge(n.log)
+	s.broker.Catalog, s.broker.Judge, s.broker.Locate = s.catalog, n.writer.Judge(n.log), n.writer.Locate(n.log)
 	if n.broker, err = broker.New(n.log, s.broker); err != nil {
 		s.catalog.Close()
 		abandoned, abandon := context.WithCancel(context.Background())
