@@ -1,6 +1,9 @@
 package lakewriter
 
-import "context"
+import (
+	"context"
+	"sync/atomic"
+)
 
 const (
 	// jobsMax is enough at once to hide a store's latency. Each job also holds
@@ -10,6 +13,8 @@ const (
 	// A job has a data file and one of rejected records open, or the two ends of a
 	// copy. A checkpoint has itself, the one before it and a commit.
 	jobFiles, checkpointFiles = 2, 3
+	// upkeepFiles is for a merge that fetches small files, beside a clean-up.
+	upkeepFiles = 2 * fetchesAtOnce
 )
 
 // gates bound the work that the tables of one lake do at once, and with it their
@@ -23,14 +28,21 @@ type gates struct {
 	checkpoints gate
 	// rewrites is held to read or rewrite one group of a table's files.
 	rewrites gate
+	// compactions and cleanings let one table at a time have each kind of upkeep.
+	compactions, cleanings gate
+	// laggingUntil is how long, in Unix nanoseconds, some table counts as behind with its records.
+	laggingUntil atomic.Int64
 }
 
 func newGates(filesMax int) *gates {
 	jobs := jobsMax
 	if filesMax > 0 {
-		jobs = min(max((filesMax-checkpointsMax*checkpointFiles)/(2*jobFiles), 2), jobsMax)
+		jobs = min(max((filesMax-checkpointsMax*checkpointFiles-upkeepFiles)/(2*jobFiles), 2), jobsMax)
 	}
-	return &gates{ranges: make(gate, jobs), logs: make(gate, jobs), checkpoints: make(gate, checkpointsMax), rewrites: make(gate, 1)}
+	return &gates{
+		ranges: make(gate, jobs), logs: make(gate, jobs), checkpoints: make(gate, checkpointsMax), rewrites: make(gate, 1),
+		compactions: make(gate, 1), cleanings: make(gate, 1),
+	}
 }
 
 // gate admits as many as its capacity, first come, first served.

@@ -9,6 +9,9 @@ type metrics struct {
 	commits, rows, rescued, rejected *prometheus.CounterVec
 	blocked, lag                     *prometheus.GaugeVec
 	rescuing                         *prometheus.GaugeVec
+
+	compactedFiles, compactedBytes, deletedFiles, expired, upkeepFailures *prometheus.CounterVec
+	liveFiles                                                             *prometheus.GaugeVec
 }
 
 type tableMetrics struct {
@@ -16,6 +19,12 @@ type tableMetrics struct {
 	blocked, lag                     prometheus.Gauge
 	// rescuing is by column.
 	rescuing *prometheus.GaugeVec
+
+	// All but liveFiles include the rejected table. deletedFiles is by kind.
+	compactedFiles, compactedBytes, expired, upkeepFailures prometheus.Counter
+	deletedFiles                                            *prometheus.CounterVec
+	// liveFiles has no value until upkeep has counted them.
+	liveFiles *prometheus.GaugeVec
 }
 
 func newMetrics(registerer prometheus.Registerer) *metrics {
@@ -36,6 +45,15 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 		rescuing: factory.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "lakeward_column_rescued_values", Help: "Values that did not fit the column since it was last repaired.",
 		}, []string{"table", "column"}),
+
+		compactedFiles: counter("lakeward_compacted_files_total", "Files that compaction has merged into others."),
+		compactedBytes: counter("lakeward_compacted_bytes_total", "Bytes of the files that compaction has written."),
+		expired:        counter("lakeward_rejected_records_expired_total", "Rejected records that have passed their retention."),
+		upkeepFailures: counter("lakeward_upkeep_failures_total", "Compactions and clean-ups that failed, to be tried again."),
+		liveFiles:      gauge("lakeward_table_files", "Data files in the table when compaction last looked."),
+		deletedFiles: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: "lakeward_deleted_files_total", Help: "Files that upkeep has deleted, by kind: removed, log or orphan.",
+		}, []string{"table", "kind"}),
 	}
 }
 
@@ -48,5 +66,12 @@ func (m *metrics) of(table string) tableMetrics {
 		blocked:  m.blocked.WithLabelValues(table),
 		lag:      m.lag.WithLabelValues(table),
 		rescuing: m.rescuing.MustCurryWith(prometheus.Labels{"table": table}),
+
+		compactedFiles: m.compactedFiles.WithLabelValues(table),
+		compactedBytes: m.compactedBytes.WithLabelValues(table),
+		expired:        m.expired.WithLabelValues(table),
+		upkeepFailures: m.upkeepFailures.WithLabelValues(table),
+		deletedFiles:   m.deletedFiles.MustCurryWith(prometheus.Labels{"table": table}),
+		liveFiles:      m.liveFiles,
 	}
 }

@@ -47,7 +47,8 @@ type table struct {
 
 	// repairing is held by a repair, and rewriting by whatever replaces the table's files.
 	// A holder of the turn never waits for either. rewriteCommit is held for each of their commits.
-	repairing, rewriting, rewriteCommit gate
+	repairing, rewriteCommit gate
+	rewriting                yieldingGate
 	// hurriedBeyond is above the offset at which a flush last restarted the session.
 	hurriedBeyond atomic.Int64
 	// commits is what outlives a session of the table's commits.
@@ -97,7 +98,7 @@ func newTable(a *attachment, name string, p progress) *table {
 		health:     health{version: -1, committed: p.Offset},
 		setbacks:   map[widening]setback{},
 
-		repairing: make(gate, 1), rewriting: make(gate, 1), rewriteCommit: make(gate, 1),
+		repairing: make(gate, 1), rewriteCommit: make(gate, 1),
 	}
 	t.keeper = newKeeper(t)
 	t.setNotices(p.Rescuing)
@@ -106,6 +107,9 @@ func newTable(a *attachment, name string, p progress) *table {
 
 // run returns when ctx ends, or when the table has drained or cannot.
 func (t *table) run(ctx context.Context) {
+	var upkeep sync.WaitGroup
+	defer upkeep.Wait()
+	upkeep.Go(func() { t.keeper.run(ctx) })
 	failures := 0
 	for ctx.Err() == nil {
 		lastChance := isClosed(t.draining)
@@ -195,6 +199,9 @@ func (t *table) pause(ctx context.Context) error {
 		p.Paused, endSession = true, t.endSession
 	})
 	endSession()
+	if err == nil {
+		err = errors.Join(t.rewriting.recall(ctx), t.keeper.cleaning.recall(ctx))
+	}
 	if err != nil {
 		return err
 	}

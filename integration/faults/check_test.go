@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
@@ -28,7 +29,7 @@ type row struct {
 		IngestedAt int64  `parquet:"ingested_at,optional,timestamp(microsecond)"`
 		Key        string `parquet:"key,optional"`
 	} `parquet:"_meta,optional"`
-	// File is the one that it was read from. Each commit has one.
+	// File is the one that it was read from. Each commit has one for each partition.
 	File string `parquet:"-"`
 }
 
@@ -60,7 +61,11 @@ func (r *run) readTable(dir string) ([]row, error) {
 		if err != nil {
 			return nil, fmt.Errorf("lost: %s: %w", file.Path, err)
 		}
-		for _, row := range rows {
+		for i, row := range rows {
+			// A repair adds the records that it sends again at the end.
+			if i > 0 && !r.heals && row.Meta.Offset < rows[i-1].Meta.Offset && len(r.transactors) == 0 {
+				return nil, fmt.Errorf("reordered: %s has offset %d after %d", file.Path, row.Meta.Offset, rows[i-1].Meta.Offset)
+			}
 			row.File = dir + "/" + file.Path
 			all = append(all, row)
 		}
@@ -134,7 +139,7 @@ func checkOffsets(rows []row, dense bool) error {
 func checkTransactions(rows []row, sends map[string]*send, resends bool) error {
 	type part struct {
 		*transaction
-		rejected bool
+		folder string
 	}
 	files := map[part]string{}
 	for _, row := range rows {
@@ -142,7 +147,7 @@ func checkTransactions(rows []row, sends map[string]*send, resends bool) error {
 		if s == nil || s.batch.transaction == nil {
 			continue
 		}
-		p := part{s.batch.transaction, row.Value != nil}
+		p := part{s.batch.transaction, path.Dir(row.File)}
 		switch {
 		case !p.committed:
 			return fmt.Errorf("invented: %s is from a transaction that was not committed (plan: %s)", row.Meta.Key, p.plan)

@@ -34,6 +34,7 @@ var everyFault = []string{
 	"lost race", "lost acknowledgement", "request on an abandoned connection", "clock stepped back",
 	"transaction: commit", "transaction: abort", "transaction: crash", "late end", "zombie's commit",
 	"overwrite", "repair: sent records again", "repair: cut short",
+	"upkeep: compaction", "upkeep: vacuum", "upkeep: log clean-up", "upkeep: orphans",
 }
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -78,7 +79,7 @@ func TestDeltaRSReadsWhatTheCheckerRead(t *testing.T) {
 		if _, err := vfs.Clone(r.lake, vfs.Default, lakeDir, lake); err != nil {
 			t.Fatal(err)
 		}
-		logs, _ := fs.Glob(os.DirFS(lake), "*/_delta_log/00000000000000000000.json")
+		logs, _ := fs.Glob(os.DirFS(lake), "*/_delta_log")
 		for _, log := range logs {
 			name, _, _ := strings.Cut(log, "/")
 			rows, err := r.readTable(name)

@@ -182,14 +182,16 @@ func (n *network) deliver(lake store.Store, d *dice, percent int) {
 type faultyStore struct {
 	store.Store
 	// direct reaches the same lake without faults, as other machines do.
-	direct  store.Store
-	process *process
-	network *network
+	direct   store.Store
+	process  *process
+	network  *network
+	calendar *calendar
 }
 
 func (s faultyStore) PutIfAbsent(ctx context.Context, name string, data []byte) error {
 	p := s.process
 	s.network.deliver(s.direct, p.dice, 25)
+	s.calendar.perhapsLeap()
 	if p.isDead() || !p.dice.chance(p.oddPuts) {
 		return s.Store.PutIfAbsent(ctx, name, data)
 	}

@@ -77,7 +77,7 @@ func (p *producer) makeBatches(topics []string, count, paddingBytes int) (made [
 			if r.w = float64(p.dice.below(100)); p.dice.chance(4) {
 				r.w += 0.5
 			}
-			r.value = fmt.Sprintf(`{"n":%d,"w":%v,"f%d":"%s"`, r.n, r.w, p.dice.below(2+len(p.batches)/4), strings.Repeat("x", p.dice.below(paddingBytes+1)))
+			r.value = fmt.Sprintf(`{"n":%d,"shard":%d,"w":%v,"f%d":"%s"`, r.n, r.n%3, r.w, p.dice.below(2+len(p.batches)/4), strings.Repeat("x", p.dice.below(paddingBytes+1)))
 			if !r.broken {
 				r.value += "}"
 			}

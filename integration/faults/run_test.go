@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -39,6 +40,11 @@ type run struct {
 	// heals says that tables are widened and repaired. Rewriting merges files, and
 	// so would hide a split transaction; half of the seeds go without.
 	heals bool
+	// upkeep is on for most seeds, with a calendar that lets its retention act.
+	upkeep   config.Upkeep
+	calendar calendar
+	// partitionBy applies to the tables that Lakeward creates.
+	partitionBy string
 }
 
 // settings is what an operator may change between lives.
@@ -51,6 +57,11 @@ func newRun(seed uint64, tally *tally) *run {
 	d := newDice(seed, 1)
 	r := &run{dice: d, tally: tally, data: vfs.NewCrashableMem(), lake: vfs.NewCrashableMem(), clock: clock{dice: d.fork(), tally: tally}}
 	r.heals = d.chance(50)
+	if u := newDice(seed, 2); u.chance(60) {
+		r.upkeep = config.Upkeep{Scope: config.UpkeepOwn, FileSizeBytes: pick[int64](u, 64<<10, 128<<20), FileRetention: fileRetention, LogRetention: 24 * time.Hour}
+		r.calendar.dice = u
+	}
+	r.partitionBy = pick(newDice(seed, 3), "", "", "", "shard")
 	r.topics = []string{"a", "b", "c"}[:1+d.below(3)]
 	for i := range 2 + d.below(3) {
 		r.producers = append(r.producers, &producer{
@@ -95,7 +106,7 @@ func (r *run) play() error {
 	r.losePower(0, true)
 	r.network.deliver(r.directLake(), d, 100)
 	r.countOverwrites()
-	return r.check()
+	return errors.Join(r.check(), r.checkRetention())
 }
 
 // createTable makes a table that checkpoints far more often than Lakeward's own.
@@ -104,7 +115,7 @@ func (r *run) createTable(topic string) error {
 		`{"protocol":{"minReaderVersion":1,"minWriterVersion":2}}
 {"metaData":{"id":"6f1c1a52-7d0e-4b0c-9c57-2f4d3b1a8e90","format":{"provider":"parquet","options":{}},"partitionColumns":[],`+
 			`"schemaString":"{\"type\":\"struct\",\"fields\":[{\"name\":\"n\",\"type\":\"long\",\"nullable\":true,\"metadata\":{}}]}",`+
-			`"configuration":{"delta.checkpointInterval":"3","lakeward.evolve":"true"}}}
+			`"configuration":{"delta.checkpointInterval":"3","delta.deletedFileRetentionDuration":"interval 12 hours","delta.logRetentionDuration":"interval 1 day","lakeward.evolve":"true"}}}
 `))
 }
 
@@ -129,6 +140,7 @@ func (r *run) drawSettings() settings {
 			CommitInterval: pick[time.Duration](d, 1, 1, 3, 10) * time.Millisecond,
 			Widen:          r.heals && d.chance(70), WidenLimitBytes: 1 << 30,
 			QuotaBytes: pick[int64](d, 0, 0, 0, 100_000),
+			Upkeep:     r.upkeep, PartitionBy: r.partitionBy,
 		},
 		walBytes:    pick[int64](d, 3, 12) << 20,
 		writerBytes: pick[int64](d, 1, 32) << 20,
@@ -180,9 +192,12 @@ func (r *run) live(w weather, s settings, last bool) error {
 }
 
 func (r *run) serve(ctx context.Context, log *wal.Log, p *process, s settings, last, drains bool) error {
-	lake := faultyStore{store.Local(p.mount("lake", r.lake), lakeDir), r.directLake(), p, &r.network}
+	lake := faultyStore{store.Local(p.mount("lake", r.lake), lakeDir), r.directLake(), p, &r.network, &r.calendar}
 	topic := func(string) config.Topic { return s.topic }
-	writer := lakewriter.New(lakewriter.Options{Store: func(string) store.Store { return lake }, Settings: topic, MemoryBytes: s.writerBytes})
+	writer := lakewriter.New(lakewriter.Options{
+		Store: func(string) store.Store { return lake }, Settings: topic, MemoryBytes: s.writerBytes,
+		Now: r.calendar.now, Logger: slog.New(upkeepTally{r.tally}),
+	})
 	if err := writer.Attach(log, 0); err != nil {
 		return err
 	}
@@ -206,6 +221,9 @@ func (r *run) serve(ctx context.Context, log *wal.Log, p *process, s settings, l
 		producers.Wait()
 		stop()
 		err = b.Close()
+	}
+	if r.upkeep.Scope != config.UpkeepOff && (last || r.dice.chance(30)) {
+		r.idle(ctx, writer)
 	}
 	if last && r.heals {
 		err = errors.Join(err, r.finishRepairs(ctx, writer))
