@@ -23,7 +23,7 @@ func Preview(ctx context.Context, current *delta.Table, topic string, settings c
 		if err := current.Writable(); err != nil {
 			return err
 		}
-		if err := decode.Check(current.Schema()); err != nil {
+		if err := decode.CheckTable(current.Schema(), current.Layout(), settings.Timezone); err != nil {
 			return fmt.Errorf("table %q: %w", topic, err)
 		}
 	}

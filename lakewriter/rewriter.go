@@ -67,7 +67,7 @@ func (r *rewriter) refresh(ctx context.Context) error {
 	if err := r.snapshot.Refresh(ctx); err != nil {
 		return err
 	}
-	return decode.Check(r.snapshot.Schema())
+	return decode.CheckTable(r.snapshot.Schema(), r.snapshot.Layout(), r.options.Timezone)
 }
 
 func rewritableFiles(ctx context.Context, snapshot *delta.Table) ([]delta.LiveFile, error) {
