@@ -15,6 +15,7 @@ import (
 
 const secondCommit = "/lake/t/_delta_log/00000000000000000001.json"
 
+// A txn below the start of the WAL stops the table: https://github.com/apache/iceberg/issues/17551
 func TestTableThatLostOurCommitsIsParkedUntilResumed(t *testing.T) {
 	for _, c := range []struct {
 		reason string

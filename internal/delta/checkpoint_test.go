@@ -45,6 +45,8 @@ func othersActions() []string {
 	}
 }
 
+// A file is known by its path and deletion vector: https://github.com/trinodb/trino/issues/31252
+// A single file has no "parts": https://github.com/trinodb/trino/issues/26148
 func TestCheckpointKeepsOthersFields(t *testing.T) {
 	want := othersActions()
 	l := newLake(t)

@@ -55,6 +55,7 @@ func TestCreateAndAppend(t *testing.T) {
 	})
 }
 
+// The txn never falls: https://github.com/apache/iceberg/issues/17340
 func TestRangesThatAreRefused(t *testing.T) {
 	adding := func(fields ...Field) func(*Range) {
 		return func(r *Range) { r.Schema = structOf(append(fields, idSchema.Fields...)...) }
@@ -208,6 +209,7 @@ func TestFailedPuts(t *testing.T) {
 			})
 		})
 	}
+	// https://github.com/aws/aws-sdk-java-v2/issues/6580
 	run("a silent retry answers that it exists", func(_ *testing.T, l *lake, table *Table, r Range) {
 		l.onPut = func(_ string, put func() error) error {
 			_ = put()
@@ -235,6 +237,7 @@ func TestFailedPuts(t *testing.T) {
 		_, err := table.Commit(ctx, r)
 		must(t, err)
 	})
+	// https://github.com/delta-io/delta-rs/issues/268
 	run("lands during the retry", func(t *testing.T, l *lake, table *Table, r Range) {
 		l.onPut = func(_ string, late func() error) error {
 			l.beforeNextPut(func() { must(t, late()) })

@@ -180,13 +180,11 @@ func TestWeAppendToTablesOfDeltaRS(t *testing.T) {
 		r.Files = []File{dataFile(l, "ours.parquet", nil, idRow{4})}
 		l.land(table, r)
 	}
-	alone := plain.checkpointAlone()
-	alone.deleteCommits(3, 3)
-	for _, l := range []*lake{alone, parsed} {
+	for _, l := range []*lake{plain.checkpointAlone(), parsed.checkpointAlone()} {
 		path := l.Location(testDir)
-		if l == alone {
-			l.land(l.open(), next(l.open()))
-		}
+		l.deleteCommits(3, 3)
+		l.land(l.open(), next(l.open()))
+		o.expect([]int{3}, "query", path, "select id from t where id = 3")
 		o.expect([]int{2, 3, 4}, "query", path, "select id from t where new is null order by id")
 		o.expect(3, "txn", path, "delta-rs")
 	}
@@ -214,11 +212,15 @@ func TestTablesThatSparkWrote(t *testing.T) {
 		"deltalog-invalid-protocol-version":                      "reader version 99",
 		"dv-partitioned-with-checkpoint":                         35,
 		"multi-part-checkpoint":                                  31,
+		"spark-variant-checkpoint":                               102,
+		"table-with-columnmapping-mode-name":                     6,
+		"type-widening":                                          2,
+		"v2-checkpoint-json":                                     10,
 		"versions-not-contiguous":                                "version 1 is missing",
 	} {
 		l := copyTable(t, filepath.Join(golden, name))
 		before := l.names()
-		if found := parseListing(before, latest); len(found.checkpoints) > 0 {
+		if found := parseListing(before, latest).withV2(before, latest); len(found.checkpoints) > 0 {
 			l.deleteCommits(0, found.checkpoints[0].version-1)
 			before = l.names()
 		}
@@ -237,13 +239,16 @@ func TestTablesThatSparkWrote(t *testing.T) {
 		}
 		r := next(table)
 		r.Schema = structOf(append([]Field{nullable("added", longType)}, table.Schema().Fields...)...)
+		r.Schema = table.Layout().Assign(table.Schema(), r.Schema)
 		r.Files = []File{dataFile(l, "ours.parquet", nil, addedRow{1})}
 		r.PartitionColumns, r.Files[0].PartitionValues = table.Layout().Partitions, stringMap{}
 		for _, column := range r.PartitionColumns {
 			r.Files[0].PartitionValues[column] = nil
 		}
 		l.land(table, r)
-		o.expect(want.(int)+1, "count", l.checkpointAlone().Location(testDir))
+		if alone := l.checkpointAlone(); name != "type-widening" { // delta-rs cannot read that one.
+			o.expect(want.(int)+1, "count", alone.Location(testDir))
+		}
 	}
 	o.run(t)
 }

@@ -3,6 +3,7 @@ package delta
 import (
 	"strings"
 	"testing"
+	"time"
 )
 
 // replacing starts with the files "a b" and c, and returns a replacement of the first.
@@ -91,4 +92,44 @@ func TestANewAliasIsCommitted(t *testing.T) {
 	must(t, err)
 	l.land(table, r)
 	equal(t, "aliases", string(l.open().Schema().Fields[0].Metadata["lakeward.aliases"]), `["key"]`)
+}
+
+// https://github.com/trinodb/trino/issues/31253
+func TestARemoveRepeatsItsAdd(t *testing.T) {
+	const kept = `"deletionVector":{"storageType":"u","pathOrInlineDv":"ab","offset":1,"sizeInBytes":4,"cardinality":1},"baseRowId":7,"defaultRowCommitVersion":3`
+	l := newLake(t)
+	l.write(commitName(0), plainProtocol, strings.Replace(metadataLine(idField, ""), "[]", `["id"]`, 1),
+		`{"add":{"path":"a%2fb","partitionValues":{"id":"1"},"size":5,`+kept+`}}`)
+	table, err := OpenWith(t.Context(), l, testDir, Options{Now: func() time.Time { return time.UnixMilli(9) }})
+	must(t, err)
+	files, err := table.Files(t.Context())
+	must(t, err)
+	wantOutcome(t, table, Replacement{
+		TableID: testID, Base: table.Schema(), Schema: table.Schema(), SameRows: true,
+		Remove: []string{"a/b"}, Vectors: map[string]*DeletionVector{"a/b": files[0].DeletionVector},
+		Add: []File{{Path: "new", Size: 1, PartitionValues: files[0].PartitionValues}},
+	}, Landed, "")
+	equal(t, "remove", strings.Split(l.read(commitName(1)), "\n")[1],
+		`{"remove":{"path":"a%2fb","deletionTimestamp":9,"dataChange":false,"extendedFileMetadata":true,"partitionValues":{"id":"1"},"size":5,`+kept+`}}`)
+	equal(t, "files", l.paths(), []string{"new"})
+
+	must(t, table.Checkpoint(t.Context(), 1))
+	equal(t, "actions, with a tombstone that is young by the table's clock", len(l.checkpointActions(1)), 4)
+}
+
+func TestCompactionYieldsToWhatChangedItsInputs(t *testing.T) {
+	for text, winner := range map[string][]string{
+		"another deletion vector": {
+			`{"add":{"path":"a%20b","size":1,"deletionVector":{"storageType":"u","pathOrInlineDv":"ab"}}}`, `{"remove":{"path":"a%20b"}}`,
+		},
+		"no longer fit":        {metadataLine(strings.Replace(idField, "long", "decimal(20,0)", 1), "")},
+		"has partition values": {strings.Replace(metadataLine(idField, ""), "[]", `["id"]`, 1)},
+		"rowTracking":          {writerFeatures("rowTracking"), metadataLine(idField, `"delta.enableRowTracking":"true"`)},
+		"icebergCompatV2":      {writerFeatures("icebergCompatV2")},
+	} {
+		l, table, r := replacing(t)
+		r.SameRows = true
+		l.beforeNextPut(func() { l.write(commitName(1), winner...) })
+		wantOutcome(t, table, r, Conflict, text)
+	}
 }
