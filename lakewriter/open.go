@@ -22,7 +22,7 @@ func (t *table) open(ctx context.Context, forced bool) (*session, error) {
 		if err := snapshot.Writable(); err != nil {
 			return nil, err
 		}
-		if err := decode.Check(snapshot.Schema()); err != nil {
+		if err := decode.CheckTable(snapshot.Schema(), snapshot.Layout(), t.settings.Timezone); err != nil {
 			return nil, parkedError{err}
 		}
 	}

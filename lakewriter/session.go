@@ -165,7 +165,7 @@ func (s *session) put(ctx context.Context, r *prepared, change delta.Range) erro
 	}
 	defer s.gates.logs.leave()
 	change.TableID, change.Base, change.Schema, change.Files = s.tableID, r.base, r.schema, r.files
-	change.Properties, change.PartitionColumns = createdProperties(s.settings), s.layout.Partitions
+	change.Properties, change.PartitionColumns, change.HeldTo = createdProperties(s.settings), s.layout.Partitions, s.layout.Properties
 	outcome, err := s.snapshot.CommitIf(ctx, func() error { return s.admit(begun) }, change)
 	switch outcome {
 	case delta.Landed:

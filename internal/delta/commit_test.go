@@ -118,7 +118,7 @@ func TestLostRace(t *testing.T) {
 		"same but for a key": {winner: metadataLine(idField+`,{"name":"y","type":"long","nullable":true,"metadata":{"key":"Y"}}`, ""), evolves: true, conflict: "has changed since"},
 		"new type":           {winner: metadataLine(strings.Replace(idField, "long", "double", 1), ""), conflict: "no longer fit"},
 		"not null":           {winner: metadataLine(strings.Replace(idField, "true", "false", 1), ""), conflict: "may not be null"},
-		"constraint":         {winner: metadataLine(idField, `"delta.constraints.c":"crc32(id) > 0"`), conflict: "checkConstraints"},
+		"constraint":         {winner: metadataLine(idField, `"delta.constraints.c":"crc32(id) > 0"`), conflict: `not held to the CHECK constraint "c"`},
 		"new id":             {winner: strings.Replace(metadataLine(idField, ""), testID, "new", 1), conflict: "changes its id"},
 		"new protocol":       {winner: `{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["icebergCompatV2"]}}`, conflict: "icebergCompatV2"},
 	} {

@@ -46,6 +46,8 @@ type Range struct {
 	Properties map[string]string
 	// PartitionColumns must be the table's. An absent table is created with them.
 	PartitionColumns []string
+	// HeldTo has the CHECK constraints that the rows have passed, among any other properties.
+	HeldTo map[string]string
 	// Files may be empty; then only progress and schema are committed.
 	Files []File
 	// Note is any UTF-8 text, which ReadCommit returns. A commit holds one for each source.
@@ -125,6 +127,9 @@ func (d *draft) take(r Range) error {
 	}
 	if table := d.next.partitions(); len(r.Files) > 0 && !slices.EqualFunc(table, r.PartitionColumns, strings.EqualFold) {
 		return fmt.Errorf("its files are partitioned by %q, but the table by %q; encode the range again", r.PartitionColumns, table)
+	}
+	if err := d.next.checkRulesKept(r.Schema, r.HeldTo); err != nil && len(r.Files) > 0 {
+		return fmt.Errorf("%w; encode the range again", err)
 	}
 	return d.addFiles(r.Files, true)
 }

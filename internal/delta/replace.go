@@ -26,6 +26,8 @@ type Replacement struct {
 	Add     []File
 	// SameRows says that no reader can tell Add from Remove, as after compaction.
 	SameRows bool
+	// HeldTo is as in a Range. It matters only if the rows change.
+	HeldTo map[string]string
 	// If Source is set, its txn must be From, and moves to To.
 	Source   string
 	From, To int64
@@ -126,6 +128,9 @@ func (s *snapshot) prepareReplacement(r Replacement, progress []Range, now time.
 	}
 	if err := check(); err != nil {
 		return nil, err
+	}
+	if err := s.checkRulesKept(r.Base, r.HeldTo); err != nil && !r.SameRows && len(r.Add) > 0 {
+		return nil, fmt.Errorf("%w; read the table again", err)
 	}
 	d := draft{next: *s, now: now.UnixMilli()}
 	d.next.version++
