@@ -9,6 +9,7 @@ import (
 
 	"lakeward/internal/config"
 	"lakeward/internal/delta"
+	"lakeward/internal/store/location"
 )
 
 const (
@@ -141,12 +142,13 @@ func (c *Client) Register(ctx context.Context, name Name, table Table) error {
 
 // parseLocation takes a location as Hadoop writes it, in which "%" is only a character.
 func parseLocation(text string) (string, error) {
-	place := text
-	if path, local := strings.CutPrefix(text, "file:"); local {
+	place, full := text, location.IsURL(text)
+	if scheme, path, _ := strings.Cut(text, ":"); strings.EqualFold(scheme, "file") {
 		place = strings.TrimPrefix(strings.TrimPrefix(path, "//localhost"), "//")
+		full = strings.HasPrefix(place, "/")
 	}
 	// Without a scheme, a path is on the default file system of whoever wrote it.
-	if !strings.Contains(text, ":/") || !strings.HasPrefix(place, "/") && !strings.Contains(place, "://") || place == text && text[0] == '/' {
+	if !full {
 		return "", unfitf("its location, %.1000q, is not a full URL; set it to one like s3://bucket/table or file:/lake/table", config.Redact(text))
 	}
 	parsed, err := config.ParseLake(place)

@@ -44,19 +44,20 @@ func newGlue(ctx context.Context, c config.Catalogs) (*glue, error) {
 	return &glue{c.Account, settings.Region, glueEndpoint(ctx, settings), settings.Credentials, client}, nil
 }
 
-// glueEndpoint chooses as the SDK's clients do. The sources are the environment, then the profile.
+// glueEndpoint chooses as the SDK's clients do. The environment comes before the profile, and in each
+// the service's own endpoint before the general one.
 func glueEndpoint(ctx context.Context, settings aws.Config) string {
 	type source interface {
 		GetServiceBaseEndpoint(ctx context.Context, service string) (string, bool, error)
 		GetUseFIPSEndpoint(ctx context.Context) (aws.FIPSEndpointState, bool, error)
 	}
-	var own string
+	own := cmp.Or(os.Getenv("AWS_ENDPOINT_URL_GLUE"), os.Getenv("AWS_ENDPOINT_URL"))
 	var fips aws.FIPSEndpointState
 	for _, s := range settings.ConfigSources {
 		if s, ok := s.(source); ok {
 			endpoint, _, _ := s.GetServiceBaseEndpoint(ctx, "Glue")
 			state, _, _ := s.GetUseFIPSEndpoint(ctx)
-			own, fips = cmp.Or(own, endpoint, os.Getenv("AWS_ENDPOINT_URL")), cmp.Or(fips, state)
+			own, fips = cmp.Or(own, endpoint), cmp.Or(fips, state)
 		}
 	}
 	ignored, _, _ := awsconfig.GetIgnoreConfiguredEndpoints(ctx, settings.ConfigSources)
