@@ -33,7 +33,7 @@ func (r *rewriter) tryFold(ctx context.Context, period repair.Period) (delta.Out
 		return delta.Failed, err
 	}
 	replace := func(change delta.Replacement) (delta.Outcome, error) {
-		change.TableID, change.Schema = r.snapshot.ID(), schema
+		change.TableID, change.Schema, change.HeldTo = r.snapshot.ID(), schema, r.options.Layout.Properties
 		return r.commit(ctx, r.table.name, change.Add, func() (delta.Outcome, error) { return r.snapshot.Replace(ctx, change) })
 	}
 	if schema != base {

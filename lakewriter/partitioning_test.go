@@ -2,11 +2,13 @@ package lakewriter
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"lakeward/internal/config"
+	"lakeward/internal/delta"
 	"lakeward/internal/repair"
 )
 
@@ -96,4 +98,104 @@ func TestRecordsAreSentAgainToAnyNumberOfPartitions(t *testing.T) {
 	if rows, files := r.partitions("t"); report.Resent != 1500 || len(rows) != 1500 || files != 1500 || len(r.column("t"+rejectedSuffix, "value")) > 0 {
 		t.Errorf("%d partitions in %d files after %+v", len(rows), files, report)
 	}
+}
+
+// createForeign writes the first commit of a table with a long n and a timestamp p.
+func (r *rig) createForeign(partitions, properties string) {
+	schema := `{"type":"struct","fields":[{"name":"n","type":"long","nullable":true,"metadata":{}},{"name":"p","type":"timestamp","nullable":true,"metadata":{}}]}`
+	r.must(r.store().PutIfAbsent(r.Context(), "t/_delta_log/00000000000000000000.json", fmt.Appendf(nil,
+		`{"protocol":{"minReaderVersion":1,"minWriterVersion":3}}`+"\n"+
+			`{"metaData":{"id":"theirs","format":{"provider":"parquet"},"schemaString":%q,"partitionColumns":[%s],"configuration":{%s}}}`,
+		schema, partitions, properties)))
+	r.settings.Evolve = true
+}
+
+func TestRepairsKeepAConstraint(t *testing.T) {
+	r := newRig(t)
+	r.createForeign(`"p"`, `"delta.constraints.late":"p IS NULL OR p > TIMESTAMP'1970-01-01 12:00:00'"`)
+	r.start().land("t", `{"n":1,"p":86400}`)
+	refused := func(request repair.Request, want string) {
+		t.Helper()
+		if _, err := r.writer.Repair(t.Context(), "t", request, nil); !errors.Is(err, repair.ErrRefused) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%+v: %v", request, err)
+		}
+	}
+	r.must(r.drain())
+	r.settings.Columns = "p epoch_unit ms"
+	r.start().land("t", `{"n":2,"p":86400}`)
+	refused(repair.Request{}, `a row breaks the CHECK constraint "late"`)
+	r.expectPartitions("t", "p is null:[1]")
+
+	r.must(r.drain())
+	r.settings.Columns = "p epoch_unit s"
+	r.start().repair(toDouble)
+	r.repair(repair.Request{Rejected: true})
+	r.expectPartitions("t", "p=1970-01-02T00:00:00.000000Z:[1 2]")
+
+	r = newRig(t)
+	r.createForeign("", `"delta.constraints.small":"N < 5"`)
+	r.start().land("t", `{"n":1}`)
+	refused(toDouble, `the CHECK constraint "small" reads it`)
+}
+
+func TestARepairKeepsATimestampWithoutAZoneAsItIsSpelled(t *testing.T) {
+	r := newRig(t)
+	r.createForeign(`"p"`, "")
+	r.start().land("t", `{"n":1,"p":"2024-01-31T10:00:00Z"}`)
+	r.must(r.drain())
+	table := r.table("t")
+	files, err := table.Files(t.Context())
+	r.must(err)
+	data, err := r.store().Get(t.Context(), "t/"+files[0].Path)
+	r.must(errors.Join(err, r.store().Put(t.Context(), "t/theirs.parquet", data)))
+	_, err = table.Replace(t.Context(), delta.Replacement{
+		TableID: table.ID(), Base: table.Schema(), Schema: table.Schema(), Remove: pathsOf(files),
+		Add: []delta.File{{Path: "theirs.parquet", Size: files[0].Size, PartitionValues: map[string]*string{"p": new("2024-01-31 11:00:00")}}},
+	})
+	r.must(err)
+	r.start().repair(toDouble)
+	r.expectPartitions("t", "p=2024-01-31 11:00:00:[1]")
+}
+
+func TestADamagedSpillIsNoticed(t *testing.T) {
+	for at := range 2 * (spillHeaderBytes + 1) {
+		r := newRig(t)
+		s := newSpill(r.store(), "t")
+		r.must(errors.Join(s.write(t.Context(), 0, []byte("a")), s.write(t.Context(), 1, []byte("b")), s.writer.Finish()))
+		s.endRun()
+		data, err := r.store().Get(t.Context(), s.name)
+		r.must(err)
+		data[at] ^= 1
+		s.writer, err = r.store().Create(t.Context(), s.name)
+		r.must(err)
+		_, err = s.writer.Write(data)
+		r.must(errors.Join(err, s.rewind(t.Context(), 0)))
+		ignore := func([]byte) error { return nil }
+		if errors.Join(s.read(0, ignore), s.read(1, ignore), s.drained()) == nil {
+			t.Errorf("a flipped bit in byte %d passed", at)
+		}
+		s.remove(t.Context())
+	}
+}
+
+func TestResentRecordsGetNewColumnsOfAMappedTable(t *testing.T) {
+	r := newRig(t)
+	const mapped = `{"name":%q,"type":"long","nullable":true,"metadata":{"delta.columnMapping.id":%d,"delta.columnMapping.physicalName":"col-%[2]d"}}`
+	r.must(r.store().PutIfAbsent(t.Context(), "t/_delta_log/00000000000000000000.json", fmt.Appendf(nil,
+		`{"protocol":{"minReaderVersion":2,"minWriterVersion":5}}`+"\n"+`{"metaData":{"id":"theirs","format":{"provider":"parquet"},"schemaString":%q,`+
+			`"partitionColumns":["p"],"configuration":{"delta.columnMapping.mode":"id","delta.columnMapping.maxColumnId":"2"}}}`,
+		`{"type":"struct","fields":[`+fmt.Sprintf(mapped, "p", 1)+","+fmt.Sprintf(mapped, "n", 2)+"]}")))
+	r.start().land("t", `{"n":1,"p":7,"more":"x"}`)
+	r.must(r.drain())
+	r.settings.Evolve = true
+	if report := r.start().repair(repair.Request{Rejected: true}); report.Resent != 1 || len(report.Added) != 3 {
+		t.Errorf("%+v", report)
+	}
+	r.expectPartitions("t", "col-1=7:[1]")
+}
+
+func TestAPreviewHasTheMadeColumns(t *testing.T) {
+	r := partitionedRig(t, "date(at)")
+	r.must(Preview(t.Context(), r.table("t"), "t", r.settings, [][]byte{[]byte(`{"at":1706745599}`)}, r.store()))
+	r.expect("t", "at_date", "19753")
 }

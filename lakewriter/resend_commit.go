@@ -43,7 +43,7 @@ func (s *resending) commitRows(ctx context.Context, a *attempt) (delta.Outcome, 
 	outcome, err := s.commit(ctx, t.name, a.files, func() (delta.Outcome, error) {
 		return s.snapshot.Commit(ctx, delta.Range{
 			Source: s.source, From: from, To: to, TableID: s.snapshot.ID(), Base: s.schema, Schema: a.schema, Files: a.files,
-			PartitionColumns: s.snapshot.Layout().Partitions,
+			PartitionColumns: s.options.Layout.Partitions, HeldTo: s.options.Layout.Properties,
 		})
 	})
 	switch outcome {

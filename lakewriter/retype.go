@@ -89,7 +89,11 @@ func (r *retyping) run(ctx context.Context, held bool) error {
 			continue
 		}
 		outcome, err := r.commit(ctx, t.name, nil, func() (delta.Outcome, error) {
-			return r.snapshot.Replace(ctx, delta.Replacement{TableID: r.snapshot.ID(), Base: base, Schema: schema, Remove: pathsOf(files), Add: r.outputs()})
+			return r.snapshot.Replace(ctx, delta.Replacement{
+				TableID: r.snapshot.ID(), Base: base, Schema: schema, Remove: pathsOf(files), Add: r.outputs(),
+				// No constraint reads a column that has changed.
+				HeldTo: r.options.Layout.Properties,
+			})
 		})
 		switch conflicts++; {
 		case outcome == delta.Landed:

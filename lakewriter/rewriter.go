@@ -67,7 +67,8 @@ func (r *rewriter) refresh(ctx context.Context) error {
 	if err := r.snapshot.Refresh(ctx); err != nil {
 		return err
 	}
-	return decode.CheckTable(r.snapshot.Schema(), r.snapshot.Layout(), r.options.Timezone)
+	r.options.Layout = r.snapshot.Layout()
+	return decode.CheckTable(r.snapshot.Schema(), r.options.Layout, r.options.Timezone)
 }
 
 func rewritableFiles(ctx context.Context, snapshot *delta.Table) ([]delta.LiveFile, error) {
