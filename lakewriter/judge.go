@@ -77,7 +77,7 @@ func (h *hearing) run(ctx context.Context) error {
 		case err != nil:
 			return err
 		case current == nil:
-			if err := w.readTable(ctx, c, settings.Lake); err != nil {
+			if err := w.readTable(ctx, c, settings); err != nil {
 				return err
 			}
 			continue
@@ -98,7 +98,7 @@ func (h *hearing) run(ctx context.Context) error {
 			refusedBy = current
 			// If the lake does not answer, the table is as it was last seen.
 			reading, cancel := context.WithTimeout(ctx, rereadInterval/2)
-			_ = w.readTable(reading, c, settings.Lake)
+			_ = w.readTable(reading, c, settings)
 			cancel()
 		case h.bad > 0, needed == current:
 			return nil
@@ -149,7 +149,13 @@ func (h *hearing) hear(ctx context.Context, t *terms) (*terms, error) {
 	if err != nil || h.lookups.missed() {
 		return t, err
 	}
-	if schema := seen.Evolve(t.schema); schema != t.schema {
+	schema := seen.Evolve(t.schema)
+	if t.founding {
+		if schema, err = founded(schema, t.settings); err != nil {
+			return t, err
+		}
+	}
+	if schema != t.schema {
 		t = t.with(schema)
 		_, err = h.decode(reader, t, false)
 	}

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"lakeward/internal/config"
 	"lakeward/internal/delta"
 	"lakeward/lakewriter/internal/naming"
 	"lakeward/wal"
@@ -89,10 +88,7 @@ func (c *contract) saw(table *delta.Table) {
 
 func (c *contract) see(table *delta.Table) {
 	schema, layout := table.Schema(), decodingLayout(table)
-	if table.Version() < 0 {
-		layout = createdLayout(config.Topic{})
-	}
-	same := schema == c.schema || schema != nil && c.schema != nil && schema.Equal(c.schema)
+	same := schema == c.schema || schema != nil && c.schema != nil && schema.Equal(c.schema) && delta.SameRules(schema, c.schema)
 	if !same || !sameLayout(layout, c.layout) {
 		c.terms = nil
 	}

@@ -21,6 +21,8 @@ type terms struct {
 	schema   *delta.Type
 	settings config.Topic
 	options  decode.Options
+	// founding says that the table is yet to be created, and the schema may lack its partition columns.
+	founding bool
 	// clerks has idle decoders of the schema.
 	clerks sync.Pool
 }
@@ -36,7 +38,11 @@ func (c *contract) currentTerms(settings config.Topic, l *lookups) (*terms, erro
 	if c.sightings == 0 || c.terms != nil && reflect.DeepEqual(c.terms.settings, settings) {
 		return c.terms, nil
 	}
-	options, err := decodeOptions(settings, c.layout, l)
+	layout := c.layout
+	if c.schema == nil {
+		layout = createdLayout(settings)
+	}
+	options, err := decodeOptions(settings, layout, l)
 	if err != nil {
 		return nil, err
 	}
@@ -44,12 +50,12 @@ func (c *contract) currentTerms(settings config.Topic, l *lookups) (*terms, erro
 	if options.Evolve {
 		schema = withColumnsOf(decode.Prepare(schema, options.Format), c.promised)
 	}
-	c.terms = &terms{schema: schema, settings: settings, options: options}
+	c.terms = &terms{schema: schema, settings: settings, options: options, founding: c.schema == nil && len(layout.Partitions) > 0}
 	return c.terms, nil
 }
 
 // readTable looks at the table, unless it has been seen and that was tried lately.
-func (w *Writer) readTable(ctx context.Context, c *contract, lake string) error {
+func (w *Writer) readTable(ctx context.Context, c *contract, settings config.Topic) error {
 	c.lock()
 	sightings, fresh := c.sightings, time.Since(c.looked) < rereadInterval
 	if !fresh {
@@ -64,13 +70,13 @@ func (w *Writer) readTable(ctx context.Context, c *contract, lake string) error 
 			return nil
 		}
 		var table *delta.Table
-		err := w.gatesOf(lake).logs.do(ctx, func() (err error) {
-			table, err = delta.Open(ctx, w.options.Store(lake), c.topic)
+		err := w.gatesOf(settings.Lake).logs.do(ctx, func() (err error) {
+			table, err = delta.Open(ctx, w.storeOf(c.topic), c.topic)
 			return err
 		})
 		if err == nil && table.Version() >= 0 {
 			if err = table.Writable(); err == nil {
-				err = decode.Check(table.Schema())
+				err = decode.CheckTable(table.Schema(), table.Layout(), settings.Timezone)
 			}
 		}
 		c.lock()
