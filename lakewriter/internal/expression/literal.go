@@ -105,11 +105,11 @@ func (c *compiler) read(text string, to *delta.Type) (term, error) {
 		v.Bytes, ok = []byte(text), !strings.Contains(text, "0.000000")
 	case to.Kind == delta.Date:
 		v.Int, ok = values.Date([]byte(text))
-	case to.Kind == delta.Timestamp:
-		v.Int, ok = values.Timestamp([]byte(text), c.Zone)
-	case to.Kind == delta.TimestampNTZ:
-		v.Int, ok = values.Timestamp([]byte(text), time.UTC)
-		ok = ok && !strings.ContainsAny(text[dateLength:], "Zz+-")
+	case isTime(to.Kind):
+		if v.Int, ok = values.Timestamp([]byte(text), time.UTC); ok && !strings.ContainsAny(text[dateLength:], "Zz+-") {
+			return c.castTime(constant(of(delta.TimestampNTZ), v), to.Kind), nil
+		}
+		ok = ok && to.Kind == delta.Timestamp
 	}
 	if !ok {
 		return term{}, fmt.Errorf("reading %.60q as %.100s is not supported", text, to)

@@ -8,7 +8,10 @@ import (
 	"lakeward/internal/delta"
 )
 
-const maxDigits = 38
+const (
+	maxDigits  = 38
+	longDigits = 19
+)
 
 // kinds has SQL's names of the types without parameters.
 var kinds = map[string]delta.Kind{

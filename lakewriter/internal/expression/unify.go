@@ -53,6 +53,10 @@ func commonType(operands []term, list bool) *delta.Type {
 		return of(delta.Boolean)
 	case all(func(t term) bool { return isInteger(t.Kind) }):
 		return of(delta.Long)
+	case all(func(t term) bool {
+		return isInteger(t.Kind) || t.constant && t.Kind == delta.Decimal && t.Precision-t.Scale >= longDigits
+	}):
+		// Spark answers for a literal beyond a long without a look at the integer, null or not.
 	case all(func(t term) bool { return isExact(t.Kind) }):
 		return commonDecimal(operands, list)
 	case all(func(t term) bool { return isExact(t.Kind) || isFloating(t.Kind) }):
