@@ -30,6 +30,8 @@ for name, value in {
     # Tables in tests are tiny, so planning and compiling are all of the cost.
     "spark.sql.shuffle.partitions": "1",
     "spark.databricks.delta.snapshotPartitions": "1",
+    # VACUUM would list a table in 10,000 tasks.
+    "spark.sql.sources.parallelPartitionDiscovery.parallelism": "1",
     "spark.sql.codegen.wholeStage": "false",
     "spark.sql.adaptive.enabled": "false",
     "spark.sql.artifact.isolation.enabled": "false",
