@@ -136,7 +136,13 @@ func (s *Stream) ensureTopics(ctx context.Context, names []string, wanted func(n
 	if len(missing) == 0 {
 		return topics, errs
 	}
-	created, refusals := b.ensureTopics(ctx, missingNames)
+	// Waiting for the catalog spares a new client a retry, which takes some of them seconds.
+	// But no other topic may wait with it, in this request or behind it.
+	locatingWait := locatingWaitMax
+	if s.produced || len(missing) < len(names) {
+		locatingWait = 0
+	}
+	created, refusals := b.ensureTopics(ctx, missingNames, locatingWait)
 	for j, i := range missing {
 		if topics[i], errs[i] = created[j], refusals[j]; errs[i] != nil && !errors.Is(errs[i], definitions.ErrSearching) {
 			b.metrics.Warn(reasonOf(errs[i]), "refused a topic", "error", errs[i])

@@ -91,7 +91,7 @@ func TestConvertedBatchesAreLeasedUntilTheirSync(t *testing.T) {
 
 func TestLegacyRequestsThatFillTheMemoryDoNotWaitForEachOther(t *testing.T) {
 	b := start(t, wal.Options{}, Options{MemoryBytes: 4 << 20})
-	b.ensureTopics(t.Context(), []string{"a"})
+	b.ensureTopics(t.Context(), []string{"a"}, 0)
 	set := legacyMessage(entry.Uncompressed, make([]byte, 50_000))
 	var leases []*Lease
 	for {

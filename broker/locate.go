@@ -3,10 +3,14 @@ package broker
 import (
 	"context"
 	"errors"
+	"time"
 
 	"lakeward/internal/config"
 	"lakeward/internal/definitions"
 )
+
+// locatingWaitMax is how long a client that has nothing else to do is kept waiting for the catalog.
+const locatingWaitMax = time.Second
 
 // locating waits until ctx ends for the location of a new topic's table, which is
 // empty for one in the topic's lake.

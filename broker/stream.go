@@ -24,6 +24,7 @@ type Stream struct {
 	number    uint64
 	suspected txn.Suspicion
 	header    entry.Header
+	produced  bool
 
 	// Reused from request to request.
 	reader  entry.Reader // never inflates, so it stays small
@@ -98,6 +99,7 @@ func (it *item) sequence() producers.Sequence {
 // is exhausted, which is how a door comes to stop reading.
 func (s *Stream) Produce(ctx context.Context, r Request) *Ack {
 	b := s.broker
+	s.produced = true
 	items := make([]item, len(r.Batches))
 	for i, batch := range r.Batches {
 		it := &items[i]

@@ -26,12 +26,10 @@ func (b *Broker) openTopics() (err error) {
 }
 
 // ensureTopics creates the topics that are missing, and only then waits for the lake.
-// It never waits for the catalog, as other topics' requests on the connection would too.
-func (b *Broker) ensureTopics(ctx context.Context, names []string) ([]Topic, []error) {
+// It waits for the catalog for no longer than locatingWait.
+func (b *Broker) ensureTopics(ctx context.Context, names []string, locatingWait time.Duration) ([]Topic, []error) {
 	topics, errs := make([]Topic, len(names)), make([]error, len(names))
-	creations := map[int]*definitions.Change{}
-	impatient, expire := context.WithCancel(ctx)
-	expire()
+	creations, lookups := map[int]*definitions.Change{}, map[int]locating{}
 	if b.options.NoAutoCreate && len(names) > 0 {
 		b.awaitTopics(ctx)
 	}
@@ -43,14 +41,22 @@ func (b *Broker) ensureTopics(ctx context.Context, names []string) ([]Topic, []e
 		switch errs[i] = definitions.CheckName(name); {
 		case errs[i] != nil:
 		case b.looksUp(name): // Whoever made the table has asked for the topic.
-			var location string
-			if location, errs[i] = b.locate(name)(impatient); errs[i] == nil {
-				creations[i] = b.topics.EnsureAt(name, b.usualPartitions(name), location)
-			}
+			lookups[i] = b.locate(name)
 		case b.options.NoAutoCreate:
 			errs[i] = unknownTopicError{name}
 		default:
 			creations[i] = b.topics.Ensure(name, b.usualPartitions(name))
+		}
+	}
+	if len(creations) > 0 {
+		locatingWait = 0
+	}
+	brief, cancelBrief := context.WithTimeout(ctx, locatingWait)
+	defer cancelBrief()
+	for i, wait := range lookups {
+		var location string
+		if location, errs[i] = wait(brief); errs[i] == nil {
+			creations[i] = b.topics.EnsureAt(names[i], b.usualPartitions(names[i]), location)
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, creationWaitMax)
@@ -81,7 +87,7 @@ func (s *Stream) resolveTopics(ctx context.Context, r *Request, items []item) {
 	}
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	topics, errs := s.broker.ensureTopics(ctx, names)
+	topics, errs := s.broker.ensureTopics(ctx, names, 0)
 	for j, i := range missing {
 		if items[i].Err = errs[j]; errs[j] == nil {
 			items[i].place(topics[j], r.Batches[i].Partition)
