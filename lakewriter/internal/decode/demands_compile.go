@@ -128,7 +128,7 @@ func (c demandCompiler) generate(column *columns.Node, f delta.Field, text strin
 		// A table is partitioned before any record has given the source a column.
 		generator, err = expression.Compile("NULL", f.Type, scope)
 	}
-	if err == nil && (column.Children != nil || len(column.Leaves) == 0 || naming.IsSystem(f.Name)) {
+	if err == nil && (column.Children != nil || len(column.Leaves) == 0 || naming.IsSystem(f.Name) || f.Name == naming.Text || f.Name == naming.Bytes) {
 		err = errors.New("such a column cannot be generated")
 	}
 	if err != nil {

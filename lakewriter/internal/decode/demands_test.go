@@ -154,9 +154,10 @@ func TestRulesHoldForAvroAndProtobuf(t *testing.T) {
 		"\x02\x04\x04ab\x02a\x00\x00\x02\x02x", `{n=1 v=[null "a"] same=1 s="x"} {"/v/0":"ab"}`,
 		"\x02\x00\x02\x04\x02\x02x", `{n=1 v=[] same=1 s="x"} {"/same":2}`,
 		"\x02\x00\x00\x00", `{n=1 v=[] same=1}`)
-	formatRules(t, protobuf.Compile, schemas.Source{Kind: schemas.Protobuf, Text: `syntax = "proto3"; message R { int64 n = 1; repeated string v = 2; }`}).expect(t,
+	formatRules(t, protobuf.Compile, schemas.Source{Kind: schemas.Protobuf, Text: `syntax = "proto3"; message R { int64 n = 1; repeated string v = 2; optional string s = 3; }`}).expect(t,
 		"\x08\x01\x12\x01a", `{n=1 v=["a"] same=1 s="new"}`,
-		"\x12\x01a", `"positive"`)
+		"\x08\x01\x12\x02ab\x1a\x00", `{n=1 v=[null] same=1 s=""} {"/v/0":"ab"}`,
+		"\x12\x01a\x1a\x00", `"positive"`)
 }
 
 func TestRulesThatCannotBeKept(t *testing.T) {
