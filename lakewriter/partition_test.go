@@ -28,7 +28,8 @@ func partitionedRig(t *testing.T, by string) *rig {
 }
 
 // partitions returns the values of the long column "n" in each partition, and the number of files.
-func (r *rig) partitions(dir string) (rows map[string][]int64, files int) {
+func (r *rig) partitions() (rows map[string][]int64, files int) {
+	const dir = "t"
 	r.Helper()
 	table := r.table(dir)
 	live, err := table.Files(r.Context())
@@ -65,10 +66,10 @@ func (r *rig) partitions(dir string) (rows map[string][]int64, files int) {
 	return rows, len(live)
 }
 
-func (r *rig) expectPartitions(dir, want string) {
+func (r *rig) expectPartitions(want string) {
 	r.Helper()
-	if rows, _ := r.partitions(dir); fmt.Sprint(rows) != "map["+want+"]" {
-		r.Fatalf("%s has %v, want %s", dir, rows, want)
+	if rows, _ := r.partitions(); fmt.Sprint(rows) != "map["+want+"]" {
+		r.Fatalf("the table has %v, want %s", rows, want)
 	}
 }
 
@@ -152,7 +153,7 @@ func TestATransactionBeyondMemoryGivesOneFileForEachPartition(t *testing.T) {
 	r.sendTransaction("t", batches...)
 	r.land("t")
 
-	got, files := r.partitions("t")
+	got, files := r.partitions()
 	if !maps.EqualFunc(got, want, slices.Equal) || files != len(want) || r.table("t").Version() != 0 {
 		t.Errorf("%d files in %d versions for %d partitions, or rows out of order", files, r.table("t").Version()+1, len(want))
 	}
@@ -186,7 +187,7 @@ func TestAFailedUploadLeavesNoFileAndLosesNoRow(t *testing.T) {
 		}
 		return nil
 	}))
-	if got, files := r.partitions("t"); !maps.EqualFunc(got, want, slices.Equal) || stored != files || creates.Load() <= int64(files)+1 {
+	if got, files := r.partitions(); !maps.EqualFunc(got, want, slices.Equal) || stored != files || creates.Load() <= int64(files)+1 {
 		t.Errorf("%d objects for %d files after %d were begun, or other rows", stored, files, creates.Load())
 	}
 }
@@ -205,7 +206,7 @@ func TestARangeEndsBeforeItHasTooManyPartitions(t *testing.T) {
 		r.send("t", unique(n, n+100)...)
 	}
 	r.start().land("t")
-	if rows, files := r.partitions("t"); len(rows) != 2500 || files != 2500 {
+	if rows, files := r.partitions(); len(rows) != 2500 || files != 2500 {
 		t.Errorf("%d partitions in %d files", len(rows), files)
 	}
 	last := r.table("t").Version()
@@ -229,7 +230,7 @@ func TestPartitionsBeyondWhatATransactionMayHaveAreRejected(t *testing.T) {
 	r.sendTransaction("t", values[:100], values[100:])
 	r.land("t")
 	taken := indivisibleFactor * r.writer.pool.partitionsMax() / weight
-	rows, _ := r.partitions("t")
+	rows, _ := r.partitions()
 	if rejected := r.column("t"+rejectedSuffix, "value"); len(rows) != taken || !slices.Equal(rejected, values[taken:]) {
 		t.Fatalf("%d partitions and %d rejected records, want %d of %d", len(rows), len(rejected), taken, records)
 	}
@@ -250,7 +251,7 @@ func TestATableStuckInManyPartitionsHoldsUpNoOther(t *testing.T) {
 	}
 	r.await("silly0", "took all that it may", func(TableStatus) bool { return stuck.Load() >= jobsMax })
 	r.land("t", unique(0, 3)...)
-	r.expectPartitions("t", "p=0:[0] p=1:[1] p=2:[2]")
+	r.expectPartitions("p=0:[0] p=1:[1] p=2:[2]")
 }
 
 func TestAnExistingTableKeepsItsPartitioning(t *testing.T) {
@@ -259,5 +260,5 @@ func TestAnExistingTableKeepsItsPartitioning(t *testing.T) {
 	r.must(r.drain())
 	r.settings.PartitionBy = "q"
 	r.start().land("t", `{"n":2,"p":"b","q":"x"}`)
-	r.expectPartitions("t", "p=a:[1] p=b:[2]")
+	r.expectPartitions("p=a:[1] p=b:[2]")
 }

@@ -17,7 +17,7 @@ func TestLateAndTimelessRecordsHaveTheirOwnPartitions(t *testing.T) {
 	r.land("t", `{"n":0}`)
 	r.land("t", `{"n":1,"at":1706745599,"region":"eu"}`, `{"n":2,"at":1706745600000,"region":"eu"}`,
 		`{"n":3,"at":"2024-02-01T00:30:00+01:00","region":"eu"}`, `{"n":4,"at":"soon","region":7}`, `{"n":5,"at_date":"mine","region":""}`)
-	r.expectPartitions("t", "Region is null at_date is null:[0 5] Region=7 at_date is null:[4] "+
+	r.expectPartitions("Region is null at_date is null:[0 5] Region=7 at_date is null:[4] "+
 		"Region=eu at_date=2024-01-31:[1 3] Region=eu at_date=2024-02-01:[2]")
 	if got := r.column("t", "at_date_2"); !slices.Contains(got, "mine") {
 		t.Errorf("a field with the made column's name has %v", got)
@@ -32,14 +32,14 @@ func TestSettingsThatContradictEachOtherLoseNothing(t *testing.T) {
 	r.kill()
 	r.settings.Columns = "at epoch_unit s rename sent"
 	r.start().land("t")
-	r.expectPartitions("t", "sent_date=2024-01-31:[1]")
+	r.expectPartitions("sent_date=2024-01-31:[1]")
 }
 
 func TestAFoldMovesARowToItsPartition(t *testing.T) {
 	r := partitionedRig(t, "date(at)").start()
 	// These times are too early for their unit to be told by their size.
 	r.land("t", `{"n":1,"at":86400}`, `{"n":2}`, `{"n":3,"at":0}`, `{"n":4,"at":"1970-01-02T10:00:00Z"}`)
-	r.expectPartitions("t", "at_date is null:[1 2 3] at_date=1970-01-02:[4]")
+	r.expectPartitions("at_date is null:[1 2 3] at_date=1970-01-02:[4]")
 	if notices := r.writer.Tables()[0].Rescuing; len(notices) > 0 {
 		t.Errorf("a change of type that would be refused is suggested: %v", notices)
 	}
@@ -48,7 +48,7 @@ func TestAFoldMovesARowToItsPartition(t *testing.T) {
 	if report := r.start().repair(repair.Request{}); report.Folded != 2 {
 		t.Errorf("%+v", report)
 	}
-	r.expectPartitions("t", "at_date is null:[2] at_date=1970-01-01:[3] at_date=1970-01-02:[4 1]")
+	r.expectPartitions("at_date is null:[2] at_date=1970-01-01:[3] at_date=1970-01-02:[4 1]")
 }
 
 func TestAPartitionedTableIsWidened(t *testing.T) {
@@ -57,7 +57,7 @@ func TestAPartitionedTableIsWidened(t *testing.T) {
 	r.start().land("t", `{"n":1,"p":1}`, `{"n":2,"p":2}`, `{"n":3}`)
 	r.land("t", `{"n":4,"p":1}`)
 	r.land("t", `{"n":5.5,"p":2}`, `{"n":6,"p":2.5}`)
-	r.expectPartitions("t", "p is null:[3 6] p=1:[1 4] p=2:[2 5]")
+	r.expectPartitions("p is null:[3 6] p=1:[1 4] p=2:[2 5]")
 	if schema := r.table("t").Schema().String(); !strings.HasPrefix(schema, "struct<n:double,p:long,") {
 		t.Error(schema)
 	}
@@ -85,7 +85,7 @@ func TestColumnsThatRulesDependOnKeepTheirTypes(t *testing.T) {
 		}
 	}
 	r.repair(repair.Request{Changes: []repair.Change{{Column: "sent.by", Type: "string"}, {Column: "hour", Type: "string"}}})
-	r.expectPartitions("t", "p=1 sent_at_hour=2024-01-31T23:00:00.000000Z:[1]")
+	r.expectPartitions("p=1 sent_at_hour=2024-01-31T23:00:00.000000Z:[1]")
 }
 
 func TestRecordsAreSentAgainToAnyNumberOfPartitions(t *testing.T) {
@@ -95,7 +95,7 @@ func TestRecordsAreSentAgainToAnyNumberOfPartitions(t *testing.T) {
 	r.must(r.drain())
 	r.settings.Format = config.FormatJSON
 	report := r.start().repair(repair.Request{Rejected: true})
-	if rows, files := r.partitions("t"); report.Resent != 1500 || len(rows) != 1500 || files != 1500 || len(r.column("t"+rejectedSuffix, "value")) > 0 {
+	if rows, files := r.partitions(); report.Resent != 1500 || len(rows) != 1500 || files != 1500 || len(r.column("t"+rejectedSuffix, "value")) > 0 {
 		t.Errorf("%d partitions in %d files after %+v", len(rows), files, report)
 	}
 }
@@ -124,13 +124,13 @@ func TestRepairsKeepAConstraint(t *testing.T) {
 	r.settings.Columns = "p epoch_unit ms"
 	r.start().land("t", `{"n":2,"p":86400}`)
 	refused(repair.Request{}, `a row breaks the CHECK constraint "late"`)
-	r.expectPartitions("t", "p is null:[1]")
+	r.expectPartitions("p is null:[1]")
 
 	r.must(r.drain())
 	r.settings.Columns = "p epoch_unit s"
 	r.start().repair(toDouble)
 	r.repair(repair.Request{Rejected: true})
-	r.expectPartitions("t", "p=1970-01-02T00:00:00.000000Z:[1 2]")
+	r.expectPartitions("p=1970-01-02T00:00:00.000000Z:[1 2]")
 
 	r = newRig(t)
 	r.createForeign("", `"delta.constraints.small":"N < 5"`)
@@ -154,7 +154,7 @@ func TestARepairKeepsATimestampWithoutAZoneAsItIsSpelled(t *testing.T) {
 	})
 	r.must(err)
 	r.start().repair(toDouble)
-	r.expectPartitions("t", "p=2024-01-31 11:00:00:[1]")
+	r.expectPartitions("p=2024-01-31 11:00:00:[1]")
 }
 
 func TestADamagedSpillIsNoticed(t *testing.T) {
@@ -191,7 +191,7 @@ func TestResentRecordsGetNewColumnsOfAMappedTable(t *testing.T) {
 	if report := r.start().repair(repair.Request{Rejected: true}); report.Resent != 1 || len(report.Added) != 3 {
 		t.Errorf("%+v", report)
 	}
-	r.expectPartitions("t", "col-1=7:[1]")
+	r.expectPartitions("col-1=7:[1]")
 }
 
 func TestAPreviewHasTheMadeColumns(t *testing.T) {

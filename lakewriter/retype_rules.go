@@ -79,10 +79,12 @@ func metadataText(raw json.RawMessage) (text string) {
 
 // eachField visits fields at any depth, with their paths as a rewrite.Change has them.
 func eachField(t *delta.Type, path []string, visit func([]string, delta.Field)) {
-	if t.Kind == delta.Map {
-		eachField(t.Element, append(slices.Clip(path), "value"), visit)
-	} else if t.Kind == delta.Array {
-		eachField(t.Element, append(slices.Clip(path), "element"), visit)
+	if t.Element != nil {
+		entry := "element"
+		if t.Kind == delta.Map {
+			entry = "value"
+		}
+		eachField(t.Element, append(slices.Clip(path), entry), visit)
 	}
 	for _, f := range t.Fields {
 		at := append(slices.Clip(path), f.Name)

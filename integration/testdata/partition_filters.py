@@ -11,7 +11,10 @@ import pyarrow.compute as pc
 
 table, hour = sys.argv[1], dt.datetime(2024, 1, 31, 23, tzinfo=dt.UTC)
 for sql, expression in [
-    ("sent_at_hour = '2024-01-31T23:00:00Z' AND region = 'eu/west'", lambda of: (of("sent_at_hour") == hour) & (of("region") == "eu/west")),
+    (
+        "sent_at_hour = '2024-01-31T23:00:00Z' AND region = 'eu/west'",
+        lambda of: (of("sent_at_hour") == hour) & (of("region") == "eu/west"),
+    ),
     ("sent_at_hour IS NULL", lambda of: of("sent_at_hour").is_null()),
 ]:
     query = deltalake.QueryBuilder().register("t", deltalake.DeltaTable(table))

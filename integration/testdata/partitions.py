@@ -17,7 +17,24 @@ import polars as pl
 import pyarrow as pa
 
 MOMENTS = [dt.datetime(2024, 1, 31, 10, 0, 0, 123456), dt.datetime(1969, 12, 31, 23, 59, 59), dt.datetime(2024, 1, 31)]
-TEXTS = ["A/A", "a b", "50%", "%41", "a+b", "ID$", "null", "NULL", "..", "_x", "a=b", "é😀", " ", "a\nb", "it's", "x" * 300]
+TEXTS = [
+    "A/A",
+    "a b",
+    "50%",
+    "%41",
+    "a+b",
+    "ID$",
+    "null",
+    "NULL",
+    "..",
+    "_x",
+    "a=b",
+    "é😀",
+    " ",
+    "a\nb",
+    "it's",
+    "x" * 300,
+]
 CASES = {
     "string": (pa.string(), TEXTS),
     "byte": (pa.int8(), [-128, 0, 127]),
@@ -46,7 +63,9 @@ def create(lake):
         # The partition column is neither first nor last.
         schema = pa.schema([("id", pa.int64()), ("p", kind), ("text", pa.string())])
         deltalake.DeltaTable.create(f"{lake}/{name}", schema, partition_by=["p"])
-        records[name] = [json.dumps({"id": i, "p": v, "text": "t"}, default=as_json) for i, v in enumerate([*values, None])]
+        records[name] = [
+            json.dumps({"id": i, "p": v, "text": "t"}, default=as_json) for i, v in enumerate([*values, None])
+        ]
     print(json.dumps(records))
 
 
@@ -93,7 +112,9 @@ def with_duckdb(table, kind, *wanted):
 def with_polars(table, kind, *wanted):
     data = pl.scan_delta(table)
     if wanted:
-        data = data.filter(pl.col("p").is_null() if wanted[0] is None else pl.col("p") == pl.Series(pa.array(wanted, kind)).item())
+        data = data.filter(
+            pl.col("p").is_null() if wanted[0] is None else pl.col("p") == pl.Series(pa.array(wanted, kind)).item()
+        )
     return data.collect().to_arrow().to_pylist()
 
 
@@ -109,11 +130,15 @@ def check(lake):
             for wanted in [[], *([v] for _, v in rows if v == v)]:  # noqa: PLR0124
                 want = [(i, v) for i, v in rows if not wanted or v == wanted[0]]
                 try:
-                    got = sorted((row["id"], row["p"]) for row in engine(f"{lake}/{name}", kind, *wanted) if row["text"] == "t")
+                    got = sorted(
+                        (row["id"], row["p"]) for row in engine(f"{lake}/{name}", kind, *wanted) if row["text"] == "t"
+                    )
                 except Exception as error:  # noqa: BLE001
                     print(f"{name} {engine.__name__} {wanted}: {error!s:.200}")
                     break
-                if len(got) != len(want) or not all(g[0] == w[0] and same(g[1], w[1]) for g, w in zip(got, want, strict=True)):
+                if len(got) != len(want) or not all(
+                    g[0] == w[0] and same(g[1], w[1]) for g, w in zip(got, want, strict=True)
+                ):
                     print(f"{name} {engine.__name__} {wanted}: {got}, want {want}")
                     break
 
