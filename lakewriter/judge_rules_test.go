@@ -1,6 +1,7 @@
 package lakewriter
 
 import (
+	"bytes"
 	"testing"
 
 	"lakeward/internal/delta"
@@ -55,4 +56,20 @@ func TestJudgeKnowsThePartitionsOfATableToCome(t *testing.T) {
 	if got := r.table("t").Layout().Partitions; len(got) != 2 {
 		t.Errorf("the table is partitioned by %q", got)
 	}
+}
+
+func TestJudgeFollowsAChangedLimit(t *testing.T) {
+	r := newRig(t).start()
+	r.commitOutside("t", naming.With(field("v", delta.String), delta.WidthKey, "varchar(1)"))
+	r.land("t", `{"v":"a"}`)
+	r.expectVerdict("is longer", `{"v":"ab"}`)
+	first, err := r.store().Get(r.Context(), "t/_delta_log/00000000000000000000.json")
+	r.must(err)
+	r.must(r.store().PutIfAbsent(r.Context(), "t/_delta_log/00000000000000000002.json", bytes.ReplaceAll(first, []byte("varchar(1)"), []byte("varchar(2)"))))
+	r.await("t", "took the wider limit", func(TableStatus) bool {
+		reasons, err := r.verdict(`{"v":"ab"}`)
+		return err == nil && reasons == nil
+	})
+	r.land("t")
+	r.expect("t", "v", "a ab")
 }

@@ -232,3 +232,13 @@ func TestFitterKeepsRules(t *testing.T) {
 		t.Error("a repair could break a rule")
 	}
 }
+
+func TestRulesHoldThroughAliasesAndForFilledColumns(t *testing.T) {
+	tt := ruledTable("v:string,client:string", "width v char(1)", "width client char(1)")
+	settings, err := config.ParseColumns("client from _meta.client")
+	if err != nil {
+		t.Fatal(err)
+	}
+	tt.options.Columns, tt.options.Unframed = Rules(settings, false), newFake("struct<renamed|v:string>")
+	tt.expect(t, `{"renamed":"ab"}`, `{} {"/renamed":"ab","/client":"app"}`)
+}

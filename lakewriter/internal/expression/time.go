@@ -57,9 +57,10 @@ func (c *compiler) castTime(t term, to delta.Kind) term {
 	}
 	return c.apply(t, of(to), func(v Value) Value {
 		wall := v.Int
-		if from == delta.Date {
+		switch from {
+		case delta.Date:
 			wall *= dayMicros
-		} else if from == delta.Timestamp {
+		case delta.Timestamp:
 			wall = c.inRange(wall + offsetAt(wall, zone))
 		}
 		switch to {
