@@ -73,6 +73,9 @@ func listServer(cmd *cobra.Command, c *config.Config, asJSON bool) error {
 		if t.Reason != "" {
 			notes = append(notes, []string{t.Name + ":", t.Reason})
 		}
+		if t.CatalogTrouble != "" {
+			notes = append(notes, []string{t.Name + ":", "catalog entry " + t.CatalogEntry + ": " + t.CatalogTrouble})
+		}
 		for _, n := range t.Rescuing {
 			notes = append(notes, []string{t.Name + ":", fmt.Sprintf("column %s (%s) has had %s rescued; mend it with: %s", n.Column, n.Type, counted(n.Values, "value"), n.Command)})
 		}

@@ -10,13 +10,14 @@ import (
 	"golang.org/x/term"
 
 	"lakeward/internal/auth"
+	"lakeward/internal/credentials"
 )
 
 // askPasswordHash reads a new password from the terminal, or else from standard input.
 func askPasswordHash(cmd *cobra.Command) (string, error) {
 	password, err := interruptibly(cmd, func() (string, error) {
 		if !term.IsTerminal(int(os.Stdin.Fd())) {
-			return readSecretLine(os.Stdin, "standard input")
+			return credentials.ReadSecret(os.Stdin, "standard input")
 		}
 		first, err := promptUnechoed(cmd, "Password: ")
 		if err != nil {

@@ -78,7 +78,7 @@ func TestTableDamage(t *testing.T) {
 		"timestamp":    {commit, replace(`2024-`, `2025-`), `problem .*"at" has values below`},
 		"null count":   {commit, replace(`s\\":1`, `s\":0`), `problem .*"s" has 1 nulls`},
 		"stored twice": {commit, replace(`(?m)^(\{"add".*"path":")(.*)$`, "$0\n${1}copy-$2"), `problem the record at offset 0.*twice`},
-		"no appends":   {commit, replace(`"configuration":\{[^}]*\}`, `"configuration":{"delta.constraints.c":"n>0"}`), `^ok .*its log\nproblem .*another table`},
+		"no appends":   {commit, replace(`"minWriterVersion":2`, `"minWriterVersion":7,"writerFeatures":["icebergCompatV2"]`), `^ok .*its log\nproblem .*another table`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			conf := newConfig(t)

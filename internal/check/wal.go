@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"lakeward/internal/config"
+	"lakeward/internal/definitions"
 	"lakeward/internal/entry"
 	"lakeward/internal/store/lakes"
 	"lakeward/lakewriter"
@@ -118,7 +119,8 @@ func verifier() func(wal.Entry) error {
 // reportTopic returns false if the topic's table could not be read.
 func reportTopic(ctx context.Context, c *config.Config, in *wal.Inspection, t *wal.Remains, report func(Finding)) bool {
 	subject := about{"topic", t.Name, report}
-	committed, err := lakewriter.Realign(ctx, lakes.Open(c.Topic(t.Name).Lake), in, t)
+	lake := definitions.Inspected(in.State, t.Name, lakes.Open(c.Topic(t.Name).Lake), lakes.Open)
+	committed, err := lakewriter.Realign(ctx, lake, in, t)
 	if err != nil {
 		subject.say(Problem, "cannot tell what is committed: %v", err)
 		committed = t.Start

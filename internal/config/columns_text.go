@@ -162,7 +162,7 @@ func (c *Column) complete() error {
 	case c.From.Kind == FromHeader, c.From.Kind == FromKey && c.From.Path == nil:
 		c.Type = &delta.Type{Kind: delta.String}
 	}
-	if c.EpochUnit != 0 && innermost(c.Type).Kind != delta.Timestamp {
+	if c.EpochUnit != 0 && innermost(c.Type).Kind != delta.Timestamp && innermost(c.Type).Kind != delta.TimestampNTZ {
 		return fmt.Errorf("epoch_unit is for timestamps, and the type is %s", c.Type)
 	}
 	return nil

@@ -48,6 +48,7 @@ func TestDefaults(t *testing.T) {
 		Defaults: Topic{
 			Format: FormatAuto, Timezone: time.UTC, Partitions: 1, CommitInterval: time.Second, intervalByLake: true,
 			Lake: filepath.Join(here, "lake"), QuotaBytes: 4 << 30, Widen: true, WidenLimitBytes: 256 << 20,
+			Upkeep: Upkeep{Scope: UpkeepOwn, FileSizeBytes: 128 << 20, FileRetention: 12 * time.Hour, LogRetention: day},
 		},
 	}
 	if !reflect.DeepEqual(got, want) {
@@ -124,7 +125,7 @@ func TestFirstMatchingPatternAloneApplies(t *testing.T) {
 				"logs.web":   {Format: FormatText, Timezone: paris, Evolve: true, Partitions: 4, CommitInterval: time.Minute, Lake: "/cold store", QuotaBytes: 10_000_000},
 				"logsXweb":   {Format: FormatBytes, Timezone: time.UTC, Evolve: false, Partitions: 1, CommitInterval: 2 * time.Second, Lake: "/lake", QuotaBytes: 256 << 20},
 			} {
-				want.Widen, want.WidenLimitBytes = true, 256<<20
+				want.Widen, want.WidenLimitBytes, want.Upkeep = true, 256<<20, c.Defaults.Upkeep
 				if got := c.Topic(topic); !reflect.DeepEqual(got, want) {
 					t.Errorf("%s: got %+v, want %+v", topic, got, want)
 				}

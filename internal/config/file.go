@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -104,6 +105,12 @@ func (f *file) mapping(n *yaml.Node, known []string) (values map[string]given, t
 			values[key.Value] = given{text, fmt.Sprintf("%s:%d: %s", f.name, key.Line, key.Value)}
 		case key.Value == columnsKey && value.Kind != yaml.ScalarNode:
 			return nil, nil, f.errorAt(key, `columns is not a mapping; write each as "name: type", without a dash`)
+		case key.Value == "partition_by" && value.Kind == yaml.SequenceNode:
+			var items []string
+			if value.Decode(&items) != nil {
+				return nil, nil, f.errorAt(key, "partition_by is not a list of names; write it like [region, date(sent_at)]")
+			}
+			values[key.Value] = given{strings.Join(items, ", "), fmt.Sprintf("%s:%d: %s", f.name, key.Line, key.Value)}
 		case value.Kind != yaml.ScalarNode || isNull(value):
 			return nil, nil, f.errorAt(key, "%s needs a single value; give it one or remove the key", key.Value)
 		default:

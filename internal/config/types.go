@@ -29,6 +29,7 @@ var typeNames = map[string]delta.Kind{
 	"binary": delta.Binary, "bytes": delta.Binary, "varbinary": delta.Binary, "blob": delta.Binary, "bytea": delta.Binary,
 	"date":      delta.Date,
 	"timestamp": delta.Timestamp, "timestamptz": delta.Timestamp, "timestamp_ltz": delta.Timestamp, "datetime": delta.Timestamp,
+	"timestamp_ntz": delta.TimestampNTZ, "variant": delta.Variant,
 	"struct": delta.Struct, "array": delta.Array, "list": delta.Array, "map": delta.Map,
 }
 
@@ -68,8 +69,8 @@ func (w *words) dataType(depth, lists int) *delta.Type {
 		w.fields(t, depth+1, lists)
 	case kind > delta.Struct:
 		if w.need("<"); kind == delta.Map {
-			if t.Key = w.dataType(depth+1, lists+1); t.Key.Kind >= delta.Struct {
-				w.fail("a map's key cannot be a struct, an array or a map")
+			if t.Key = w.dataType(depth+1, lists+1); t.Key.Kind >= delta.Variant {
+				w.fail("a map's key cannot be a variant, a struct, an array or a map")
 			}
 			w.need(",")
 		}

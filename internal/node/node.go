@@ -261,6 +261,7 @@ func (n *Node) Tables() []status.Table {
 		tables = append(tables, status.Table{
 			Name: t.Name, Location: t.Location, State: t.State, Reason: t.Reason, Version: t.Version,
 			PendingRecords: t.PendingRecords, PendingBytes: t.PendingBytes, LastCommit: t.LastCommit.UTC(), Rescuing: t.Rescuing,
+			CatalogEntry: t.CatalogEntry, CatalogTrouble: t.CatalogTrouble,
 		})
 	}
 	return tables
