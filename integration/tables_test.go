@@ -34,8 +34,13 @@ func (s *server) awaitRows(table string, want int) {
 				return rows >= want
 			}
 			must(s.t, err)
-			for _, action := range decodeAll[struct{ Add *struct{ Stats string } }](s.t, commit) {
-				if action.Add != nil {
+			for _, action := range decodeAll[struct {
+				Add *struct {
+					Stats      string
+					DataChange bool
+				}
+			}](s.t, commit) {
+				if action.Add != nil && action.Add.DataChange {
 					rows += decodeAll[struct{ NumRecords int }](s.t, []byte(action.Add.Stats))[0].NumRecords
 				}
 			}

@@ -136,12 +136,12 @@ type lagWatch struct {
 
 // watchLag is called as commits go by, so a table that is stuck, which no rest would help, never counts.
 func (k *keeper) watchLag() {
-	end, now, allowed := k.log.Extent(k.name).End, time.Now(), 2*k.interval+lagGrace
+	end, now := k.log.Extent(k.name).End, time.Now()
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.health.committed >= k.lag.end {
 		k.lag = lagWatch{end, now}
-	} else if now.Sub(k.lag.at) > allowed {
+	} else if allowed := 2*k.interval + lagGrace; now.Sub(k.lag.at) > allowed {
 		k.gates.laggingUntil.Store(now.Add(min(allowed, deferMax)).UnixNano())
 	}
 }

@@ -151,7 +151,8 @@ func (c *Cleaning) CleanLog(ctx context.Context) (deleted Deleted, err error) {
 	if err != nil {
 		return deleted, err
 	}
-	found := parseListing(c.checkpoints, min(c.keepLog-1, c.options.Vacuumed, pointed)).checkpoints
+	upTo := min(c.keepLog-1, c.options.Vacuumed, pointed)
+	found := parseListing(c.checkpoints, upTo).withV2(c.checkpoints, upTo).checkpoints
 	if len(found) == 0 {
 		return deleted, nil
 	}
@@ -217,13 +218,18 @@ func (c *Cleaning) deleteSidecars(ctx context.Context, deleted *Deleted) error {
 		return nil
 	}
 	l := c.table.log
-	found, err := l.list(ctx, -1, latest)
+	listed, err := l.store.List(ctx, l.path(""), "")
 	if err != nil {
 		return err
 	}
 	used := map[string]bool{}
-	for _, remaining := range found.checkpoints {
-		names, err := l.sidecarsOf(ctx, remaining)
+	for _, name := range listed {
+		// Whatever may be a checkpoint counts, complete or not.
+		version, known := versionOfLogFile(name)
+		if !known || !strings.HasPrefix(name[versionDigits:], ".checkpoint.") {
+			continue
+		}
+		names, err := l.sidecarsOf(ctx, checkpoint{version: version, parts: []string{name}})
 		if err != nil {
 			return fmt.Errorf("looking for unused sidecars: %w", err)
 		}
