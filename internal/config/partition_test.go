@@ -48,3 +48,11 @@ func FuzzParsePartitionBy(f *testing.F) {
 		}
 	})
 }
+
+func TestPartitionByAsAListAndAsATopicConfig(t *testing.T) {
+	topic := mustLoad(t, "topics:\n  - match: t\n    partition_by: [region, hour(device.at)]\n", nil).Topic("t")
+	changed, err := topic.With(map[string]string{"lakeward.partition.by": "date(at)"})
+	if topic.PartitionBy != "region, hour(device.at)" || changed.PartitionBy != "date(at)" || err != nil {
+		t.Errorf("%q, and then %q, %v", topic.PartitionBy, changed.PartitionBy, err)
+	}
+}
