@@ -5,9 +5,12 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
@@ -85,8 +88,8 @@ func (b bucket) List(ctx context.Context, q object.Query) (page object.Page, err
 	var items []*container.BlobItem
 	if q.Folders {
 		out, err := b.client.NewListBlobsHierarchyPager("/", &container.ListBlobsHierarchyOptions{
-			Prefix: optional(q.Prefix), StartFrom: optional(q.After), Marker: optional(q.Token),
-		}).NextPage(ctx)
+			Prefix: optional(q.Prefix), Marker: optional(q.Token),
+		}).NextPage(context.WithValue(ctx, startFrom{}, q.After))
 		if err != nil || out.Segment == nil {
 			return page, listError(err)
 		}
@@ -109,6 +112,17 @@ func (b bucket) List(ctx context.Context, q object.Query) (page object.Page, err
 		}
 	}
 	return page, nil
+}
+
+// startFrom is a key of contexts, and the policy that puts its value in a request.
+// This version of the SDK drops its own StartFrom option, and later ones link Apache Arrow.
+type startFrom struct{}
+
+func (startFrom) Do(request *policy.Request) (*http.Response, error) {
+	if key, _ := request.Raw().Context().Value(startFrom{}).(string); key != "" {
+		request.Raw().URL.RawQuery += "&startFrom=" + strings.ReplaceAll(url.QueryEscape(key), "+", "%20")
+	}
+	return request.Next()
 }
 
 func listError(err error) error {

@@ -79,6 +79,7 @@ func (s Settings) Connect() (object.Bucket, error) {
 func (s Settings) client(u *url.URL) (*container.Client, error) {
 	// A silent retry of a conditional put reports our own object as another's.
 	options := &container.ClientOptions{ClientOptions: azcore.ClientOptions{Transport: object.NewClient(), Retry: policy.RetryOptions{MaxRetries: -1}}}
+	options.PerCallPolicies = []policy.Policy{startFrom{}}
 	switch {
 	case s.key != "":
 		credential, err := container.NewSharedKeyCredential(s.Place.Account, s.key)

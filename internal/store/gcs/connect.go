@@ -20,7 +20,7 @@ import (
 
 const (
 	googleEndpoint = "https://storage.googleapis.com"
-	scope          = "https://www.googleapis.com/auth/devstorage.read_write"
+	scope          = "https://www.googleapis.com/auth/cloud-platform"
 	// tokenTimeout stands in for a request's context, which a token source does not take.
 	tokenTimeout    = 10 * time.Second
 	refusalBytesMax = 64 << 10

@@ -38,7 +38,7 @@ func (s *Store) probe(ctx context.Context, name string) error {
 		return ErrUnconditional
 	} else if err != nil {
 		// Nothing that it matches is true of the caller's own object.
-		return errors.Join(opaque(err), ctx.Err())
+		return opaqueBut(ctx, err)
 	}
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), probeRemovalTimeout)
@@ -51,6 +51,6 @@ func (s *Store) probe(ctx context.Context, name string) error {
 	case errors.Is(err, fs.ErrExist):
 		return nil
 	default:
-		return errors.Join(opaque(err), ctx.Err())
+		return opaqueBut(ctx, err)
 	}
 }

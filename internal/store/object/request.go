@@ -121,6 +121,14 @@ func refusedWith(err error, status int) bool {
 // fs.ErrNotExist, and must not pass for a missing object.
 func opaque(err error) error { return errors.New(scrub(err.Error())) }
 
+// opaqueBut is opaque, but still matches the end of ctx.
+func opaqueBut(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return fmt.Errorf("%w (%w)", opaque(err), ctx.Err())
+	}
+	return opaque(err)
+}
+
 // A shared access signature and the id of Google's uploads travel in the query.
 var urlSecrets = regexp.MustCompile(`(https?://)(?:[^\s"/]*@)?([^\s"?]*)(?:\?[^\s"]*)?`)
 

@@ -40,7 +40,7 @@ func (s *Store) connection(ctx context.Context) (Bucket, error) {
 		bounded, cancel := context.WithTimeout(ctx, s.shared.options.Timeout)
 		defer cancel()
 		if s.bucket, err = s.connect(bounded); err != nil {
-			return errors.Join(opaque(err), ctx.Err())
+			return opaqueBut(ctx, err)
 		}
 		return nil
 	})
