@@ -74,7 +74,7 @@ func TestMappedColumns(t *testing.T) {
 		"id of another column":    {added: mappedField("x", 1), conflict: "unused id above 3"},
 		"no id":                   {added: strings.Replace(idField, "id", "x", 1), conflict: "needs a physical name"},
 		"id taken meanwhile":      {added: mappedField("x", 4), winner: mappedMetadata(4, id), conflict: "unused id above 4"},
-		"dropped and added again": {winner: mappedMetadata(4, mappedField("id", 4)), conflict: "another column than it was"},
+		"dropped and added again": {winner: mappedMetadata(4, mappedField("id", 4)), conflict: "replaced by another"},
 		"renamed":                 {winner: mappedMetadata(3, mappedField("key", 1)), conflict: `"id" is gone`},
 	} {
 		t.Run(name, func(t *testing.T) {

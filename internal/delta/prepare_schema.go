@@ -14,9 +14,6 @@ const highestColumnIDProperty = "delta.columnMapping.maxColumnId"
 
 func (d *draft) takeSchema(r Range) error {
 	current := d.next.schema
-	if err := checkSameColumns(r.Schema, current); err != nil && len(r.Files) > 0 {
-		return fmt.Errorf("its files no longer fit the schema: %w; encode the range again", err)
-	}
 	switch {
 	case r.Schema == r.Base || identical(r.Schema, r.Base):
 		if err := fits(r.Schema, current); err != nil && len(r.Files) > 0 {
@@ -72,25 +69,6 @@ func (d *draft) setSchema(schema *Type) error {
 	}
 	d.next.metadata, d.next.protocol = &m, d.next.protocol.forSchema(schema)
 	return d.next.checkWritable()
-}
-
-// checkSameColumns passes if each field of file that table has too is the same
-// column. With mapping, one that was dropped and added again is not.
-func checkSameColumns(file, table *Type) error {
-	if file == nil || table == nil || file == table {
-		return nil
-	}
-	mapped, columns := Layout{Mapped: true}, fieldsByName(table)
-	for _, field := range file.Fields {
-		column, found := columns[field.Name]
-		if found && mapped.PhysicalName(field) != mapped.PhysicalName(column) {
-			return fmt.Errorf("column %q is another column than it was", field.Name)
-		}
-		if err := checkSameColumns(field.Type, column.Type); err != nil {
-			return err
-		}
-	}
-	return errors.Join(checkSameColumns(file.Key, table.Key), checkSameColumns(file.Element, table.Element))
 }
 
 // highestColumnID returns the maxColumnId for a schema that follows that of s.
