@@ -37,6 +37,10 @@ func versionOfCommit(name string) int {
 	return version
 }
 
+func (s *server) lastVersion(table string) int {
+	return versionOfCommit(slices.Max(s.logFiles(table, "*.json")))
+}
+
 // merges returns the versions that compaction has committed.
 func (s *server) merges(table string) (versions []int) {
 	for _, name := range s.logFiles(table, "*.json") {
@@ -72,13 +76,14 @@ func TestInteropReadersTravelAfterCleanUpAndVacuum(t *testing.T) {
 	})
 	s.stop()
 
-	// Without upkeep, the versions from here on stay for as long as the readers take.
-	s = serve(t, dir, "--commit-interval=1ms", "--upkeep=off")
-	commits := s.logFiles("events", "*.json")
-	first, before := versionOfCommit(commits[0]), versionOfCommit(commits[len(commits)-1])
+	// The versions from here on must stay for as long as the readers take.
+	spark.Shared(t).SQL(t, "ALTER TABLE "+spark.Path(table)+
+		" SET TBLPROPERTIES ('delta.deletedFileRetentionDuration' = 'interval 3 days', 'delta.logRetentionDuration' = 'interval 3 days')")
+	s = serve(t, dir, "--commit-interval=1ms")
+	first, before := versionOfCommit(s.logFiles("events", "*.json")[0]), s.lastVersion("events")
 	s.trickle("events", 120, 125)
 	s.stop()
-	got := strings.Fields(string(readers.Run(t, "testdata/upkeep_travel.py", table, "50", fmt.Sprint(before), fmt.Sprint(before+5))))
+	got := strings.Fields(string(readers.Run(t, "testdata/upkeep_travel.py", table, "50", fmt.Sprint(before), fmt.Sprint(s.lastVersion("events")))))
 	if !slices.Equal(got, []string{"gone", "120", "125"}) {
 		t.Errorf("delta-rs found %v", got)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"lakeward/internal/config"
 	"lakeward/internal/delta"
 	"lakeward/internal/store"
 	"lakeward/wal"
@@ -56,7 +57,8 @@ func newCleaner(w ward, first time.Time) *cleaner {
 	key := cleanStatePrefix + w.dir + "/"
 	_ = w.log.State([]byte(key), func(_, value []byte) error {
 		var saved cleanState
-		if json.Unmarshal(value, &saved) == nil {
+		// A state without a table id is of one that was not ours to clean, which it may be now.
+		if json.Unmarshal(value, &saved) == nil && (saved.TableID != "" || w.upkeep.Scope != config.UpkeepAll) {
 			c.state = saved
 		}
 		return nil
@@ -81,7 +83,7 @@ func (c *cleaner) due(now time.Time) time.Time {
 func (c *cleaner) run(ctx context.Context) error {
 	activity, before := c.activity(), c.state
 	err := c.holding(ctx, &c.cleaning, func(ctx context.Context) error {
-		if activity == c.seen && c.now().After(c.state.Until) {
+		if activity == c.seen && (c.state.Version >= 0 || c.isRejected) && c.now().After(c.state.Until) {
 			var changed bool
 			err := c.gates.logs.do(ctx, func() (err error) {
 				changed, err = delta.HasCommitsAfter(ctx, c.store, c.dir, c.state.Version)
@@ -113,8 +115,7 @@ func (c *cleaner) clean(ctx context.Context) error {
 	}
 	now, s := c.now(), &c.state
 	if !c.tends(snapshot) {
-		// Its version is not kept, so that the table is seen if the settings come to include it.
-		*s = cleanState{Version: -1, Due: now.Add(dormantCheck)}
+		*s = cleanState{Version: snapshot.Version(), Due: now.Add(dormantCheck)}
 		if snapshot.Version() >= 0 {
 			s.Period = dormantCheck
 		}

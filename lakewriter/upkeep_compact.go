@@ -32,6 +32,7 @@ type compactor struct {
 	leftAlone map[string]bool
 	// foreignID is a table that is not ours to compact.
 	foreignID string
+	conflicts int
 	// noted and passed belong to confirmedUpTo.
 	noted  landed
 	passed int64
@@ -245,8 +246,11 @@ func (c *compactor) commit(ctx context.Context, change delta.Replacement) (outco
 		c.health.version = max(c.health.version, c.snapshot.Version())
 		c.mu.Unlock()
 	}
-	if overtaken(outcome, err) {
-		err = errNotNow // Another writer has rewritten the same files, which is routine.
+	// That another writer has rewritten the same files is routine, unless it goes on.
+	if !overtaken(outcome, err) {
+		c.conflicts = 0
+	} else if c.conflicts++; c.conflicts <= quickRetries {
+		err = errNotNow
 	}
 	return outcome, err
 }

@@ -172,4 +172,3 @@ func (r *keptRig) loseAllPatience() {
 }
 
 func (r *keptRig) unhook() { r.hook.Store(nil) }
-
