@@ -105,7 +105,7 @@ func withLog(t *testing.T, c *config.Config, dir string, commit bool, work func(
 	must(t, err)
 	must(t, log.Append(work).Wait(t.Context()))
 	if commit {
-		writer := lakewriter.New(lakewriter.Options{Store: openLake, Settings: c.Topic})
+		writer := lakewriter.New(lakewriter.Options{Store: lakes.Open, Settings: c.Topic})
 		must(t, writer.Attach(log, 0))
 		must(t, writer.Detach(t.Context(), log))
 	}

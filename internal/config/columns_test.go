@@ -18,7 +18,7 @@ func TestTypesAsSQLSpellsThem(t *testing.T) {
 		"map<text, array<tinyint>>":              "map<string,array<byte>>",
 		"struct<a int, `b ``c`: struct<d:bool>>": "struct<a:integer,b `c:struct<d:boolean>>",
 		"strng":                                  `nearest known one is "string"`,
-		"timestamp_ntz":                          "unknown type",
+		"timestamp_ntz":                          "timestamp_ntz",
 		"decimal":                                "needs its digits",
 		"decimal(39,0)":                          "1 to 38 digits",
 		"decimal(2,3)":                           "1 to 38 digits",
