@@ -14,6 +14,7 @@ import (
 	"lakeward/internal/delta"
 	"lakeward/internal/warn"
 	"lakeward/lakewriter/internal/catalog"
+	"lakeward/lakewriter/internal/decode"
 	"lakeward/wal"
 )
 
@@ -145,7 +146,13 @@ func (f *finder) find(ctx context.Context, topic string) (string, error) {
 	case table.Version() < 0:
 		return "", parkedf("there is no Delta log at %s; create the table there, or correct the entry", location)
 	}
-	return location, table.Writable()
+	if err := table.Writable(); err != nil {
+		return "", err
+	}
+	if err := decode.CheckTable(table.Schema(), table.Layout(), settings.Timezone); err != nil {
+		return "", parkedError{err}
+	}
+	return location, nil
 }
 
 type missingEntry string

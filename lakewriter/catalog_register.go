@@ -21,8 +21,8 @@ const (
 	// lastRoundMax is how long stopping waits for the catalog. The next start catches up.
 	lastRoundMax = 3 * time.Second
 	// recheckInterval is how soon a change to the entry of a table that gets commits is noticed.
-	recheckInterval              = 15 * time.Minute
-	entryRetryMin, entryRetryMax = time.Second, 5 * time.Minute
+	recheckInterval                    = 15 * time.Minute
+	entryRetryFirst, entryRetryLongest = time.Second, 5 * time.Minute
 )
 
 // registrar keeps the entries of one log's tables in step with them, and watches those of
@@ -120,7 +120,7 @@ func (e entryState) due(s sighting) bool {
 	case e.checked.IsZero(), s.settings.Location != e.location:
 		return true
 	case e.trouble != nil:
-		return since >= min(entryRetryMin<<min(e.failures-1, 16), entryRetryMax)
+		return since >= min(entryRetryFirst<<min(e.failures-1, 16), entryRetryLongest)
 	case s.settings.Location == "" && s.schema != e.schema && !s.schema.Equal(e.schema):
 		return true
 	}
@@ -173,7 +173,7 @@ func (r *registrar) record(s sighting, state entryState) {
 		return
 	}
 	r.failing.WithLabelValues(s.name).Set(1)
-	if old.trouble == nil || time.Since(old.checked) >= entryRetryMax {
+	if old.trouble == nil || time.Since(old.checked) >= entryRetryLongest {
 		s.logger.Warn("the table's entry in the catalog is not in order; commits go on", "entry", state.name, "reason", state.trouble)
 	}
 }

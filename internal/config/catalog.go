@@ -169,7 +169,7 @@ func (c *Config) CheckCatalog() error {
 	case kind == Unity && some(func(t TopicCatalog) bool { return t.Mode == CatalogRegister && t.Catalog == "" }):
 		return errors.New("tables are registered in Unity Catalog under a catalog and a schema; give both, like --catalog-schema main.raw, or set --catalog-mode to lookup or off")
 	case kind != Unity && some(func(t TopicCatalog) bool { return t.Mode == CatalogRegister && t.Catalog != "" }):
-		return errors.New("Hive Metastore and Glue take only a database in --catalog-schema; leave out the part before the dot")
+		return errors.New("for Hive Metastore and Glue, --catalog-schema is only a database; leave out the part before the dot")
 	case kind == Hive && some(func(t TopicCatalog) bool { return strings.Contains(t.Schema, "-") }):
 		return errors.New("a database of Hive Metastore cannot have '-' in its name; give --catalog-schema one with '_'")
 	}

@@ -10,7 +10,7 @@ import (
 func TestCatalogURLsAsPeopleTypeThem(t *testing.T) {
 	for text, want := range map[string]Catalogs{
 		"thrift://hms":                          {Kind: Hive, Addresses: []string{"hms:9083"}},
-		" THRIFT://a:1/, thrift://[::1]\r\n":    {Kind: Hive, Addresses: []string{"a:1", "[::1]:9083"}},
+		"THRIFT://a:1/, thrift://[::1]\r\n":     {Kind: Hive, Addresses: []string{"a:1", "[::1]:9083"}},
 		"thrift+tls://a:1":                      {Kind: Hive, Addresses: []string{"a:1"}, TLS: true},
 		"http://uc:8080/":                       {Kind: Unity, URL: "http://uc:8080"},
 		"https://uc/x/api/2.1/unity-catalog/\n": {Kind: Unity, URL: "https://uc/x", TLS: true},

@@ -2,6 +2,7 @@ package node
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -181,4 +182,24 @@ func TestLookUpsAreBoundedAndHoldUpNothing(t *testing.T) {
 		t.Errorf("the answers are %.300s", answers)
 	}
 	send(t, n, "known", 1)
+}
+
+func TestATableThatCouldNeverTakeRecordsIsRefused(t *testing.T) {
+	l, c := withCatalog(t)
+	fs := vfs.NewMem()
+	n, _, _ := run(t, c, on(fs))
+	for want, parts := range map[string][2]string{
+		"catalogManaged": {`{"minReaderVersion":3,"minWriterVersion":7,"readerFeatures":["catalogManaged"],"writerFeatures":["catalogManaged"]}`, `{}`},
+		"odd":            {`{"minReaderVersion":1,"minWriterVersion":3}`, `{"delta.constraints.odd":"xxhash64(id) > 0"}`},
+	} {
+		commit := `{"protocol":` + parts[0] + "}\n" + `{"metaData":{"id":"1","format":{"provider":"parquet"},"partitionColumns":[],"configuration":` + parts[1] +
+			`,"schemaString":"{\"type\":\"struct\",\"fields\":[{\"name\":\"id\",\"type\":\"long\",\"nullable\":true,\"metadata\":{}}]}"}}`
+		name := fmt.Sprint("t", len(want))
+		must(t, store.Local(fs, "/theirs").Put(t.Context(), name+"/_delta_log/00000000000000000000.json", []byte(commit)))
+		l.point("main.sales."+name, "/theirs/"+name)
+		_, errs := n.broker.NewStream(auth.Anonymous).CreateTopics(t.Context(), []broker.NewTopic{{Name: "sales." + name, Partitions: -1}}, false)
+		if !errors.Is(errs[0], broker.ErrTopicName) || !strings.Contains(errs[0].Error(), want) {
+			t.Errorf("got %v, want %q", errs[0], want)
+		}
+	}
 }
