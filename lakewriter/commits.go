@@ -55,7 +55,7 @@ func (t *table) awaitConfirmation(l landed) {
 	queue := t.commits.unconfirmed
 	if l.to > t.progress.Offset && (len(queue) == 0 || l.to > queue[len(queue)-1].to) {
 		l.at = time.Now()
-		t.commits.unconfirmed = append(queue, l)
+		t.commits.unconfirmed = append(t.commits.unconfirmed, l)
 	}
 }
 
