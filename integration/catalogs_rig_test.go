@@ -125,7 +125,7 @@ func startGlue(t *testing.T) *outsideCatalog {
 	cmd := exec.CommandContext(t.Context(), pythonWith(t, catalogScript(t, "glue-requirements.txt")), catalogScript(t, "glue.py"))
 	cmd.Env = aws
 	c := startCatalog(t, cmd)
-	c.variables = append(aws, "LAKEWARD_CATALOG=glue://", "AWS_ENDPOINT_URL_GLUE="+c.link.url)
+	c.variables = slices.Concat(aws, []string{"LAKEWARD_CATALOG=glue://", "AWS_ENDPOINT_URL_GLUE=" + c.link.url})
 	return c
 }
 
