@@ -224,7 +224,8 @@ func TestAMergeThatWasOverwrittenDoublesNoRow(t *testing.T) {
 	r.trickle(2, 10)
 	r.settle()
 	r.must(r.store().Put(t.Context(), "t/_delta_log/00000000000000000002.json", []byte(`{"commitInfo":{}}`)))
-	r.pass(14)
+	r.pass(2)
+	r.pass(1) // The first try fails, and the next reads the table again.
 	r.expect("t", "id", "0 1 2 3 4 5 6 7 8 9")
 }
 
