@@ -8,12 +8,12 @@ import (
 
 func TestLakeSpellings(t *testing.T) {
 	for text, want := range map[string]string{
-		" s3a://bucket/lake/\r\n": "s3://bucket/lake",
-		"file:/srv/lake/":         "/srv/lake",
-		"FILE:///srv/a%20b":       "/srv/a b",
-		"/srv/s3://x":             "/srv/s3:/x",
+		"s3a://bucket/lake/": "s3://bucket/lake",
+		"file:/srv/lake/":    "/srv/lake",
+		"FILE:///srv/a%20b":  "/srv/a b",
+		"/srv/s3://x":        "/srv/s3:/x",
 	} {
-		if got, err := ParseLake(text); err != nil || got != want {
+		if got, err := ParseLake(" " + text + "\r\n"); err != nil || got != want {
 			t.Errorf("%q gives %q, %v; want %q", text, got, err, want)
 		}
 	}

@@ -104,7 +104,7 @@ func (b *bucket) Put(ctx context.Context, key string, body *io.SectionReader, if
 	if ifAbsent {
 		address += "&ifGenerationMatch=0"
 	}
-	response, err := b.call(ctx, http.MethodPost, address, http.Header{"Content-Type": {"application/octet-stream"}, "X-Goog-Hash": {sum.header()}}, body) //nolint:bodyclose // discard does.
+	response, err := b.call(ctx, http.MethodPost, address, http.Header{"Content-Type": {"application/octet-stream"}, "X-Goog-Hash": {sum.header()}}, body)
 	if err != nil {
 		return means(means(err, http.StatusNotFound, object.ErrNoBucket), http.StatusPreconditionFailed, fs.ErrExist)
 	}
@@ -113,7 +113,7 @@ func (b *bucket) Put(ctx context.Context, key string, body *io.SectionReader, if
 }
 
 func (b *bucket) Delete(ctx context.Context, key string) error {
-	response, err := b.call(ctx, http.MethodDelete, b.objects()+"/"+url.PathEscape(key), nil, nil) //nolint:bodyclose // discard does.
+	response, err := b.call(ctx, http.MethodDelete, b.objects()+"/"+url.PathEscape(key), nil, nil)
 	if err != nil {
 		return b.missing(ctx, key, err)
 	}
@@ -132,7 +132,7 @@ func (b *bucket) List(ctx context.Context, q object.Query) (page object.Page, er
 	if q.Folders {
 		values.Set("delimiter", "/")
 	}
-	response, err := b.call(ctx, http.MethodGet, b.objects()+"?"+values.Encode(), nil, nil) //nolint:bodyclose // discard does.
+	response, err := b.call(ctx, http.MethodGet, b.objects()+"?"+values.Encode(), nil, nil)
 	if err != nil {
 		return page, means(err, http.StatusNotFound, object.ErrNoBucket)
 	}

@@ -26,7 +26,7 @@ type upload struct {
 }
 
 func (b *bucket) Begin(ctx context.Context, key string) (object.Upload, error) {
-	response, err := b.call(ctx, http.MethodPost, b.uploads("resumable", key), nil, nil) //nolint:bodyclose // discard does.
+	response, err := b.call(ctx, http.MethodPost, b.uploads("resumable", key), nil, nil)
 	if err != nil {
 		return nil, means(err, http.StatusNotFound, object.ErrNoBucket)
 	}
@@ -53,7 +53,7 @@ func (u *upload) Send(ctx context.Context, p object.Part) error {
 	if p.Last {
 		header = http.Header{"Content-Range": {fmt.Sprintf("bytes %d-%d/%d", start, end-1, end)}, "X-Goog-Hash": {sum.header()}}
 	}
-	response, err := u.call(ctx, http.MethodPut, u.session, header, p.Body) //nolint:bodyclose // discard does.
+	response, err := u.call(ctx, http.MethodPut, u.session, header, p.Body)
 	if err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func (u *upload) Send(ctx context.Context, p object.Part) error {
 func (u *upload) Finish(context.Context, int) error { return nil }
 
 func (u *upload) Abort(ctx context.Context) error {
-	response, err := u.call(ctx, http.MethodDelete, u.session, nil, nil) //nolint:bodyclose // discard does.
+	response, err := u.call(ctx, http.MethodDelete, u.session, nil, nil)
 	if err == nil {
 		discard(response)
 	} else if refusal := (*object.Refusal)(nil); errors.As(err, &refusal) && refusal.Status == statusCancelled {

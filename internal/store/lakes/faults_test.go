@@ -27,7 +27,7 @@ func testMissingBucket(t *testing.T, server *cloudtest.Server) {
 }
 
 func testForbidden(t *testing.T, server *cloudtest.Server) {
-	r := probed(t, server, object.Options{})
+	r := probed(t, server)
 	seen := r.first(always, refuse(http.StatusForbidden, "AccessDenied"))
 	wantFailures(t, r, "check the credentials")
 	if seen.Load() != 7 {
@@ -56,7 +56,7 @@ func testNotAStore(t *testing.T, server *cloudtest.Server) {
 }
 
 func testRetries(t *testing.T, server *cloudtest.Server) {
-	r := probed(t, server, object.Options{})
+	r := probed(t, server)
 	for i, fault := range []cloudtest.Fault{refuse(http.StatusServiceUnavailable, "SlowDown"), refuse(http.StatusTooManyRequests, "Busy"), cloudtest.Down} {
 		r.first(3, fault)
 		must(t, r.PutIfAbsent(t.Context(), fmt.Sprint(i), []byte("ours")))
@@ -79,7 +79,7 @@ func testRetries(t *testing.T, server *cloudtest.Server) {
 
 // https://github.com/aws/aws-sdk-java-v2/issues/6580: the retry of a put that succeeded is refused.
 func testLostAnswer(t *testing.T, server *cloudtest.Server) {
-	r := probed(t, server, object.Options{})
+	r := probed(t, server)
 	r.first(1, cloudtest.LoseAnswer)
 	must(t, r.PutIfAbsent(t.Context(), "a", []byte("ours")))
 	r.first(1, cloudtest.LoseAnswer)
@@ -100,7 +100,7 @@ func testLostAnswer(t *testing.T, server *cloudtest.Server) {
 
 // https://github.com/delta-io/delta-rs/issues/268: a put that was given up lands all the same.
 func testLatePut(t *testing.T, server *cloudtest.Server) {
-	r := probed(t, server, object.Options{})
+	r := probed(t, server)
 	ctx, giveUp := context.WithCancel(t.Context())
 	given, landed := make(chan struct{}), make(chan struct{})
 	r.first(1, func(_ http.ResponseWriter, request *http.Request, server http.Handler) {
@@ -152,7 +152,7 @@ func testIgnoredCondition(t *testing.T, server *cloudtest.Server) {
 
 // https://github.com/apache/arrow-rs-object-store/issues/852: a conflict does not prove that the object exists.
 func testConflict(t *testing.T, server *cloudtest.Server) {
-	r, conflict := probed(t, server, object.Options{}), refuse(http.StatusConflict, "ConditionalRequestConflict")
+	r, conflict := probed(t, server), refuse(http.StatusConflict, "ConditionalRequestConflict")
 	r.first(always, conflict)
 	if err := r.PutIfAbsent(t.Context(), "a", nil); err == nil || errors.Is(err, fs.ErrExist) {
 		t.Errorf("got %v", err)

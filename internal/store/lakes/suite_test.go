@@ -45,8 +45,8 @@ func newRig(t *testing.T, server *cloudtest.Server, o object.Options) rig {
 }
 
 // probed returns a rig whose next conditional put is the test's own.
-func probed(t *testing.T, server *cloudtest.Server, o object.Options) rig {
-	r := newRig(t, server, o)
+func probed(t *testing.T, server *cloudtest.Server) rig {
+	r := newRig(t, server, object.Options{})
 	must(t, r.Store.(*object.Store).Probe(t.Context(), ""))
 	return r
 }

@@ -20,8 +20,11 @@ const (
 	Azure Cloud = "azblob"
 )
 
-// maxPrefixBytes leaves room for tables and files in a key of 1,024 bytes.
-const maxPrefixBytes = 700
+const (
+	maxBucketBytes = 255
+	// maxPrefixBytes leaves room for tables and files in a key of 1,024 bytes.
+	maxPrefixBytes = 700
+)
 
 // AzureDomains are those of Azure's public, Chinese and US government clouds. A
 // URL may name no other, as its host is sent this process's credentials.
@@ -29,7 +32,7 @@ var AzureDomains = []string{"core.windows.net", "core.chinacloudapi.cn", "core.u
 
 var (
 	schemePattern = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]*)://`)
-	bucketPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,254}$`)
+	bucketPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 	azureHost     = regexp.MustCompile(`^([a-z0-9]+)\.(?:dfs|blob)\.(.+)$`)
 
 	clouds = map[string]Cloud{
@@ -100,7 +103,7 @@ func (l Location) check(rest string) error {
 		return errors.New("a lake's URL takes no options; give the region, endpoint and credentials in the environment")
 	case strings.ContainsAny(l.Bucket, "@:"):
 		return errors.New("a lake's URL holds no credentials or port; give those in the environment, as AWS_ACCESS_KEY_ID and AWS_ENDPOINT_URL do")
-	case !bucketPattern.MatchString(l.Bucket):
+	case !bucketPattern.MatchString(l.Bucket), len(l.Bucket) > maxBucketBytes:
 		return fmt.Errorf("no bucket is named; write %s://bucket/prefix", l.Cloud)
 	case len(l.Prefix) > maxPrefixBytes:
 		return fmt.Errorf("the prefix is over %d bytes; choose a shorter one", maxPrefixBytes)

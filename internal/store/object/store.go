@@ -9,10 +9,14 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"time"
 
 	"lakeward/internal/store"
 	"lakeward/internal/store/location"
 )
+
+// connectTimeout is the time for finding credentials, which can take several requests or a program.
+const connectTimeout = 30 * time.Second
 
 // Store is a store.Store under a prefix of a bucket.
 type Store struct {
@@ -37,7 +41,7 @@ func (s *Shared) Open(place location.Location, connect func(context.Context) (Bu
 
 func (s *Store) connection(ctx context.Context) (Bucket, error) {
 	err := s.connected.do(ctx, func() (err error) {
-		bounded, cancel := context.WithTimeout(ctx, s.shared.options.Timeout)
+		bounded, cancel := context.WithTimeout(ctx, connectTimeout)
 		defer cancel()
 		if s.bucket, err = s.connect(bounded); err != nil {
 			return opaqueBut(ctx, err)

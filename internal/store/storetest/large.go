@@ -24,8 +24,8 @@ func Noise(sizeBytes int) []byte {
 
 // testLarge has sizes at and around the 8 MiB at which object stores turn to parts.
 func testLarge(t *testing.T, st store.Store) {
-	noise := Noise(16<<20 + 1)
-	for _, size := range []int{0, 8 << 20, 16 << 20, 16<<20 + 1} {
+	noise := Noise(16 << 20)
+	for _, size := range []int{0, 8 << 20, 8<<20 + 1, 16 << 20} {
 		name, content := fmt.Sprintf("x=A%%2FA/%d é+#?", size), noise[:size]
 		ctx, cancel := context.WithCancel(t.Context())
 		w, err := st.Create(ctx, name)
