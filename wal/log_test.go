@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -264,6 +265,24 @@ func TestTrimmedEntriesLeaveTheDisk(t *testing.T) {
 			equal(t, len(readAll(t, l, "t1", 99)), 1)
 		})
 	}
+}
+
+func TestTrimmedEntriesLeaveTheDiskOfALogThatIsNeverIdle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := Options{FS: vfs.NewMem()}
+		l := mustOpen(t, o)
+		commit(t, l, func(tx *Tx) { tx.Add("erased", 1, make([]byte, 1<<20)) })
+		commit(t, l, func(tx *Tx) { tx.Trim("erased", 1) })
+		beat := func(span time.Duration) {
+			for end := time.Now().Add(span); time.Now().Before(end); time.Sleep(4 * time.Second) {
+				commit(t, l, func(tx *Tx) { tx.Add("heartbeat", 1) })
+			}
+		}
+		beat(59 * time.Minute)
+		equal(t, directoryBytes(t, o.FS) > 1<<20, true)
+		beat(2 * time.Minute)
+		equal(t, directoryBytes(t, o.FS) < 256<<10, true)
+	})
 }
 
 func directoryBytes(t *testing.T, disk vfs.FS) (total int64) {

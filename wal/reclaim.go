@@ -7,7 +7,12 @@ import (
 	"time"
 )
 
-const reclaimIntervalDefault = 5 * time.Second
+const (
+	reclaimIntervalDefault = 5 * time.Second
+	// reclaimPatience is how many intervals, an hour's worth, a busy log may keep
+	// trimmed entries. Data that was erased from its table must leave the disk too.
+	reclaimPatience = 720
+)
 
 // reclaimLoop gives the space of trimmed entries back to the file system.
 // Pebble does that only as a side effect of further writes.
@@ -15,7 +20,8 @@ func (l *Log) reclaimLoop(ctx context.Context) {
 	ticker := time.NewTicker(l.options.reclaimInterval)
 	defer ticker.Stop()
 	var entriesSeen int64
-	logsHoldTrimmed := false
+	// waited counts the intervals for which files have held trimmed entries.
+	waited := 0
 	for {
 		select {
 		case <-ctx.Done():
@@ -40,15 +46,20 @@ func (l *Log) reclaimLoop(ctx context.Context) {
 				}
 			}
 		}).Wait(ctx)
-		logsHoldTrimmed = logsHoldTrimmed || len(spans) > 0
+		if waited > 0 || len(spans) > 0 {
+			waited++
+		}
+		due := waited > 0 && idle || waited >= reclaimPatience
 
 		// A busy log is left alone while there is little to gain: a forced
 		// flush writes out entries that would have been trimmed in memory.
-		if err == nil && len(spans) > 0 && (idle || l.tableBytes()-backlogBytes > l.garbageBytesMax()) {
+		if err == nil && len(spans) > 0 && (due || l.tableBytes()-backlogBytes > l.garbageBytesMax()) {
 			err = l.reclaim(ctx, spans)
 		}
-		if err == nil && idle && logsHoldTrimmed {
-			err, logsHoldTrimmed = l.shedLogs(), false
+		if err == nil && due {
+			if err = l.shedLogs(); err == nil {
+				waited = 0
+			}
 		}
 		l.warnOfReclaim(ctx, err)
 	}
