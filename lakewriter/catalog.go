@@ -13,7 +13,7 @@ import (
 	"lakeward/wal"
 )
 
-const memoPrefix = "u/"
+const memoPrefix = "m/"
 
 // catalogLink is a writer's catalog.
 type catalogLink struct {
