@@ -4,7 +4,7 @@ RUFF_VERSION          := 0.17.8
 MYPY_VERSION          := 2.5.0
 FUZZTIME              ?= 30s
 INTEROP_PARALLEL      ?= 2
-LOAD                  ?= Memory|Scaling|Outage
+LOAD                  ?= Memory|Scaling|Outage|Aging
 
 GOLANGCI_LINT := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 PYTHON_LINT   := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
@@ -58,7 +58,7 @@ bench: bench-decoders
 bench-decoders:
 	go test -p 1 -run '^$$' -bench AgainstPeers -cpu 1 -benchtime 3s -count 3 ./lakewriter/internal/protobuf ./lakewriter/internal/avro
 
-# Memory, scaling and a five-minute outage, on Linux. LOAD selects benchmarks as -bench does.
+# Memory, scaling, a five-minute outage and 100,000 commits, on Linux. LOAD selects benchmarks as -bench does.
 load:
 	go test -tags interop -run '^$$' -bench '$(LOAD)' -benchtime 1x -timeout 1h ./integration
 
