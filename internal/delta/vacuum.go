@@ -14,7 +14,7 @@ import (
 )
 
 // vacuumBatchFiles bounds the memory of a vacuum, and the time from reading the table to deleting.
-const vacuumBatchFiles = 16_384
+const vacuumBatchFiles = 4096
 
 // Vacuumed is the first commit whose removed files may still be there.
 func (c *Cleaning) Vacuumed() int64 { return c.options.Vacuumed }
