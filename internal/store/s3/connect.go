@@ -11,10 +11,9 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
-	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/smithy-go/logging"
 
+	"lakeward/internal/credentials/amazon"
 	"lakeward/internal/store/object"
 )
 
@@ -27,8 +26,7 @@ const (
 
 // Connect finds the settings and credentials for a bucket.
 func Connect(ctx context.Context, name string) (object.Bucket, error) {
-	settings, err := config.LoadDefaultConfig(ctx, config.WithDefaultRegion(firstRegion), config.WithLogger(logging.Nop{}),
-		config.WithHTTPClient(awshttp.NewBuildableClient()))
+	settings, err := amazon.Load(ctx, firstRegion)
 	if err != nil {
 		return nil, fmt.Errorf("reading AWS's settings: %w; check the AWS_* variables and ~/.aws/config", err)
 	}

@@ -20,6 +20,7 @@ import (
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 
 	"lakeward/internal/config"
+	"lakeward/internal/credentials/amazon"
 )
 
 // glue signs its five calls itself. The SDK's client has hundreds, and is among its largest.
@@ -30,7 +31,7 @@ type glue struct {
 }
 
 func newGlue(ctx context.Context, c config.Catalogs) (*glue, error) {
-	settings, err := awsconfig.LoadDefaultConfig(ctx, awsconfig.WithHTTPClient(awshttp.NewBuildableClient()))
+	settings, err := amazon.Load(ctx, "")
 	if err != nil {
 		return nil, err
 	}
