@@ -62,8 +62,12 @@ type oneTable struct {
 	table                object
 	grants               string
 	calls, failAt, drops int
+	// ctx is that of the registrations.
+	ctx context.Context
 	// failLate lets the failing call take effect.
 	failLate bool
+	// before runs ahead of each call, and can refuse it.
+	before func(call string) (refusal string)
 }
 
 func (u *oneTable) serve(w http.ResponseWriter, r *http.Request) {
@@ -77,8 +81,19 @@ func (u *oneTable) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	var body object
 	_ = json.NewDecoder(r.Body).Decode(&body)
-	switch r.Method + " " + strings.Split(r.URL.Path, "/")[4] {
+	call := r.Method + " " + strings.Split(r.URL.Path, "/")[4]
+	if u.before != nil {
+		if code := u.before(call); code != "" {
+			http.Error(w, `{"error_code":"`+code+`"}`, http.StatusBadRequest)
+			return
+		}
+	}
+	switch call {
 	case "POST tables":
+		if u.table != nil {
+			http.Error(w, `{"error_code":"TABLE_ALREADY_EXISTS"}`, http.StatusBadRequest)
+			return
+		}
 		u.table = body
 		u.table.set("table_id", fmt.Sprint(u.calls))
 	case "DELETE tables":
@@ -100,18 +115,18 @@ func (u *oneTable) serve(w http.ResponseWriter, r *http.Request) {
 
 // registered returns a catalog with an entry of one column, and a function that registers two, as a new process would.
 func registered(t *testing.T) (*oneTable, memoMap, func() error) {
-	u, memos := &oneTable{}, memoMap{}
+	u, memos := &oneTable{ctx: t.Context()}, memoMap{}
 	settings := config.Catalogs{Kind: config.Unity, URL: serveHTTP(t, u.serve)}
 	register := func(fields ...delta.Field) error {
 		table := Table{Topic: "orders", Location: "s3://b/t", Schema: structOf(fields...), Memos: memos}
-		return connect(t, settings).Register(t.Context(), Name{"main", "raw", "orders"}, table)
+		return connect(t, settings).Register(u.ctx, Name{"main", "raw", "orders"}, table)
 	}
 	must(t, register(column("a", delta.Long)))
 	return u, memos, func() error { return register(column("a", delta.Long), column("b", delta.Long)) }
 }
 
 func TestAReplacementLosesNothingWhicheverCallFails(t *testing.T) {
-	const calls = 5
+	const calls = 7
 	for i := range 2 * calls {
 		u, memos, register := registered(t)
 		u.table.set("comment", "note")
@@ -128,12 +143,49 @@ func TestAReplacementLosesNothingWhicheverCallFails(t *testing.T) {
 
 func TestAGrantThatIsRevokedBeforeTheDropStaysRevoked(t *testing.T) {
 	u, _, register := registered(t)
-	u.grants, u.failAt = "ada", u.calls+3
+	u.grants, u.failAt = "ada", u.calls+5
 	wantError(t, register(), "DELETE")
 	u.grants = ""
 	if must(t, register()); u.grants != "" {
 		t.Errorf("%s has a grant again", u.grants)
 	}
+}
+
+func TestAnEntryThatCouldNotBeMadeAgainIsNotDropped(t *testing.T) {
+	u, _, register := registered(t)
+	u.before = func(call string) string { return map[string]string{"POST tables": "INVALID_ARGUMENT"}[call] }
+	if wantError(t, register(), "INVALID_ARGUMENT"); u.table == nil {
+		t.Error("the entry is gone")
+	}
+}
+
+func TestAnEntryThatTakesThePlaceOfOursIsLeftAlone(t *testing.T) {
+	u, _, register := registered(t)
+	u.grants = "ada"
+	u.before = func(call string) string {
+		if call == "POST tables" {
+			u.table.set("table_id", "theirs")
+			u.table["properties"], u.grants = nil, ""
+		}
+		return ""
+	}
+	wantError(t, register(), "someone changed")
+	if wantError(t, register(), "someone else made"); u.drops > 0 || u.grants != "" {
+		t.Errorf("their entry was dropped %d times, and has grants for %q", u.drops, u.grants)
+	}
+}
+
+func TestAStopDoesNotComeBetweenDropAndCreation(t *testing.T) {
+	u, _, register := registered(t)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	u.ctx, u.before = ctx, func(call string) string {
+		if call == "DELETE tables" {
+			stop()
+		}
+		return ""
+	}
+	must(t, register())
 }
 
 func TestEntriesThatAreNotReplaced(t *testing.T) {

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -105,7 +106,8 @@ func (u *unity) update(ctx context.Context, name Name, table object, t Table) er
 	}
 	if unfinished != nil {
 		// The entry that was never dropped has its grants, but for those revoked since.
-		if unfinished.TableID == table.text("table_id") {
+		// One that someone else has made meanwhile never had them.
+		if unfinished.TableID == table.text("table_id") || !isOurs(table) {
 			unfinished.Grants = nil
 		}
 		if err := u.finishReplacing(ctx, name, t, unfinished.Grants); err != nil {
@@ -136,6 +138,19 @@ func (u *unity) update(ctx context.Context, name Name, table object, t Table) er
 	if err := t.Memos.Store(ctx, name.String(), data); err != nil {
 		return err
 	}
+	// Only a creation that fails for nothing but the name shows that we could make the entry again.
+	if err := u.create(ctx, name, t); !errors.Is(err, errExists) {
+		return err
+	}
+	// A drop goes by name alone, and the memo can have waited long for the disk.
+	now, err := u.call(ctx, http.MethodGet, "/tables/"+name.String(), nil)
+	if err != nil {
+		return err
+	}
+	if now.text("table_id") != m.TableID || !bytes.Equal(now["updated_at"], table["updated_at"]) {
+		return errors.New("someone changed the entry while its columns were being brought up to date; that is tried again")
+	}
+	ctx = context.WithoutCancel(ctx) // A stop must not leave the name unknown until the next start.
 	if _, err := u.call(ctx, http.MethodDelete, "/tables/"+name.String(), nil); err != nil && !errors.Is(err, ErrMissing) {
 		return err
 	}
@@ -161,9 +176,13 @@ func hasColumns(columns []unityColumn, t Table) bool {
 	return err == nil && schema.Equal(t.Schema)
 }
 
+func isOurs(table object) bool {
+	return member[map[string]string](table, "properties")[topicProperty] != ""
+}
+
 func replacementObstacle(table object) string {
 	switch {
-	case member[map[string]string](table, "properties")[topicProperty] == "":
+	case !isOurs(table):
 		return "someone else made this one"
 	case table.text("owner") != table.text("created_by"):
 		return "this one has been given to another owner"
