@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"lakeward/internal/config"
+	"lakeward/internal/definitions"
 	"lakeward/internal/lakereader"
 	"lakeward/internal/store/lakes"
 )
@@ -34,13 +35,17 @@ they arrived. It reads the lake directly and needs no server.`,
 				return err
 			}
 			name := strings.TrimSuffix(args[0], "/")
-			lake := c.Topic(strings.TrimSuffix(name, rejectedSuffix)).Lake
+			settings := c.Topic(strings.TrimSuffix(name, rejectedSuffix))
 			if cmd.Flags().Changed("lake") {
-				lake = c.Defaults.Lake
+				settings.Lake = c.Defaults.Lake
 			}
-			table, err := lakereader.Open(cmd.Context(), lakes.Open(lake), name)
+			lake, err := definitions.Located(cmd.Context(), c.Defaults.Lake, name, settings, lakes.Open)
+			if err != nil {
+				return err
+			}
+			table, err := lakereader.Open(cmd.Context(), lake, name)
 			if errors.Is(err, fs.ErrNotExist) {
-				return fmt.Errorf("%w; 'lakeward tables --lake %s' lists the tables there", err, lake)
+				return fmt.Errorf("%w; 'lakeward tables --lake %s' lists the tables there", err, settings.Lake)
 			} else if err != nil {
 				return err
 			}

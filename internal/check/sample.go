@@ -64,7 +64,11 @@ func Sample(ctx context.Context, c *config.Config, topic string, sample io.Reade
 	if err != nil {
 		return nil, fmt.Errorf("the sample: %w", err)
 	}
-	current, err := delta.Open(ctx, lakes.Open(settings.Lake), topic)
+	lake, err := definitions.Located(ctx, c.Defaults.Lake, topic, settings, lakes.Open)
+	if err != nil {
+		return nil, err
+	}
+	current, err := delta.Open(ctx, lake, topic)
 	if err != nil {
 		return nil, err
 	}

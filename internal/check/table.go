@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"lakeward/internal/config"
+	"lakeward/internal/definitions"
 	"lakeward/internal/delta"
 	"lakeward/internal/lakereader"
 	"lakeward/internal/store/lakes"
@@ -18,17 +19,22 @@ const rejectedSuffix = "~rejected"
 // Table verifies a table, and its rejected table if it has one.
 func Table(ctx context.Context, c *config.Config, name string, report func(Finding)) {
 	topic, rejected := strings.CutSuffix(name, rejectedSuffix)
-	verifyTable(ctx, c.Topic(topic), name, true, report)
+	verifyTable(ctx, c.Defaults.Lake, c.Topic(topic), name, true, report)
 	if !rejected && fs.ValidPath(name) {
-		verifyTable(ctx, c.Topic(topic), name+rejectedSuffix, false, report)
+		verifyTable(ctx, c.Defaults.Lake, c.Topic(topic), name+rejectedSuffix, false, report)
 	}
 }
 
-func verifyTable(ctx context.Context, settings config.Topic, name string, required bool, report func(Finding)) {
-	subject, lake := about{"table", name, report}, lakes.Open(settings.Lake)
+func verifyTable(ctx context.Context, home string, settings config.Topic, name string, required bool, report func(Finding)) {
+	subject := about{"table", name, report}
 	fail := func(err error) {
 		text := strings.TrimPrefix(err.Error(), `table "`+name+`"`)
 		subject.say(Problem, "%s", strings.TrimLeft(text, ":, "))
+	}
+	lake, err := definitions.Located(ctx, home, name, settings, lakes.Open)
+	if err != nil {
+		fail(err)
+		return
 	}
 	table, err := lakereader.Open(ctx, lake, name)
 	if errors.Is(err, fs.ErrNotExist) {

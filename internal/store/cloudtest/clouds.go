@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"strings"
@@ -56,14 +57,25 @@ func MinIO(tb testing.TB) *Server {
 
 // AskS3 makes a signed request of MinIO's bucket, with a path and query after the bucket's name.
 func (s *Server) AskS3(ctx context.Context, method, rest string) (string, error) {
-	request, err := http.NewRequestWithContext(ctx, method, s.URL+"/"+Bucket+rest, nil)
+	return s.askS3(ctx, method, rest, "")
+}
+
+// PutS3 puts an object in MinIO's bucket.
+func (s *Server) PutS3(ctx context.Context, key, content string) error {
+	_, err := s.askS3(ctx, http.MethodPut, (&url.URL{Path: "/" + key}).EscapedPath(), content)
+	return err
+}
+
+func (s *Server) askS3(ctx context.Context, method, rest, body string) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, method, s.URL+"/"+Bucket+rest, strings.NewReader(body))
 	if err != nil {
 		return "", err
 	}
-	empty := fmt.Sprintf("%x", sha256.Sum256(nil))
-	request.Header.Set("X-Amz-Content-Sha256", empty)
+	digest := fmt.Sprintf("%x", sha256.Sum256([]byte(body)))
+	request.Header.Set("X-Amz-Content-Sha256", digest)
 	credentials := aws.Credentials{AccessKeyID: Account, SecretAccessKey: Secret}
-	if err := signer.NewSigner().SignHTTP(ctx, credentials, request, empty, "s3", Region, time.Now()); err != nil {
+	if err := signer.NewSigner().SignHTTP(ctx, credentials, request, digest, "s3", Region, time.Now(),
+		func(o *signer.SignerOptions) { o.DisableURIPathEscaping = true }); err != nil {
 		return "", err
 	}
 	return answer(request)
