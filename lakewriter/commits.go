@@ -93,15 +93,16 @@ func (t *table) hold() (time.Duration, <-chan struct{}) {
 		return s3Hold, nil
 	case isClosed(t.draining), t.hurriedBeyond.Load() > t.currentProgress().Offset:
 		return 0, nil
-	default:
-		return min(t.settings.CommitInterval, otherHoldMax), t.draining
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return min(t.settings.CommitInterval, otherHoldMax), t.draining
 }
 
 // awaitHold waits until a commit of the given time has been held long enough.
 func (t *table) awaitHold(ctx context.Context, since time.Time) error {
 	hold, cut := t.hold()
-	over := time.NewTimer(hold - time.Since(since))
+	over := time.NewTimer(time.Until(since.Add(hold)))
 	defer over.Stop()
 	select {
 	case <-over.C:

@@ -104,6 +104,12 @@ func (c *confirmer) verify(ctx context.Context, latest landed) ([]link, error) {
 		return nil, err
 	}
 	if found.reached != latest.to {
+		// To the next session, older versions that were cleaned up would look like the cause of the gap.
+		if first > p.Version+1 {
+			if err := c.save(ctx, func(p *progress) { p.Version = first - 1 }); err != nil {
+				return nil, err
+			}
+		}
 		return nil, c.explainGap(ctx, p.Source, found, latest)
 	}
 	return found.links, c.settle(ctx, found.links)

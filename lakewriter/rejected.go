@@ -37,6 +37,11 @@ func (c *confirmer) rollForward(ctx context.Context, source string, links []link
 	dir := c.name + rejectedSuffix
 	rejected := c.rejectedTable
 	c.rejectedTable = nil
+	// What has been committed since the last call has had no hold, and so gets no checkpoint.
+	held := int64(-1)
+	if rejected != nil {
+		held = rejected.Version()
+	}
 	if rejected == nil || rejected.Refresh(ctx) != nil {
 		if rejected != nil {
 			c.commits.rejectedPeers.Doubt()
@@ -65,9 +70,9 @@ func (c *confirmer) rollForward(ctx context.Context, source string, links []link
 		return false, err
 	}
 	// Trimming must not wait for other tables' checkpoints. This one stays due.
-	if c.gates.checkpoints.tryEnter() {
+	if held >= 0 && c.gates.checkpoints.tryEnter() {
 		if rejected.CheckpointDue() {
-			c.checkpoint(ctx, rejected, rejected.Version())
+			c.checkpoint(ctx, rejected, min(held, rejected.Version()))
 		}
 		c.gates.checkpoints.leave()
 	}

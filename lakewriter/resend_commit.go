@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"lakeward/internal/delta"
 	"lakeward/lakewriter/internal/columns"
@@ -81,8 +82,15 @@ func (s *resending) tryFinish(ctx context.Context) (delta.Outcome, error) {
 	if to <= from {
 		return delta.Landed, nil
 	}
-	// The rows must outlast a power loss before their only other copy goes.
-	if err := delta.SettleCommit(ctx, t.store, t.name, s.snapshot.Version()); err != nil {
+	// The rows must outlast a power loss and a writer that overwrites, before their only other copy goes.
+	err := delta.SettleCommit(ctx, t.store, t.name, s.snapshot.Version())
+	if err == nil {
+		err = t.awaitHold(ctx, time.Now())
+	}
+	if err == nil {
+		err = s.snapshot.CheckMark(ctx, s.snapshot.Mark())
+	}
+	if err != nil {
 		return delta.Failed, err
 	}
 	var staged taken
@@ -156,19 +164,27 @@ func (s *resending) without(ctx context.Context, staged taken) (remove []string,
 
 // finishResending completes what a repair left half done when its server was killed.
 func (t *table) finishResending(ctx context.Context) {
+	if err := t.tryFinishResending(ctx); err != nil && ctx.Err() == nil {
+		t.logger.Warn("records that a repair has sent again may still be in the rejected table too; repeat the repair", "reason", err)
+	}
+}
+
+// tryFinishResending leaves the work to a repair that is running.
+func (t *table) tryFinishResending(ctx context.Context) error {
 	if !t.currentProgress().Resending || !t.rewriting.tryEnter() {
-		return
+		return nil
 	}
 	defer t.rewriting.leave()
 	r, err := t.newRewriter(ctx)
-	var s *resending
-	if err == nil {
-		s, err = r.newResending(ctx)
+	if err != nil {
+		return err
 	}
-	if s != nil {
-		err = s.finish(ctx)
-	}
-	if err != nil && ctx.Err() == nil {
-		t.logger.Warn("records that a repair has sent again may still be in the rejected table too; repeat the repair", "reason", err)
+	switch s, err := r.newResending(ctx); {
+	case err != nil:
+		return err
+	case s == nil: // The rejected table was moved away.
+		return t.save(ctx, func(p *progress) { p.Resending = false })
+	default:
+		return s.finish(ctx)
 	}
 }

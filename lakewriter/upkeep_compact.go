@@ -28,9 +28,12 @@ type compactor struct {
 	snapshot *delta.Table
 	// marks has the commit of each small file that was merged since snapshot was opened.
 	marks map[string]delta.Mark
+	// last is the latest commit that was made with snapshot, at lastAt, which is zero if there is none.
+	last   delta.Mark
+	lastAt time.Time
 	// leftAlone has the files that cannot be merged.
 	leftAlone map[string]bool
-	// foreignID is a table that is not ours to compact.
+	// foreignID is a table that was not ours to compact. It is looked at again after drop.
 	foreignID string
 	conflicts int
 	// noted and passed belong to confirmedUpTo.
@@ -51,7 +54,7 @@ func (c *compactor) due(now time.Time) time.Time {
 		c.snapshot, c.marks = nil, nil
 	}
 	switch commits := c.ingested() - c.seen; {
-	case c.foreignID != "" && c.foreignID == c.currentProgress().TableID:
+	case c.foreignID != "" && c.foreignID == c.currentProgress().TableID && now.Before(c.drop):
 		return time.Time{}
 	case commits >= upkeep.CrowdFanIn:
 		return now
@@ -62,6 +65,12 @@ func (c *compactor) due(now time.Time) time.Time {
 }
 
 func (c *compactor) run(ctx context.Context) error {
+	// A session does this only when it starts, which may be months from a repair that failed.
+	if c.admit() == nil {
+		if err := c.tryFinishResending(ctx); err != nil {
+			return err
+		}
+	}
 	var unwanted []delta.File
 	ingested := c.ingested()
 	err := c.holding(ctx, &c.rewriting, func(ctx context.Context) error {
@@ -84,7 +93,7 @@ func (c *compactor) run(ctx context.Context) error {
 // look does what is due. It adds to unwanted the files that are certain to stay out of the table.
 func (c *compactor) look(ctx context.Context, lull bool, unwanted *[]delta.File) error {
 	if c.snapshot == nil {
-		c.marks, c.noted = map[string]delta.Mark{}, landed{version: -1}
+		c.marks, c.lastAt, c.noted = map[string]delta.Mark{}, time.Time{}, landed{version: -1}
 	}
 	snapshot, err := c.read(ctx, c.snapshot)
 	if err != nil {
@@ -92,12 +101,12 @@ func (c *compactor) look(ctx context.Context, lull bool, unwanted *[]delta.File)
 	}
 	if !c.tends(snapshot) || snapshot.Compactable() != nil {
 		if c.snapshot, c.next = nil, (time.Time{}); !c.isRejected {
-			c.foreignID = snapshot.ID()
+			c.foreignID, c.drop = snapshot.ID(), c.now().Add(viewKept)
 		}
 		return nil
 	}
 	now := c.now()
-	c.snapshot, c.drop = snapshot, now.Add(viewKept)
+	c.snapshot, c.foreignID, c.drop = snapshot, "", now.Add(viewKept)
 	live, err := snapshot.Files(ctx)
 	if err != nil {
 		return err
@@ -222,15 +231,12 @@ func (c *compactor) record(change delta.Replacement) {
 
 func (c *compactor) commit(ctx context.Context, change delta.Replacement) (outcome delta.Outcome, err error) {
 	outcome = delta.Failed
+	if err := c.awaitHold(ctx, c.lastAt); err != nil {
+		return outcome, err
+	}
 	err = c.gates.logs.do(ctx, func() (err error) {
-		// If a merge was overwritten its inputs are back, and merging its file again would double their rows.
-		checked := map[delta.Mark]bool{}
-		for _, path := range change.Remove {
-			if mark, ours := c.marks[path]; ours && !checked[mark] {
-				if checked[mark], err = true, c.snapshot.CheckMark(ctx, mark); err != nil {
-					return err
-				}
-			}
+		if err := c.checkOwnCommits(ctx, change.Remove); err != nil {
+			return err
 		}
 		if err = c.admit(); err == nil {
 			outcome, err = c.snapshot.Replace(ctx, change)
@@ -240,6 +246,9 @@ func (c *compactor) commit(ctx context.Context, change delta.Replacement) (outco
 	if outcome == delta.Landed || outcome == delta.Unknown {
 		c.own.Add(1)
 		signal(c.wakeCleaner)
+	}
+	if outcome == delta.Landed {
+		c.last, c.lastAt = c.snapshot.Mark(), time.Now()
 	}
 	if outcome == delta.Landed && !c.isRejected {
 		c.mu.Lock()
@@ -255,10 +264,31 @@ func (c *compactor) commit(ctx context.Context, change delta.Replacement) (outco
 	return outcome, err
 }
 
+// checkOwnCommits does for compaction's commits what the confirmer does for a session's. If
+// one was overwritten the snapshot lacks the other writer's, which may have deleted rows, and
+// the merge's inputs are back, so merging its file again would double theirs.
+func (c *compactor) checkOwnCommits(ctx context.Context, inputs []string) error {
+	marks := map[delta.Mark]bool{}
+	if !c.lastAt.IsZero() {
+		marks[c.last] = true
+	}
+	for _, path := range inputs {
+		if mark, ours := c.marks[path]; ours {
+			marks[mark] = true
+		}
+	}
+	for mark := range marks {
+		if err := c.snapshot.CheckMark(ctx, mark); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // checkpointIfIdle does for compaction's commits what a session does only after its own.
 func (c *compactor) checkpointIfIdle(ctx context.Context) {
 	version := c.snapshot.Version()
-	if c.ingested() != c.seen || c.confirmedUpTo() < version || !c.snapshot.CheckpointDue() {
+	if c.ingested() != c.seen || c.confirmedUpTo() < version || !c.snapshot.CheckpointDue() || c.awaitHold(ctx, time.Now()) != nil {
 		return
 	}
 	if err := c.gates.checkpoints.do(ctx, func() error { return c.snapshot.Checkpoint(ctx, version) }); err != nil && ctx.Err() == nil {

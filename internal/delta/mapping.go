@@ -64,21 +64,18 @@ func (l Layout) ReadsByID() bool {
 // lacks, or the same pointer if none needs them. What such a field had is replaced:
 // it may be that of a dropped column, whose values must not come back.
 //
-// Names follow from the arguments, so files of an earlier attempt still fit. No name
-// can come twice, as its id is part of it.
+// A name follows from the field's id and name alone. So files of an earlier attempt still fit,
+// and those that followed an overwritten commit find their columns when it is written again.
+// No name can come twice, as its id is part of it.
 func (l Layout) Assign(base, wanted *Type) *Type {
 	if !l.Mapped || wanted == base {
 		return wanted
 	}
-	text, _ := json.Marshal(base) // a schema that was parsed marshals
-	a := assigner{uuid.NewSHA1(uuid.Nil, text), max(l.MaxColumnID, maxColumnID(base))}
+	a := assigner{max(l.MaxColumnID, maxColumnID(base))}
 	return a.assign(base, wanted)
 }
 
-type assigner struct {
-	space  uuid.UUID
-	lastID int64
-}
+type assigner struct{ lastID int64 }
 
 func (a *assigner) assign(base, t *Type) *Type {
 	if t == nil || t == base || t.Kind < Struct {
@@ -97,7 +94,7 @@ func (a *assigner) assign(base, t *Type) *Type {
 			a.lastID++
 			f.Metadata = maps.Clone(orEmpty(f.Metadata))
 			f.Metadata[columnIDKey] = strconv.AppendInt(nil, a.lastID, 10)
-			f.Metadata[physicalNameKey] = json.RawMessage(quote("col-" + uuid.NewSHA1(a.space, fmt.Appendf(nil, "%d %s", a.lastID, f.Name)).String()))
+			f.Metadata[physicalNameKey] = json.RawMessage(quote("col-" + uuid.NewSHA1(uuid.Nil, fmt.Appendf(nil, "%d %s", a.lastID, f.Name)).String()))
 		}
 		f.Type = a.assign(old.Type, f.Type)
 	}
