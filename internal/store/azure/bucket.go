@@ -86,10 +86,11 @@ func (b bucket) Delete(ctx context.Context, key string) error {
 
 func (b bucket) List(ctx context.Context, q object.Query) (page object.Page, err error) {
 	var items []*container.BlobItem
-	if q.Folders {
+	// Azure documents a start with slashes in it only for a flat listing.
+	if q.Folders && q.After == "" {
 		out, err := b.client.NewListBlobsHierarchyPager("/", &container.ListBlobsHierarchyOptions{
 			Prefix: optional(q.Prefix), Marker: optional(q.Token),
-		}).NextPage(context.WithValue(ctx, startFrom{}, q.After))
+		}).NextPage(ctx)
 		if err != nil || out.Segment == nil {
 			return page, listError(err)
 		}
@@ -100,15 +101,18 @@ func (b bucket) List(ctx context.Context, q object.Query) (page object.Page, err
 	} else {
 		out, err := b.client.NewListBlobsFlatPager(&container.ListBlobsFlatOptions{
 			Prefix: optional(q.Prefix), Marker: optional(q.Token), Include: container.ListBlobsInclude{Metadata: true},
-		}).NextPage(ctx)
+		}).NextPage(context.WithValue(ctx, startFrom{}, q.After))
 		if err != nil || out.Segment == nil {
 			return page, listError(err)
 		}
 		items, page.Next = out.Segment.BlobItems, value(out.NextMarker)
 	}
 	for _, item := range items {
-		if properties := value(item.Properties); !isFolder(item) {
-			page.Objects = append(page.Objects, store.Object{Name: value(item.Name), SizeBytes: value(properties.ContentLength), Modified: value(properties.LastModified)})
+		name, properties := value(item.Name), value(item.Properties)
+		if folder, _, deeper := strings.Cut(strings.TrimPrefix(name, q.Prefix), "/"); q.Folders && (deeper || isFolder(item)) {
+			page.Folders = append(page.Folders, q.Prefix+folder+"/")
+		} else if !isFolder(item) {
+			page.Objects = append(page.Objects, store.Object{Name: name, SizeBytes: value(properties.ContentLength), Modified: value(properties.LastModified)})
 		}
 	}
 	return page, nil

@@ -3,14 +3,17 @@
 package lakes
 
 import (
+	"net/http"
 	"net/url"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/sas"
 
+	"lakeward/internal/store"
 	"lakeward/internal/store/cloudtest"
 	"lakeward/internal/store/object"
 )
@@ -29,6 +32,27 @@ func TestInteropAzure(t *testing.T) {
 	must(t, err)
 
 	t.Run("parallel", func(t *testing.T) { testParallelParts(t, server) })
+	t.Run("hierarchical namespace", func(t *testing.T) {
+		r := newRig(t, server, object.Options{})
+		r.proxy.Set(func(w http.ResponseWriter, request *http.Request, server http.Handler) {
+			if query := request.URL.Query(); query.Has("delimiter") && strings.Contains(query.Get("startFrom"), "/") {
+				refuse(http.StatusBadRequest, "InvalidQueryParameterValue")(w, request, server)
+			} else {
+				server.ServeHTTP(w, request)
+			}
+		})
+		for _, name := range []string{"t/a", "t/b/c", "t/d"} {
+			must(t, r.Put(t.Context(), name, nil))
+		}
+		folder := client.NewBlockBlobClient(strings.TrimPrefix(r.lake, server.Lake+"/") + "/t/b")
+		_, err := folder.UploadBuffer(t.Context(), nil, &blockblob.UploadBufferOptions{Metadata: map[string]*string{"hdi_isfolder": new("true")}})
+		must(t, err)
+		walked := 0
+		must(t, r.Walk(t.Context(), "t", func(store.Object) error { walked++; return nil }))
+		if names, err := r.List(t.Context(), "t", "a"); err != nil || strings.Join(names, " ") != "b d" || walked != 3 {
+			t.Errorf("listed %q, %v, and walked %d objects", names, err, walked)
+		}
+	})
 	t.Run("names are stored unchanged", func(t *testing.T) {
 		const name = `x=A%2FA/é +#?"`
 		server.Setenv(t)
