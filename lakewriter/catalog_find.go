@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 	"sync"
 	"time"
 
@@ -136,6 +137,10 @@ func (f *finder) find(ctx context.Context, topic string) (string, error) {
 		return "", missingEntry(name.String())
 	} else if err != nil {
 		return "", err
+	}
+	if strings.HasSuffix(location, rejectedSuffix) {
+		// Records would give it new columns, and park the topic whose rejected records it takes.
+		return "", parkedf("%s is a rejected table, which only Lakeward writes; send to its topic instead", location)
 	}
 	// No record is acknowledged for a table that could never take it, and no entry makes the server create one.
 	lake, dir := w.place(topic, settings.Lake, location)

@@ -203,3 +203,18 @@ func TestATableThatCouldNeverTakeRecordsIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestARejectedTableIsNoTopicsTable(t *testing.T) {
+	l, c := withCatalog(t)
+	n, _, _ := run(t, c, on(vfs.NewMem()))
+	producer, err := kgo.NewClient(kgo.SeedBrokers(n.KafkaAddress()), kgo.AllowAutoTopicCreation())
+	must(t, err)
+	defer producer.Close()
+	must(t, producer.ProduceSync(t.Context(), &kgo.Record{Topic: "private", Value: []byte(`{"id":`)}).FirstErr())
+	await(t, "the commit", func() bool { return statusOf(n, "private").PendingBytes == 0 })
+	l.point("main.sales.rejects", "/lake/private~rejected")
+	_, errs := n.broker.NewStream(auth.Anonymous).CreateTopics(t.Context(), []broker.NewTopic{{Name: "sales.rejects", Partitions: -1}}, false)
+	if !errors.Is(errs[0], broker.ErrTopicName) || !strings.Contains(errs[0].Error(), "is a rejected table") {
+		t.Errorf("got %v", errs[0])
+	}
+}
