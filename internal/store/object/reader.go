@@ -22,7 +22,7 @@ const (
 
 var errReplaced = errors.New("it was replaced while it was being read; try again")
 
-// reader fetches each block of an object at most once. A Parquet reader moves
+// reader fetches each block of an object once, if the disk has room. A Parquet reader moves
 // through hundreds of columns side by side, which would thrash any cache that is
 // small enough for memory; so only the first block is kept there, and the others
 // go to their own offsets in a sparse spool.
@@ -113,17 +113,26 @@ func (r *reader) readSpool(p []byte, offset int64) (err error) {
 			return err
 		}
 	}
-	for block := offset / blockBytes; block*blockBytes < offset+int64(len(p)); block++ {
+	for len(p) > 0 {
+		block := offset / blockBytes
 		if !r.held[block] {
 			if err := r.load(block); err != nil {
 				return err
 			}
 		}
-	}
-	if _, err := r.spool.ReadAt(p, offset); err != nil {
-		return spoolError(err)
+		n, err := r.spool.ReadAt(p[:min(int64(len(p)), (block+1)*blockBytes-offset)], offset)
+		if err != nil {
+			return spoolError(err)
+		}
+		p, offset = p[n:], offset+int64(n)
 	}
 	return nil
+}
+
+// forget takes the spool's blocks out of the shared count.
+func (r *reader) forget() {
+	r.store.shared.spooledBytes.Add(-int64(len(r.held)) * blockBytes)
+	clear(r.held)
 }
 
 // load fetches a block, and the missing ones that follow it.
@@ -131,6 +140,16 @@ func (r *reader) load(block int64) error {
 	end := block + 1
 	for end < block+aheadBlocks && end*blockBytes < r.sizeBytes && !r.held[end] {
 		end++
+	}
+	// Refusing would stop the commits that make room, so a short disk costs requests instead.
+	if !r.store.shared.canSpool((end - block) * blockBytes) {
+		end = block + 1
+	}
+	if !r.store.shared.canSpool(blockBytes) {
+		r.forget()
+		if err := r.spool.Truncate(0); err != nil {
+			return spoolError(err)
+		}
 	}
 	offset := block * blockBytes
 	length := min(end*blockBytes, r.sizeBytes) - offset
@@ -146,6 +165,7 @@ func (r *reader) load(block int64) error {
 	})
 	for ; err == nil && block < end; block++ {
 		r.held[block] = true
+		r.store.shared.spooledBytes.Add(blockBytes)
 	}
 	return err
 }
@@ -156,6 +176,7 @@ func (r *reader) Close() error {
 	if r.spool != nil {
 		_ = r.spool.Close() // Its content is of no more use.
 	}
+	r.forget()
 	r.first, r.spool, r.closed = nil, nil, true
 	return nil
 }

@@ -84,13 +84,21 @@ func (s *Store) do(ctx context.Context, k kind, request func(context.Context, at
 		if attempts == attemptsMax || timeouts == timeoutsMax {
 			return doubt, err
 		}
-		wait := s.shared.options.Backoff << (attempts - 1)
+		wait := s.shared.backoff(attempts, err)
 		select {
 		case <-time.After(wait/2 + rand.N(wait)):
 		case <-ctx.Done():
 			return doubt, fmt.Errorf("%w (%w)", err, ctx.Err())
 		}
 	}
+}
+
+// backoff is longer after a 429, with which Google refuses a second write to a name within a second.
+func (s *Shared) backoff(attempts int, err error) time.Duration {
+	if refusedWith(err, http.StatusTooManyRequests) {
+		attempts += 2
+	}
+	return s.options.Backoff << (attempts - 1)
 }
 
 func (s *Store) try(ctx context.Context, k kind, bucket Bucket, request func(context.Context, attempt) error) (timedOut bool, err error) {

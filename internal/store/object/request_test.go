@@ -1,8 +1,10 @@
 package object
 
 import (
+	"net/http"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestScrub(t *testing.T) {
@@ -22,4 +24,14 @@ func FuzzExtent(f *testing.F) {
 			t.Errorf("%q gives offset %d and size %d", header, offset, sizeBytes)
 		}
 	})
+}
+
+func TestTheRetriesOfAThrottledWriteOutlastASecond(t *testing.T) {
+	var least time.Duration
+	for attempts := 1; attempts < attemptsMax; attempts++ {
+		least += NewShared(Options{}).backoff(attempts, &Refusal{Status: http.StatusTooManyRequests}) / 2
+	}
+	if least <= time.Second {
+		t.Errorf("they can end after %v", least)
+	}
 }

@@ -2,8 +2,11 @@ package object
 
 import (
 	"cmp"
+	"os"
+	"sync/atomic"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/sync/semaphore"
@@ -16,6 +19,8 @@ type Options struct {
 	// SpoolDir takes what does not fit there, and the parts of large objects
 	// that are being read, in files without names: the system's temporary folder.
 	SpoolDir string
+	// FS tells how much room SpoolDir has: the system's.
+	FS vfs.FS
 	// Timeout is what a request gets, beside the time for its bytes: 15 s.
 	Timeout time.Duration
 	// Backoff is the first wait before a retry. Each further one is twice as long: 200 ms.
@@ -28,11 +33,14 @@ type Shared struct {
 	options          Options
 	memory           *semaphore.Weighted
 	requests, errors *prometheus.CounterVec
+	// spooledBytes is what all readers hold on the disk.
+	spooledBytes atomic.Int64
 }
 
 // NewShared does no I/O.
 func NewShared(o Options) *Shared {
 	o.Timeout, o.Backoff = cmp.Or(o.Timeout, 15*time.Second), cmp.Or(o.Backoff, 200*time.Millisecond)
+	o.SpoolDir, o.FS = cmp.Or(o.SpoolDir, os.TempDir()), cmp.Or(o.FS, vfs.Default)
 	counter := func(name, help string) *prometheus.CounterVec {
 		return promauto.With(o.Registerer).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{"kind"})
 	}

@@ -26,6 +26,13 @@ func (s *Shared) newSpool() (*os.File, error) {
 	return file, nil
 }
 
+// canSpool keeps readers to a quarter of the room that there would be without them, as the rest is the WAL's.
+func (s *Shared) canSpool(moreBytes int64) bool {
+	usage, err := s.options.FS.GetDiskUsage(s.options.SpoolDir)
+	held := s.spooledBytes.Load()
+	return err != nil || held+moreBytes <= (int64(usage.AvailBytes)+held)/4
+}
+
 func spoolError(err error) error {
 	return final{fmt.Errorf("keeping part of it on the local disk: %w; make that folder writable, with room", opaque(err))}
 }
