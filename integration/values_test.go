@@ -131,7 +131,7 @@ func TestTableIsReadableFromItsCheckpointAlone(t *testing.T) {
 		if filepath.Base(name) <= version+".json" {
 			commit, err := os.ReadFile(name)
 			must(t, err)
-			covered += strings.Count(string(commit), `{"add":`)
+			covered += strings.Count(string(commit), `"dataChange":true`) // Compaction adds no rows.
 		}
 		must(t, os.Rename(name, filepath.Join(aside, filepath.Base(name))))
 	}
