@@ -13,7 +13,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"lakeward/internal/delta"
 	"lakeward/internal/store"
 )
 
@@ -172,7 +171,7 @@ func TestACommitThatWasCleanedUpIsNotWrittenAgain(t *testing.T) {
 	r.commitOnly(`{"n":1}`)
 	r.commitOnly(`{"n":2}`)
 	r.kill()
-	r.must(delta.WriteCheckpoint(t.Context(), r.store(), "t", 2))
+	r.must(r.table("t").Checkpoint(t.Context(), 2))
 	r.must(r.store().Delete(t.Context(), commitPath("t", 1)))
 	r.reboot().awaitState("t", stateParked, "left the table's log")
 	r.must(r.writer.Resume(t.Context(), "t"))
@@ -213,7 +212,7 @@ func (r *rig) expireTxns(keptFrom int64) {
 			r.must(errors.Join(err, lake.Put(ctx, commitPath("t", version), []byte(strings.ReplaceAll(string(data), `{"txn"`, `{"expired"`)))))
 		}
 	}
-	r.must(delta.WriteCheckpoint(ctx, lake, "t", last))
+	r.must(r.table("t").Checkpoint(ctx, last))
 	for version, data := range commits {
 		if r.must(lake.Put(ctx, commitPath("t", version), data)); version < keptFrom {
 			r.must(lake.Delete(ctx, commitPath("t", version)))

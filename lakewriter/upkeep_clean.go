@@ -165,13 +165,14 @@ func (c *cleaner) clean(ctx context.Context) error {
 
 // follow brings the state up to the table.
 func (c *cleaner) follow(snapshot *delta.Table, retention delta.Retention, now time.Time) {
-	s, source := &c.state, c.currentProgress().Source
-	if s.TableID != snapshot.ID() || s.Source != source || s.Version > snapshot.Version() {
+	s, p := &c.state, c.currentProgress()
+	if s.TableID != snapshot.ID() || s.Source != p.Source || s.Version > snapshot.Version() {
 		since := snapshot.Created()
-		if s.TableID != "" || since.IsZero() {
+		// A source that begins later than its topic follows a resume, perhaps from before the first cleaning.
+		if s.TableID != "" || p.Base > 0 || since.IsZero() {
 			since = now
 		}
-		*s = cleanState{TableID: snapshot.ID(), Source: source, Version: -1, Due: s.Due, Since: since, SweepDue: since.Add(sweepPeriod(retention))}
+		*s = cleanState{TableID: snapshot.ID(), Source: p.Source, Version: -1, Due: s.Due, Since: since, SweepDue: since.Add(sweepPeriod(retention))}
 	}
 	s.SweepDue = earliest(s.SweepDue, now.Add(sweepPeriod(retention)))
 	if s.Version != snapshot.Version() || s.Vacuumed <= s.Version && retention.Files != delta.Forever {

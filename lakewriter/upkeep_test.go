@@ -143,6 +143,36 @@ func TestATableThatLostItsHistoryKeepsItsFiles(t *testing.T) {
 	r.expectFiles("t", 1, 2)
 }
 
+func TestAHistoryThatWasLostBeforeUpkeepBeganKeepsItsFiles(t *testing.T) {
+	r := newKeptRig(t)
+	r.settings.Upkeep.Scope = config.UpkeepOff
+	r.start().trickle(0, 2)
+	r.must(r.store().Delete(t.Context(), commitPath("t", 1)))
+	r.send("t", `{"id":2}`)
+	r.awaitState("t", stateParked, "rolled back")
+	r.must(r.writer.Resume(t.Context(), "t"))
+	r.land("t")
+	r.must(r.drain())
+	r.settings.Upkeep.Scope = config.UpkeepOwn
+	r.start().land("t", `{"id":3}`)
+	r.pass(4 * 24)
+	r.expectFiles("t", 1, 2)
+}
+
+func TestATableIsCompactedOnceThatIsAllowedAgain(t *testing.T) {
+	r := newKeptRig(t).start()
+	r.trickle(0, 2)
+	r.must(r.store().Put(t.Context(), commitPath("t", 2),
+		[]byte(`{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["rowTracking","domainMetadata"]}}`)))
+	r.setProperty("delta.enableRowTracking", "true")
+	r.pass(2)
+	r.expectFiles("t", 2, 2)
+	r.setProperty("delta.enableRowTracking", "false")
+	r.trickle(2, 3)
+	r.pass(48)
+	r.expectFiles("t", 1, 1)
+}
+
 func TestUnconfirmedCommitsAreNeitherMergedNorCleanedUp(t *testing.T) {
 	r := newKeptRig(t).start()
 	r.trickle(0, 1)
@@ -153,7 +183,7 @@ func TestUnconfirmedCommitsAreNeitherMergedNorCleanedUp(t *testing.T) {
 		r.send("t", fmt.Sprintf(`{"id":%d}`, id))
 	}
 	r.await("t", "committed", func(s TableStatus) bool { return s.PendingRecords == 0 })
-	r.must(delta.WriteCheckpoint(t.Context(), r.store(), "t", 4))
+	r.must(r.table("t").Checkpoint(t.Context(), 4))
 	r.loseAllPatience()
 	r.pass(4 * 24)
 	r.expectFiles("t", 5, 5)

@@ -23,7 +23,7 @@ func tableOf(t *testing.T, counts ...int64) *table {
 		_, err := log.Commit(t.Context(), delta.Range{
 			Source: "wal", From: log.Txn("wal"), To: end,
 			TableID: "00000000-0000-4000-8000-000000000000", Base: log.Schema(), Schema: schema,
-			Files: []delta.File{{Path: fmt.Sprint(i, ".parquet"), Size: 100, Stats: delta.EncodeStats(rows, nil, nil)}},
+			Files: []delta.File{{Path: fmt.Sprint(i, ".parquet"), Size: 100, Stats: delta.Layout{}.Stats(nil, rows, nil)}},
 		})
 		if err != nil {
 			t.Fatal(err)

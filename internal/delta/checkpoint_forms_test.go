@@ -32,7 +32,7 @@ func TestV2Checkpoint(t *testing.T) {
 	table := l.grow(l.open(), 1)
 	must(t, table.Verify(t.Context()))
 	must(t, l.Delete(t.Context(), l.log().path(sidecars[0])))
-	wantError(t, WriteCheckpoint(t.Context(), l, testDir, 6), ErrDamaged, "a b.parquet is unreadable")
+	wantError(t, writeCheckpoint(t.Context(), l, 6), ErrDamaged, "a b.parquet is unreadable")
 	l.write(sidecars[0], data.String())
 	l.checkpoint(6)
 	must(t, l.Delete(t.Context(), l.log().path(v2Name)))
@@ -113,7 +113,7 @@ func TestABoundThatDoesNotFitItsColumnIsLeftOut(t *testing.T) {
 	equal(t, "stats", files[0].Stats, `{"numRecords":1}`)
 
 	l.write(commitName(1), `{"add":{"path":"g","partitionValues":{"p":"someday"},"size":1}}`)
-	wantError(t, WriteCheckpoint(t.Context(), l, testDir, 1), nil, `"someday", which is no date`)
+	wantError(t, writeCheckpoint(t.Context(), l, 1), nil, `"someday", which is no date`)
 }
 
 func FuzzTypedStatistics(f *testing.F) {

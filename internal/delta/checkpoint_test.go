@@ -228,11 +228,11 @@ func TestCheckpointThatGoesWrong(t *testing.T) {
 	l := newLake(t)
 	l.grow(l.open(), 2)
 	before := l.names()
-	wantError(t, WriteCheckpoint(t.Context(), l, testDir, 2), nil, "ends at version 1")
+	wantError(t, writeCheckpoint(t.Context(), l, 2), nil, "ends at version 1")
 	spoiling := watchedStore{Store: l, onWrite: func(p []byte) { clear(p[len(p)/2:]) }}
-	wantError(t, WriteCheckpoint(t.Context(), spoiling, testDir, 1), nil, "check the store")
+	wantError(t, writeCheckpoint(t.Context(), spoiling, 1), nil, "check the store")
 	rollingBack := watchedStore{Store: l, onWrite: func([]byte) { l.write(commitName(1), addLine("other")) }}
-	wantError(t, WriteCheckpoint(t.Context(), rollingBack, testDir, 1), ErrChanged, "version 1")
+	wantError(t, writeCheckpoint(t.Context(), rollingBack, 1), ErrChanged, "version 1")
 	equal(t, "log", l.names(), before)
 
 	l.writeUnsynced(commitName(2), addLine("unsynced"))
@@ -241,7 +241,7 @@ func TestCheckpointThatGoesWrong(t *testing.T) {
 
 	l.write(commitName(3), `{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["checkpointProtection"]}}`,
 		metadataLine(idField, `"delta.requireCheckpointProtectionBeforeVersion":"4","delta.checkpointInterval":"1"`))
-	wantError(t, WriteCheckpoint(t.Context(), l, testDir, 3), ErrUnsupported, "checkpointProtection")
+	wantError(t, writeCheckpoint(t.Context(), l, 3), ErrUnsupported, "checkpointProtection")
 	equal(t, "due", l.open().CheckpointDue(), false)
 }
 

@@ -7,22 +7,15 @@ import (
 	"fmt"
 	"strings"
 	"time"
-
-	"lakeward/internal/store"
 )
 
 // maxChangesBytes is how much of the commits after a checkpoint is held in
 // memory. A longer run gets checkpoints along the way.
 const maxChangesBytes = 16 << 20
 
-// WriteCheckpoint writes a checkpoint of a committed version, unless there is a
-// readable one, and points _last_checkpoint at it. It may run beside commits.
+// Checkpoint writes a checkpoint of a committed version, unless there is a
+// readable one, and points _last_checkpoint at it. Any goroutine may call it, beside commits.
 // Its memory does not grow with the table, and failing does the table no harm.
-func WriteCheckpoint(ctx context.Context, st store.Store, dir string, version int64) error {
-	return (&Table{log: tableLog{st, dir}, clock: time.Now}).Checkpoint(ctx, version)
-}
-
-// Checkpoint is WriteCheckpoint by the Table's clock. Unlike the other methods, any goroutine may call it.
 func (t *Table) Checkpoint(ctx context.Context, version int64) error {
 	if err := t.log.checkpointAt(ctx, version, maxChangesBytes, t.clock()); err != nil {
 		return t.log.wrap(fmt.Errorf("writing a checkpoint of version %d: %w", version, err))

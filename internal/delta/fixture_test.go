@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/google/go-cmp/cmp"
@@ -155,7 +156,7 @@ func (l *lake) drop() { must(l.t, l.disk.RemoveAll(testDir)) }
 
 func (l *lake) checkpoint(version int64) {
 	l.t.Helper()
-	must(l.t, WriteCheckpoint(l.t.Context(), l, testDir, version))
+	must(l.t, writeCheckpoint(l.t.Context(), l, version))
 }
 
 func (l *lake) paths() []string {
@@ -221,3 +222,12 @@ const (
 	idField       = `{"name":"id","type":"long","nullable":true,"metadata":{}}`
 	plainProtocol = `{"protocol":{"minReaderVersion":1,"minWriterVersion":2}}`
 )
+
+// writeCheckpoint reads nothing beforehand, so it works on a log that cannot be opened.
+func writeCheckpoint(ctx context.Context, st store.Store, version int64) error {
+	return (&Table{log: tableLog{st, testDir}, clock: time.Now}).Checkpoint(ctx, version)
+}
+
+func encodeStats(rows int64, columns []ColumnStats, properties map[string]string) string {
+	return Layout{Properties: properties}.Stats(nil, rows, columns)
+}

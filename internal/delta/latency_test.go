@@ -159,7 +159,7 @@ func TestALongLogIsNotListedFromItsStart(t *testing.T) {
 		if took := time.Since(start); took > 25*roundTrip {
 			t.Errorf("reading 100 commits took %v", took)
 		}
-		must(t, WriteCheckpoint(t.Context(), far, testDir, last-50))
+		must(t, writeCheckpoint(t.Context(), far, last-50))
 		if listed := far.listed.Load(); listed > last/2 {
 			t.Errorf("%d names were listed", listed)
 		}

@@ -8,6 +8,9 @@ import (
 	"io/fs"
 	"math"
 	"path"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"lakeward/internal/store"
@@ -192,14 +195,21 @@ func ReadCommit(ctx context.Context, st store.Store, dir string, version int64) 
 	return c.record(), nil
 }
 
-// ScanCommits visits the commits from one version to another in order, and those
-// that are missing with nil. It reads several at once.
+// ScanCommits visits the commits from one version to another in order, and the last
+// of each run of missing ones with nil. It reads several at once.
 func ScanCommits(ctx context.Context, st store.Store, dir string, from, upTo int64, visit func(version int64, record *CommitRecord)) error {
 	l := tableLog{st, dir}
+	// Clean-up may have taken millions. A listing can skip only commits that are newer than upTo.
+	list := sync.OnceValues(func() ([]string, error) { return st.List(ctx, l.path(""), versionPrefix(max(from, 0))) })
 	for version := from; version <= upTo; {
 		for c, err := range l.commits(ctx, version, upTo) {
 			switch {
 			case errors.Is(err, fs.ErrNotExist):
+				names, err := list()
+				if err != nil {
+					return l.wrap(err)
+				}
+				version = min(commitAfter(names, version)-1, upTo)
 				visit(version, nil)
 			case err != nil:
 				return l.wrap(err)
@@ -210,6 +220,17 @@ func ScanCommits(ctx context.Context, st store.Store, dir string, from, upTo int
 		}
 	}
 	return nil
+}
+
+// commitAfter returns the first later version that has a commit among sorted names, or latest.
+func commitAfter(names []string, version int64) int64 {
+	i, _ := slices.BinarySearch(names, commitName(version+1))
+	for _, name := range names[i:] {
+		if found, ok := parseNumber(strings.TrimSuffix(name, ".json"), versionDigits); ok {
+			return found
+		}
+	}
+	return latest
 }
 
 func (c *commit) record() CommitRecord {

@@ -48,7 +48,7 @@ func dataFile[Row any](l *lake, name string, columns []ColumnStats, rows ...Row)
 	var data bytes.Buffer
 	must(l.t, parquet.Write(&data, rows))
 	must(l.t, l.Put(l.t.Context(), testDir+"/"+name, data.Bytes()))
-	return File{Path: name, Size: int64(data.Len()), Stats: EncodeStats(int64(len(rows)), columns, nil)}
+	return File{Path: name, Size: int64(data.Len()), Stats: encodeStats(int64(len(rows)), columns, nil)}
 }
 
 type idRow struct {

@@ -243,8 +243,3 @@ func (o *nestedObject) add(path []string, value string) {
 func (o *nestedObject) finish() string {
 	return "{" + o.text.String() + strings.Repeat("}", len(o.open)+1)
 }
-
-// EncodeStats is Stats for a table that has only properties.
-func EncodeStats(rows int64, columns []ColumnStats, properties map[string]string) string {
-	return Layout{Properties: properties}.Stats(nil, rows, columns)
-}

@@ -66,7 +66,7 @@ func TestStringBoundsHoldTheValue(t *testing.T) {
 	for seed := range 500 {
 		value := strings.Repeat("a", seed%4) + values.Example(seed)
 		cut := value[:min(len(value), StatsStringBytes)]
-		text := EncodeStats(1, []ColumnStats{{Path: []string{"s"}, Type: stringType, Min: cut, Max: cut}},
+		text := encodeStats(1, []ColumnStats{{Path: []string{"s"}, Type: stringType, Min: cut, Max: cut}},
 			map[string]string{"delta.dataSkippingStringPrefixLength": fmt.Sprint(seed % 150)})
 		var stats struct{ MinValues, MaxValues struct{ S *string } }
 		must(t, json.Unmarshal([]byte(text), &stats))
@@ -93,14 +93,14 @@ func TestStatsColumns(t *testing.T) {
 		{"delta.dataSkippingStatsColumns", "U, s.c", stats(`{"s":{"c":5}}`, `{"s":{"c":0},"u":{"a":2}}`)},
 		{"delta.dataSkippingStatsColumns", "`x.``y`,`", stats("{\"x.`y\":5}", "{\"x.`y\":0}")},
 	} {
-		equal(t, test.value, EncodeStats(2, columns, map[string]string{test.property: test.value}), test.want)
+		equal(t, test.value, encodeStats(2, columns, map[string]string{test.property: test.value}), test.want)
 	}
 
 	columns = nil
 	for i := range 40 {
 		columns = append(columns, column(2, fmt.Sprint("c", i)))
 	}
-	equal(t, "by default", strings.Count(EncodeStats(2, columns, nil), `"c`), 32)
+	equal(t, "by default", strings.Count(encodeStats(2, columns, nil), `"c`), 32)
 	all := map[string]string{"delta.dataSkippingNumIndexedCols": "-1"}
-	equal(t, "with -1", strings.Count(EncodeStats(2, columns, all), `"c`), 40)
+	equal(t, "with -1", strings.Count(encodeStats(2, columns, all), `"c`), 40)
 }

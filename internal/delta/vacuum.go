@@ -178,16 +178,11 @@ func (l tableLog) withoutNested(ctx context.Context, files []store.Object) ([]st
 		return nil, err
 	}
 	return slices.DeleteFunc(files, func(o store.Object) bool {
-		return l.liesIn(o.Name, func(dir string) bool { return *nested[dir] })
-	}), nil
-}
-
-// liesIn reports whether any folder between the table's and an object matches.
-func (l tableLog) liesIn(name string, matches func(dir string) bool) bool {
-	for dir := path.Dir(name); len(dir) > len(l.dir); dir = path.Dir(dir) {
-		if matches(dir) {
-			return true
+		for dir := path.Dir(o.Name); len(dir) > len(l.dir); dir = path.Dir(dir) {
+			if *nested[dir] {
+				return true
+			}
 		}
-	}
-	return false
+		return false
+	}), nil
 }

@@ -31,22 +31,19 @@ func (t *Table) FindOrphans(ctx context.Context, filter func(store.Object) bool)
 		return nil, t.log.wrap(err)
 	}
 	var orphans []store.Object
-	nested := map[string]bool{}
 	err = t.log.store.Walk(ctx, t.log.dir, func(o store.Object) error {
-		if i := strings.LastIndex(o.Name, "/"+logFolder+"/"); i > len(t.log.dir) {
-			nested[o.Name[:i]] = true
-		}
 		if len(orphans) < orphansMax && !named(o) && filter(o) {
 			orphans = append(orphans, o)
 		}
 		return nil
 	})
+	if err == nil {
+		orphans, err = t.log.withoutNested(ctx, orphans)
+	}
 	if err != nil {
 		return nil, t.log.wrap(err)
 	}
-	return slices.DeleteFunc(orphans, func(o store.Object) bool {
-		return t.log.liesIn(o.Name, func(dir string) bool { return nested[dir] })
-	}), nil
+	return orphans, nil
 }
 
 // DeleteOrphans deletes those of the orphans that the log still does not name. The caller must know

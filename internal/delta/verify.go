@@ -12,13 +12,26 @@ import (
 // Verify reads what Open passes over: it returns an error unless the commits up
 // to the table's Version are contiguous and parse, and the newest checkpoint is
 // readable and agrees with those that lead to it.
-func (t *Table) Verify(ctx context.Context) error { return t.log.wrap(t.verify(ctx)) }
-
-func (t *Table) verify(ctx context.Context) error {
-	names, err := t.log.store.List(ctx, t.log.path(""), "")
-	if err != nil {
-		return err
+func (t *Table) Verify(ctx context.Context) error {
+	// Clean-up may take what was listed before it is read, so an error counts only if the log starts where it did.
+	var failure error
+	for first := int64(-1); ; {
+		names, err := t.log.store.List(ctx, t.log.path(""), "")
+		if err != nil {
+			return t.log.wrap(err)
+		}
+		if oldest := commitAfter(names, -1); oldest > first {
+			first = oldest
+		} else {
+			return failure
+		}
+		if failure = t.log.wrap(t.verify(ctx, names)); failure == nil {
+			return nil
+		}
 	}
+}
+
+func (t *Table) verify(ctx context.Context, names []string) error {
 	checkpoints := parseListing(names, t.now.version).withV2(names, t.now.version).checkpoints
 	first := t.now.version + 1
 	var oldest, previous int64 = -1, -1

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"os"
 )
 
 func (l *local) Walk(ctx context.Context, dir string, visit func(Object) error) error {
@@ -23,6 +24,8 @@ func (l *local) Walk(ctx context.Context, dir string, visit func(Object) error) 
 			continue
 		case err != nil:
 			err = l.wrap("listing", name, err)
+		case info.IsDir() && isLink(l.fs.PathJoin(path, base)):
+			continue // What is found gets deleted, and a link may lead to another table's files, or in a circle.
 		case info.IsDir():
 			err = l.Walk(ctx, name, visit)
 		default:
@@ -33,4 +36,10 @@ func (l *local) Walk(ctx context.Context, dir string, visit func(Object) error) 
 		}
 	}
 	return nil
+}
+
+// isLink asks the operating system, since a vfs.FS cannot tell.
+func isLink(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode()&fs.ModeSymlink != 0
 }

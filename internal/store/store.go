@@ -53,7 +53,8 @@ type Store interface {
 	// in dir that sort after the given one. A missing dir is empty.
 	List(ctx context.Context, dir, after string) ([]string, error)
 	// Walk visits every object at any depth below dir, in no set order, until visit
-	// fails. It includes what unfinished writes left behind. A missing dir is empty.
+	// fails. It includes what unfinished writes left behind, but no folder that
+	// is a symbolic link. A missing dir is empty.
 	Walk(ctx context.Context, dir string, visit func(Object) error) error
 	// Delete removes an object. A missing one is no error.
 	Delete(ctx context.Context, name string) error
