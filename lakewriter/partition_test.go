@@ -222,7 +222,7 @@ func TestARangeEndsBeforeItHasTooManyPartitions(t *testing.T) {
 func TestPartitionsBeyondWhatATransactionMayHaveAreRejected(t *testing.T) {
 	r := partitionedRig(t, "p").start()
 	// Long values count for more, which keeps the test small.
-	const records, weight = 300, 21
+	const records, weight = 400, 16
 	var values []string
 	for n := range records {
 		values = append(values, fmt.Sprintf(`{"n":%d,"p":"%0*d"}`, n, (weight-1)*keyWeightBytes, n))

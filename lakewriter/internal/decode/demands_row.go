@@ -17,6 +17,8 @@ func (m *demand) unfit(text []byte) string {
 	switch {
 	case len(text) == 0:
 		return "is empty, which a partition column reads as null"
+	case m.partition && len(text) > maxPartitionValueBytes:
+		return fmt.Sprintf("is longer than the %d KiB that a partition's value may have", maxPartitionValueBytes>>10)
 	case m.width == nil:
 		return "is not UTF-8, as that of a partition column must be"
 	default:
@@ -145,9 +147,9 @@ func (d *Decoder) endRow() bool {
 		case m.identity && lastValue(m.leaf).Null:
 			d.reject("column %q is an identity column, whose values Lakeward does not generate, and the record has none for it", m.path)
 			return false
-		case m.path == naming.Text && m.width != nil && !m.takesLastRow():
-			// Plain text is not JSON, so it has not been met, and cannot be rescued.
-			d.reject("the text %s", m.unfit(lastValue(m.leaf).Bytes))
+		case (m.path == naming.Text || m.path == naming.Bytes) && (m.width != nil || m.partition) && !m.takesLastRow():
+			// Such a value is not JSON, so it has not been met, and cannot be rescued.
+			d.reject("the value %s", m.unfit(lastValue(m.leaf).Bytes))
 			return false
 		}
 	}

@@ -114,11 +114,23 @@ func TestWidthsAndPartitions(t *testing.T) {
 		`{"v":[10],"c":""}`, `{c=""} {"/v":[10]}`,
 		`{"c":"abc"}`, `NOT NULL and the record's value is longer than its column's 2 characters`,
 		`{"c":"","m":{"kk":[],"k":["ab","a",10]}}`, `{c="" m=["k":[null "a" null]]} {"/m/kk":[],"/m/k/0":"ab","/m/k/2":10}`)
-	ruledTable("_text:string", "width _text varchar(2)").expect(t, "ab", `{_text="ab"}`, "abc", "the text is longer")
+	ruledTable("_text:string", "width _text varchar(2)").expect(t, "ab", `{_text="ab"}`, "abc", "the value is longer")
 	ruledTable("p:string,q:string!,b:binary", "partition p", "partition q", "partition b").expect(t,
 		`{"p":"","q":"a","b":"/w=="}`, `{q="a"} {"/p":"","/b":"/w=="}`,
 		`{"q":""}`, "is empty, which a partition column reads as null")
 	ruledTable("p:string,v:string", "partition p", "width v char(1)", "foreign").expect(t, `{"p":""}`, `{}`, `{"v":"ab"}`, "has no _rescued column")
+}
+
+func TestAPartitionsValueIsBounded(t *testing.T) {
+	most := strings.Repeat("x", maxPartitionValueBytes)
+	ruledTable("p:string,q:string!", "partition p", "partition q").expect(t,
+		`{"p":"`+most+`","q":"a"}`, `{p="`+most+`" q="a"}`,
+		`{"p":["`+most+`"],"q":"a"}`, `{q="a"} {"/p":["`+most+`"]}`,
+		`{"q":"x`+most+`"}`, "longer than the 4 KiB")
+	ruledTable("_text:string", "partition _text").expect(t, "x"+most, "longer than the 4 KiB")
+	raw := ruledTable("_bytes:binary", "partition _bytes")
+	raw.options.Format = config.FormatBytes
+	raw.expect(t, "x"+most, "longer than the 4 KiB")
 }
 
 func TestDefaultsAndIdentities(t *testing.T) {
