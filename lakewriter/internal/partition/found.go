@@ -13,7 +13,8 @@ import (
 // Found returns a new table's schema, given the one that its first records would have
 // earned, which has the system columns. A partition column can never be added or
 // retyped, so whatever those records lack or suggest, each gets a type that will do.
-// It fails only where a schema or the settings declare one that will not.
+// It fails only where the settings declare one that will not. A writer's schema gives
+// way like any record, or a stray one would keep the table from being created.
 func (p *Plan) Found(schema *delta.Type) (*delta.Type, error) {
 	if len(p.terms) == 0 {
 		return schema, nil
@@ -52,7 +53,7 @@ func (t term) settle(parent *delta.Type, depth int) (_ *delta.Type, err error) {
 	}
 	switch last := depth == len(t.keys)-1; {
 	case last && f.Type != nil && t.suits(f.Type):
-	case last && (t.declared[depth] != nil || naming.DeclaredBy(f) != "" && !t.overrides(f.Type)):
+	case last && t.declared[depth] != nil:
 		return nil, fmt.Errorf("%q is declared as %s; %s", f.Name, f.Type, t.advice())
 	case last && t.Period == "":
 		f.Type = &delta.Type{Kind: delta.String}
@@ -60,7 +61,7 @@ func (t term) settle(parent *delta.Type, depth int) (_ *delta.Type, err error) {
 		f.Type = &delta.Type{Kind: delta.Timestamp}
 	case f.Type != nil && f.Type.Kind == delta.Struct:
 		f.Type, err = t.settle(f.Type, depth+1)
-	case t.declared[depth] != nil || naming.DeclaredBy(f) != "":
+	case t.declared[depth] != nil:
 		return nil, fmt.Errorf("%q is declared as %s, not as a struct; partition by a time outside it", f.Name, f.Type)
 	default:
 		f.Type, err = t.settle(&delta.Type{Kind: delta.Struct}, depth+1)
@@ -86,11 +87,6 @@ func (t term) suits(column *delta.Type) bool {
 		// Delta allows floats and binaries, but readers disagree on their text.
 		return kind < delta.Variant && kind != delta.Float && kind != delta.Double && kind != delta.Binary
 	}
-}
-
-// overrides reports whether a writer's schema may well mean a time by a type.
-func (t term) overrides(column *delta.Type) bool {
-	return t.Period != "" && slices.Contains([]delta.Kind{delta.Integer, delta.Long, delta.Double, delta.Decimal, delta.String, delta.TimestampNTZ}, column.Kind)
 }
 
 func (t term) advice() string {

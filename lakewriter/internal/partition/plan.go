@@ -49,6 +49,9 @@ func NewPlan(settings config.Topic) (*Plan, error) {
 		if err == nil && slices.ContainsFunc(p.terms, t.clashes) {
 			err = errors.New("another item names the same field; keep one of them")
 		}
+		if err == nil && slices.ContainsFunc(p.terms, t.nests) {
+			err = errors.New("it and another item name a struct and a field of it; keep the field")
+		}
 		if err != nil {
 			return &Plan{}, t.refuse(err)
 		}
@@ -82,6 +85,7 @@ func NewPlan(settings config.Topic) (*Plan, error) {
 
 func resolve(parsed config.PartitionTerm, rule *rules.Rule) (term, error) {
 	t := term{PartitionTerm: parsed}
+	var declared *delta.Type
 	for _, key := range t.Path {
 		next := rule.OfColumn(key)
 		if next == nil {
@@ -93,13 +97,24 @@ func resolve(parsed config.PartitionTerm, rule *rules.Rule) (term, error) {
 			key = next.Name
 		}
 		rule = rule.OfColumn(key)
-		t.keys, t.declared = append(t.keys, key), append(t.declared, rule.Declared())
+		if around := declared; rule.Declared() == nil && around != nil && keyIndex(around, key) >= 0 {
+			declared = around.Fields[keyIndex(around, key)].Type
+		} else {
+			declared = rule.Declared()
+		}
+		t.keys, t.declared = append(t.keys, key), append(t.declared, declared)
 	}
 	return t, nil
 }
 
 func (t term) clashes(other term) bool {
 	return t.Period == other.Period && slices.EqualFunc(t.keys, other.keys, strings.EqualFold)
+}
+
+// nests reports whether one term's field lies inside the other's, which no type allows.
+func (t term) nests(other term) bool {
+	shared := min(len(t.keys), len(other.keys))
+	return len(t.keys) != len(other.keys) && slices.EqualFunc(t.keys[:shared], other.keys[:shared], strings.EqualFold)
 }
 
 func (t term) refuse(err error) error {

@@ -36,9 +36,16 @@ func TestTheColumnsOfANewTable(t *testing.T) {
 		{by: "date(at)", columns: "at drop", inferred: "n:long", want: `partition_by date(at): the columns setting drops "at"`},
 		{by: "a, b", columns: "a rename b", inferred: "n:long", want: "partition_by b: another item names the same field"},
 		{by: "date(at)", columns: "at string", inferred: "at:string", want: `partition_by date(at): "at" is declared as string; declare it as a timestamp`},
-		{by: "hour(at)", inferred: "at:date", bySchema: true, want: `partition_by hour(at): "at" is declared as date`},
-		{by: "date(a.b)", inferred: "a:array<long>", bySchema: true, want: `partition_by date(a.b): "a" is declared as array<long>, not as a struct`},
-		{by: "p", inferred: "p:double", bySchema: true, want: `partition_by p: "p" is declared as double; declare it as a string`},
+		{by: "date(a.b)", columns: "a array<long>", inferred: "a:array<long>", want: `partition_by date(a.b): "a" is declared as array<long>, not as a struct`},
+		{by: "date(a.b)", columns: "a struct<b:boolean>", inferred: "a:struct<b:boolean>", want: `partition_by date(a.b): "b" is declared as boolean`},
+		{by: "p", columns: "p double", inferred: "p:double", want: `partition_by p: "p" is declared as double; declare it as a string`},
+		{by: "a, date(A.b)", inferred: "n:long", want: "partition_by date(A.b): it and another item name a struct and a field of it"},
+		{by: "date(a.b), hour(a)", inferred: "n:long", want: "partition_by hour(a): it and another item"},
+
+		// No record's schema keeps a table from being created.
+		{by: "hour(at)", inferred: "at:date", bySchema: true, want: "[at_hour] at:timestamp,at_hour:timestamp DATE_TRUNC('HOUR', `at`)"},
+		{by: "date(a.b)", inferred: "a:array<long>", bySchema: true, want: "[a_b_date] a:struct<b:timestamp>,a_b_date:date CAST(`a`.`b` AS DATE)"},
+		{by: "p", inferred: "p:double", bySchema: true, want: "[p] p:string"},
 	} {
 		const system = ",_meta:struct<ingested_at:timestamp>"
 		schema := typeOf(t, "struct<"+c.inferred+system+">")
