@@ -124,8 +124,9 @@ func (c demandCompiler) generate(column *columns.Node, f delta.Field, text strin
 		return c.column(path)
 	}}
 	generator, err := expression.Compile(text, f.Type, scope)
-	if errors.Is(err, errNoColumn) && f.Metadata[delta.GenerationKey] == nil {
-		// A table is partitioned before any record has given the source a column.
+	if err != nil && f.Metadata[delta.GenerationKey] == nil {
+		// Other engines let a made column's source be renamed or dropped, and a record can
+		// then give its name to a column of any type. That must not stop the table.
 		generator, err = expression.Compile("NULL", f.Type, scope)
 	}
 	if err == nil && (column.Children != nil || len(column.Leaves) == 0 || naming.IsSystem(f.Name) || f.Name == naming.Text || f.Name == naming.Bytes) {
@@ -220,5 +221,5 @@ func (c demandCompiler) column(path []string) (expression.Column, error) {
 	}
 	r := &reader{column: column}
 	c.readers = append(c.readers, r)
-	return expression.Column{Type: column.Type, Read: r.read}, nil
+	return expression.Column{Name: column.Name, Type: column.Type, Read: r.read}, nil
 }

@@ -121,6 +121,31 @@ func TestWidthsAndPartitions(t *testing.T) {
 	ruledTable("p:string,v:string", "partition p", "width v char(1)", "foreign").expect(t, `{"p":""}`, `{}`, `{"v":"ab"}`, "has no _rescued column")
 }
 
+// Spark would hide such a field, and its UPDATE would erase the values.
+func TestAStructWithACharGainsNoField(t *testing.T) {
+	for _, how := range []string{"inferred", "by a schema", "by the settings"} {
+		tt := ruledTable("s:struct<a:string>,l:array<struct<a:string>>", "width s struct<a:char(2)>", "width l array<struct<a:varchar(2)>>")
+		switch how {
+		case "by a schema":
+			tt.options.Unframed = newFake("struct<s:struct<a:string,b:long>,l:array<struct<b:long>>,n:long>")
+		case "by the settings":
+			settings, err := config.ParseColumns("s.b long, l.b long")
+			if err != nil {
+				t.Fatal(err)
+			}
+			tt.options.Columns = Rules(settings, false)
+		}
+		tt.expect(t, `{"s":{"a":"x","b":5},"l":[{"b":6}],"n":1}`, `{s={a="x"} l=[{}] n=1} {"/s/b":5,"/l/0/b":6}`)
+	}
+}
+
+func TestANewColumnBreaksNoRule(t *testing.T) {
+	ruledTable("status:string", `check known status IN ( "NEW" , "Paid" )`).expect(t,
+		`{"status":"NEW","new":true,"paid":"no"}`, `{status="NEW" new=true paid="no"}`)
+	// The made column's source was renamed or dropped.
+	ruledTable("day:date", "made day CAST(`at` AS DATE)").expect(t, `{"at":1706745599}`, `{at=1706745599}`)
+}
+
 func TestAPartitionsValueIsBounded(t *testing.T) {
 	most := strings.Repeat("x", maxPartitionValueBytes)
 	ruledTable("p:string,q:string!", "partition p", "partition q").expect(t,
@@ -178,7 +203,7 @@ func TestRulesThatCannotBeKept(t *testing.T) {
 		"check c _rescued IS NULL": `reading "_rescued"`,
 		"generated d date(gone)":   `generated column "d"`,
 		"generated d d":            `generated too`,
-		"made d date(n)":           `a cast from long to date`,
+		"generated d date(n)":      `a cast from long to date`,
 		"width n char(1)":          `limit of column "n"`,
 		"invariant n {}":           `invariant of column "n"`,
 	} {

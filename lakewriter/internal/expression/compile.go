@@ -11,6 +11,8 @@ import (
 
 // Column is a column, or a field of a struct, in the row at hand.
 type Column struct {
+	// Name is spelled as the table has it.
+	Name string
 	Type *delta.Type
 	// Read need only set Null for a type that is not a primitive.
 	Read func() Value
@@ -144,12 +146,11 @@ func (c *compiler) column(path []string) (term, error) {
 	return term{Type: column.Type, evaluate: column.Read}, err
 }
 
-// quoted is a column if there is one of that name, and delta-rs would have quoted it.
+// quoted is a column if there is one of just that spelling, and delta-rs would have quoted it.
 func (c *compiler) quoted(text string) term {
-	if plain := strings.Trim(text, "abcdefghijklmnopqrstuvwxyz_0123456789") == "" && (text == "" || !isDigit(text[0])); !plain {
-		if t, err := c.column([]string{text}); err == nil {
-			t.quoted = true
-			return t
+	if plain := strings.Trim(text, "abcdefghijklmnopqrstuvwxyz_0123456789") == "" && (text == "" || !isDigit(text[0])); !plain && c.Column != nil {
+		if column, err := c.Column([]string{text}); err == nil && column.Name == text {
+			return term{Type: column.Type, evaluate: column.Read, quoted: true}
 		}
 	}
 	return constant(of(delta.String), Value{Bytes: []byte(text)})

@@ -20,7 +20,7 @@ func testScope(tb testing.TB) Scope {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	column := func(t *delta.Type, v Value) Column { return Column{t, func() Value { return v }} }
+	column := func(t *delta.Type, v Value) Column { return Column{Type: t, Read: func() Value { return v }} }
 	row := map[string]Column{
 		"i":    column(of(delta.Integer), Value{Int: 1}),
 		"l":    column(of(delta.Long), Value{Int: 1<<53 + 1}),
@@ -37,6 +37,7 @@ func testScope(tb testing.TB) Scope {
 	}
 	return Scope{Zone: zone, Column: func(path []string) (Column, error) {
 		if c, ok := row[strings.ToLower(strings.Join(path, "."))]; ok {
+			c.Name = strings.Replace(strings.ToLower(path[len(path)-1]), "up", "Up", 1)
 			return c, nil
 		}
 		return Column{}, errors.New("no such column")

@@ -78,7 +78,9 @@ func (e *evolution) declare(t, wanted *delta.Type, at place, by string) *delta.T
 			continue
 		}
 		f := &fields[column]
-		f.Type = e.declare(f.Type, w.Type, at.inField(*f, at.Names(w)...), by)
+		if !sealed(*f) {
+			f.Type = e.declare(f.Type, w.Type, at.inField(*f, at.Names(w)...), by)
+		}
 		// The column remembers the name, for when a later schema no longer has the alias.
 		if aliases := naming.Aliases(*f); index.Column(w.Name) != column && len(aliases) < maxAliases && !slices.Contains(aliases, w.Name) {
 			changed = e.remember(f, append(aliases, w.Name)) || changed
@@ -201,7 +203,7 @@ func (e *evolution) settle(t *delta.Type, at place) *delta.Type {
 	t = e.declare(t, wanted, at, naming.BySettings)
 	fields, changed := slices.Clone(t.Fields), false
 	for i, f := range t.Fields {
-		if at.Has(f) {
+		if at.Has(f) && !sealed(f) {
 			fields[i].Type = e.settle(f.Type, at.inField(f))
 			changed = changed || fields[i].Type != f.Type
 		}

@@ -143,6 +143,11 @@ func withElement(t, element *delta.Type) *delta.Type {
 	return &changed
 }
 
+// sealed says that a column's structs may gain no field. Spark takes the type of a column
+// with a CHAR or VARCHAR inside from a note beside it. It would not show a field that
+// the note lacks, and would erase its values whenever it rewrote their file.
+func sealed(f delta.Field) bool { return f.Metadata[delta.WidthKey] != nil }
+
 // grow returns an existing type with the fields that it gains at any depth. s is
 // what was seen of a column that has been declared since.
 func (e *evolution) grow(t *delta.Type, s *shape, at place) *delta.Type {
@@ -173,7 +178,7 @@ func (e *evolution) grow(t *delta.Type, s *shape, at place) *delta.Type {
 	}
 	fields, changed := slices.Clone(t.Fields), len(added) > 0
 	for i, f := range t.Fields {
-		if f.Type.Kind >= delta.Struct && at.Has(f) {
+		if f.Type.Kind >= delta.Struct && at.Has(f) && !sealed(f) {
 			fields[i].Type = e.grow(f.Type, declared[i], at.inField(f))
 			changed = changed || fields[i].Type != f.Type
 		}
