@@ -78,6 +78,8 @@ func TestTableDamage(t *testing.T) {
 		"timestamp":    {commit, replace(`2024-`, `2025-`), `problem .*"at" has values below`},
 		"null count":   {commit, replace(`s\\":1`, `s\":0`), `problem .*"s" has 1 nulls`},
 		"stored twice": {commit, replace(`(?m)^(\{"add".*"path":")(.*)$`, "$0\n${1}copy-$2"), `problem the record at offset 0.*twice`},
+		"constraint":   {commit, replace(`"configuration":\{`, `${0}"delta.constraints.c":"hash(n) > 0",`), `^ok .*its log\nproblem .*CHECK constraint "c".*cannot be enforced`},
+		"generated":    {commit, replace(`("n\\",[^}]*metadata\\":\{)`, `${1}\"delta.generationExpression\":\"hash(s)\"`), `^ok .*its log\nproblem .*generated column "n".*cannot be enforced`},
 		"no appends":   {commit, replace(`"minWriterVersion":2`, `"minWriterVersion":7,"writerFeatures":["icebergCompatV2"]`), `^ok .*its log\nproblem .*another table`},
 	} {
 		t.Run(name, func(t *testing.T) {
