@@ -153,8 +153,9 @@ func TestARepairKeepsATimestampWithoutAZoneAsItIsSpelled(t *testing.T) {
 		Add: []delta.File{{Path: "theirs.parquet", Size: files[0].Size, PartitionValues: map[string]*string{"p": new("2024-01-31 11:00:00")}}},
 	})
 	r.must(err)
-	r.start().repair(toDouble)
-	r.expectPartitions("p=2024-01-31 11:00:00:[1]")
+	r.start().land("t", `{"n":2,"p":"2024-01-31T11:00:00Z"}`)
+	r.repair(toDouble)
+	r.expectPartitions("p=2024-01-31 11:00:00:[1] p=2024-01-31T11:00:00.000000Z:[2]")
 }
 
 func TestADamagedSpillIsNoticed(t *testing.T) {

@@ -106,7 +106,8 @@ func pathsOf(files []delta.LiveFile) []string {
 }
 
 // groupsOf keeps a partition's files together and in their order, so that they become few.
-// Only small partitions share a group, which spares most groups a spill.
+// Only small partitions share a group, which spares most groups a spill. Two spellings
+// of one value never do, as Spark may read a timestamp without a zone as another.
 func (r *rewriter) groupsOf(files []delta.LiveFile) (groups [][]delta.LiveFile) {
 	var order []string
 	byPartition := map[string][]delta.LiveFile{}
@@ -118,9 +119,16 @@ func (r *rewriter) groupsOf(files []delta.LiveFile) (groups [][]delta.LiveFile) 
 		byPartition[string(values)] = append(byPartition[string(values)], f)
 	}
 	var small []delta.LiveFile
+	scheme, err := partition.NewScheme(r.snapshot.Schema(), r.snapshot.Layout())
+	shared := map[partition.Key]bool{}
 	for _, values := range order {
-		if own := byPartition[values]; sizeOf(own) < smallPartitionBytes {
-			small = append(small, own...)
+		own := byPartition[values]
+		var key partition.Key
+		if err == nil {
+			key, _ = scheme.Key(own[0].PartitionValues) // reading the files reports either error
+		}
+		if sizeOf(own) < smallPartitionBytes && !shared[key] {
+			small, shared[key] = append(small, own...), true
 		} else {
 			groups = append(groups, groupsWithin(own, math.MaxInt64)...)
 		}

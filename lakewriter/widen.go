@@ -74,7 +74,8 @@ func (p *preparer) wantedWidenings(misfits []infer.Misfit) (changes []rewrite.Ch
 		if s, failed := p.setbacks[widening{c.Described(), p.settings.WidenLimitBytes}]; !m.Automatic || failed && (s.retry.IsZero() || time.Now().Before(s.retry)) {
 			continue
 		}
-		if now, err := rewrite.Find(p.base, m.Path); err == nil && now.Type.Equal(m.Column) && !now.Type.Equal(m.Wants) {
+		// A column that a rule ties to its type would have the others' widening refused with its own.
+		if now, err := rewrite.Find(p.base, m.Path); err == nil && now.Type.Equal(m.Column) && !now.Type.Equal(m.Wants) && tiedBy(p.base, p.layout, m.Path) == "" {
 			changes = append(changes, c)
 		}
 	}
