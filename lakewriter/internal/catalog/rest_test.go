@@ -90,7 +90,10 @@ func (u *oneTable) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	switch call {
 	case "POST tables":
-		if u.table != nil {
+		if u.table.text("storage_location") == body.text("storage_location") {
+			http.Error(w, "overlap", http.StatusForbidden)
+			return
+		} else if u.table != nil {
 			http.Error(w, `{"error_code":"TABLE_ALREADY_EXISTS"}`, http.StatusBadRequest)
 			return
 		}
@@ -172,6 +175,19 @@ func TestAnEntryThatTakesThePlaceOfOursIsLeftAlone(t *testing.T) {
 	wantError(t, register(), "someone changed")
 	if wantError(t, register(), "someone else made"); u.drops > 0 || u.grants != "" {
 		t.Errorf("their entry was dropped %d times, and has grants for %q", u.drops, u.grants)
+	}
+}
+
+func TestATrialThatSucceedsDoesNotStay(t *testing.T) {
+	u, _, register := registered(t)
+	u.before = func(call string) string {
+		if call == "GET permissions" {
+			u.table = nil
+		}
+		return ""
+	}
+	if must(t, register()); u.table.text("storage_location") != "s3://b/t" {
+		t.Errorf("the entry is %s", u.table)
 	}
 }
 

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -63,10 +64,13 @@ func (u *unity) create(ctx context.Context, name Name, t Table) error {
 	if err != nil {
 		return err
 	}
-	kept := m
-	if m == nil {
-		kept = &memo{}
+	if err := u.post(ctx, name, t, cmp.Or(m, &memo{})); err != nil || m == nil {
+		return err
 	}
+	return u.finishReplacing(ctx, name, t, m.Grants)
+}
+
+func (u *unity) post(ctx context.Context, name Name, t Table, kept *memo) error {
 	columns, err := unityColumns(t, kept.ColumnComments)
 	if err != nil {
 		return err
@@ -80,10 +84,8 @@ func (u *unity) create(ctx context.Context, name Name, t Table) error {
 	if kept.Comment != "" {
 		input["comment"] = kept.Comment
 	}
-	if _, err := u.call(ctx, http.MethodPost, "/tables", input); err != nil || m == nil {
-		return err
-	}
-	return u.finishReplacing(ctx, name, t, m.Grants)
+	_, err = u.call(ctx, http.MethodPost, "/tables", input)
+	return err
 }
 
 func (u *unity) finishReplacing(ctx context.Context, name Name, t Table, grants []grant) error {
@@ -138,23 +140,31 @@ func (u *unity) update(ctx context.Context, name Name, table object, t Table) er
 	if err := t.Memos.Store(ctx, name.String(), data); err != nil {
 		return err
 	}
-	// Only a creation that fails for nothing but the name shows that we could make the entry again.
-	if err := u.create(ctx, name, t); !errors.Is(err, errExists) {
+	if err := u.rehearse(ctx, name, table, t, &m); err != nil {
 		return err
-	}
-	// A drop goes by name alone, and the memo can have waited long for the disk.
-	now, err := u.call(ctx, http.MethodGet, "/tables/"+name.String(), nil)
-	if err != nil {
-		return err
-	}
-	if now.text("table_id") != m.TableID || !bytes.Equal(now["updated_at"], table["updated_at"]) {
-		return errors.New("someone changed the entry while its columns were being brought up to date; that is tried again")
 	}
 	ctx = context.WithoutCancel(ctx) // A stop must not leave the name unknown until the next start.
 	if _, err := u.call(ctx, http.MethodDelete, "/tables/"+name.String(), nil); err != nil && !errors.Is(err, ErrMissing) {
 		return err
 	}
 	return u.create(ctx, name, t)
+}
+
+// rehearse fails unless the name is still the given entry's, and a new one would be accepted but for that.
+func (u *unity) rehearse(ctx context.Context, name Name, table object, t Table, m *memo) error {
+	t.Location += "~trial" // A server that checks rights refuses a location that any entry has.
+	// If this succeeds, the entry had just gone, and the trial's is dropped in its place.
+	if err := u.post(ctx, name, t, m); err == nil {
+		return nil
+	} else if !errors.Is(err, errExists) {
+		return fmt.Errorf("its columns are out of date, and a new entry would not be accepted: %w", err)
+	}
+	// A drop goes by name alone, and the memo can have waited long for the disk.
+	now, err := u.call(ctx, http.MethodGet, "/tables/"+name.String(), nil)
+	if err == nil && (now.text("table_id") != m.TableID || !bytes.Equal(now["updated_at"], table["updated_at"])) {
+		err = errors.New("someone changed the entry while its columns were being brought up to date; that is tried again")
+	}
+	return err
 }
 
 // hasColumns goes by the fields' JSON, as servers respell the SQL. They list columns in any order.
