@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
+
+	"lakeward/internal/store/location"
 )
 
 // queueMax bounds the changes that wait for the lake.
@@ -171,6 +174,9 @@ func (c *Catalog) apply(name string, now Topic, edit Edit, u *usage) (Topic, err
 		next.Deletions++
 	}
 	err = next.check()
+	if err == nil && !now.Exists() {
+		err = checkFolder(next, c.options.Settings(name).Lake)
+	}
 	if err == nil && now.Deleted {
 		err = c.checkRecreation(next)
 	}
@@ -181,6 +187,14 @@ func (c *Catalog) apply(name string, now Topic, edit Edit, u *usage) (Topic, err
 		return Topic{}, err
 	}
 	return next, nil
+}
+
+// checkFolder keeps a new topic out of the table of the topic that has its name without the last dot.
+func checkFolder(t Topic, lake string) error {
+	if place, _ := location.Parse(lake); place.Cloud == location.Azure && strings.HasSuffix(t.Name, ".") {
+		return fmt.Errorf("topic %q: %w: Azure can drop a '.' at the end of a folder's name; leave it out", t.Name, ErrName)
+	}
+	return nil
 }
 
 // checkRecreation keeps a deleted topic's last records from being read with the

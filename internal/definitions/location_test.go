@@ -1,11 +1,13 @@
 package definitions
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"lakeward/internal/config"
 	"lakeward/internal/store"
 	"lakeward/wal"
 )
@@ -52,5 +54,16 @@ func TestADeletedTopicsLastRecordsDoNotGoToItsSuccessorsTable(t *testing.T) {
 	}
 	if elsewhere, same := ensureAt("/new"), ensureAt("/old"); elsewhere == nil || same != nil {
 		t.Errorf("elsewhere: %v; at the same place: %v", elsewhere, same)
+	}
+}
+
+// https://github.com/microsoft/AzureStorageExplorer/issues/2831
+func TestANameInAzureCannotEndWithADot(t *testing.T) {
+	for lake, refused := range map[string]bool{"azblob://c/lake": true, "s3://b/lake": false, "/lake": false} {
+		c := &Catalog{options: Options{TopicsMax: 1, Settings: func(string) config.Topic { return config.Topic{Lake: lake} }}}
+		_, err := c.apply("orders.", Topic{}, func(Topic) (Topic, error) { return New(1, nil), nil }, &usage{})
+		if errors.Is(err, ErrName) != refused {
+			t.Errorf("%s: got %v", lake, err)
+		}
 	}
 }
