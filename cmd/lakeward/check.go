@@ -69,7 +69,11 @@ func runChecks(cmd *cobra.Command, tables []string, salvage string, asJSON bool)
 		}
 	}
 	ctx := cmd.Context()
-	switch c, err := loadConfig(cmd); {
+	c, err := loadConfig(cmd)
+	if err == nil && len(tables) == 0 {
+		err = c.CheckCatalog()
+	}
+	switch {
 	case err != nil:
 		report(check.Finding{Status: check.Problem, Subject: "config", Message: err.Error()})
 	case len(tables) > 0:

@@ -147,7 +147,7 @@ func (c *Catalogs) parse(text string) error {
 	return nil
 }
 
-// CheckCatalog holds the rules that span the catalog's settings. Only a server asks,
+// CheckCatalog holds the rules that span the catalog's settings. Only serve and check ask,
 // so that other commands can share its file without its variables.
 func (c *Config) CheckCatalog() error {
 	topics := []Topic{c.Defaults}
