@@ -155,3 +155,43 @@ func TestOverwrittenColumnsOfAMappedTableKeepTheirPhysicalNames(t *testing.T) {
 		t.Errorf("the table lacks %v", want)
 	}
 }
+
+func TestALongTypeChangeCommitsNoFileThatVacuumHasTaken(t *testing.T) {
+	for _, vacuumed := range []bool{false, true} {
+		r := newKeptRig(t).start()
+		r.land("t", `{"n":1}`)
+		var file atomic.Pointer[string]
+		r.setHook(func(ctx context.Context, op, name string, call func() error) error {
+			if op == "create" {
+				file.Store(&name)
+			} else if op == "get" && file.Load() != nil {
+				r.unhook()
+				if r.leap(13); vacuumed {
+					return errors.Join(r.store().Delete(ctx, *file.Load()), call())
+				}
+			}
+			return call()
+		})
+		if _, err := r.writer.Repair(t.Context(), "t", toDouble, nil); (err != nil) != vacuumed {
+			t.Errorf("vacuumed: %v, but the repair returned %v", vacuumed, err)
+		}
+		r.expect("t", "n", "1")
+	}
+}
+
+func TestARejectedTableIsCheckpointedOnlyUpToWhatWasHeld(t *testing.T) {
+	const rejected = "t" + rejectedSuffix
+	r := newRig(t).start()
+	r.land("t", `{"n":0}`, `{a`)
+	r.setHook(func(_ context.Context, op, name string, call func() error) error {
+		err := call()
+		for version := int64(2); op == "put" && name == commitPath(rejected, 1) && version <= 100; version++ {
+			r.overwrite(rejected, version)
+		}
+		return err
+	})
+	r.land("t", `{b`)
+	if _, err := r.store().Get(t.Context(), fmt.Sprintf("%s/_delta_log/%020d.checkpoint.parquet", rejected, 1)); err != nil {
+		t.Error(err)
+	}
+}

@@ -38,6 +38,7 @@ type rewritten struct {
 	outputs []delta.File
 	schema  *delta.Type
 	counts  rewrite.Counts
+	begun   time.Time
 }
 
 // run rewrites the table beside its session, and holds the turn only to catch up
@@ -79,14 +80,18 @@ func (r *retyping) run(ctx context.Context, held bool) error {
 			r.begin("catching up", todo)
 		}
 		for _, group := range r.groupsOf(todo) {
+			begun := t.now()
 			outputs, counts, err := r.mend(ctx, group, rewrite.Plan{From: base, To: schema, Options: r.options, Exact: r.exact}, false)
 			if err != nil {
 				return err
 			}
-			r.done = append(r.done, rewritten{group, outputs, schema, counts})
+			r.done = append(r.done, rewritten{group, outputs, schema, counts, begun})
 		}
 		if !held {
 			continue
+		}
+		if err := r.checkAgedOutputs(ctx); err != nil {
+			return err
 		}
 		outcome, err := r.commit(ctx, t.name, nil, func() (delta.Outcome, error) {
 			return r.snapshot.Replace(ctx, delta.Replacement{
