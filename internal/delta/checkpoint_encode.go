@@ -12,7 +12,7 @@ import (
 
 const (
 	// rowGroupBytes is how much of a checkpoint is held before it is written.
-	rowGroupBytes = 16 << 20
+	rowGroupBytes = 1 << 20
 	// rowOverheadBytes stands for a row's numbers, levels and maps.
 	rowOverheadBytes = 128
 )

@@ -118,7 +118,7 @@ func (r *checkpointReader) scan(ctx context.Context, visit func(action) error) e
 	var plan *rowPlan
 	err := r.guarded(func() (err error) {
 		file, err = parquet.OpenFile(r, r.object.Size(),
-			parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(64<<10))
+			parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(16<<10))
 		if err == nil {
 			err = checkColumnNames(file)
 		}
