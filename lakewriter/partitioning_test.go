@@ -17,7 +17,7 @@ func TestLateAndTimelessRecordsHaveTheirOwnPartitions(t *testing.T) {
 	r.land("t", `{"n":0}`)
 	r.land("t", `{"n":1,"at":1706745599,"region":"eu"}`, `{"n":2,"at":1706745600000,"region":"eu"}`,
 		`{"n":3,"at":"2024-02-01T00:30:00+01:00","region":"eu"}`, `{"n":4,"at":"soon","region":7}`, `{"n":5,"at_date":"mine","region":""}`)
-	r.expectPartitions("Region is null at_date is null:[0 5] Region=7 at_date is null:[4] "+
+	r.expectPartitions("Region is null at_date is null:[0 5] Region=7 at_date is null:[4] " +
 		"Region=eu at_date=2024-01-31:[1 3] Region=eu at_date=2024-02-01:[2]")
 	if got := r.column("t", "at_date_2"); !slices.Contains(got, "mine") {
 		t.Errorf("a field with the made column's name has %v", got)

@@ -82,8 +82,8 @@ func parse(t *delta.Type, text string) (stored []byte, ok bool) {
 		day, err := time.Parse(time.DateOnly, text)
 		return appendInt(nil, day.Unix()/daySeconds), err == nil
 	case delta.Timestamp, delta.TimestampNTZ:
-		// Without a zone it is UTC, to every reader but Spark.
-		for _, layout := range [...]string{time.DateTime, time.RFC3339, "2006-01-02T15:04:05"} {
+		// Without a zone it is UTC, to every reader but Spark. A date is from before the column was widened.
+		for _, layout := range [...]string{time.DateTime, time.RFC3339, "2006-01-02T15:04:05", time.DateOnly} {
 			if at, err := time.Parse(layout, text); err == nil {
 				at = at.UTC()
 				return appendInt(nil, at.UnixMicro()), at.Year() >= 0 && at.Year() <= 9999
