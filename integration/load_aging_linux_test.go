@@ -72,7 +72,7 @@ func (l *agingLake) PutIfAbsent(ctx context.Context, name string, data []byte) e
 }
 
 // agingFigures are those of a run of commits.
-type agingFigures struct{ commitMillis, meanMillis, cpuMillis, heapMiB, peakMiB float64 }
+type agingFigures struct{ commitMillis, meanMillis, cpuMillis, heapMiB, peakMiB, residentMiB float64 }
 
 // BenchmarkAging commits once a second by the table's clock, with the default settings. It measures
 // the first commits and the last cycle. There the rest of each second is skipped only once the process
@@ -126,7 +126,7 @@ func BenchmarkAging(b *testing.B) {
 		slices.Sort(times)
 		slices.Sort(heaps)
 		f.commitMillis, f.cpuMillis = times[len(times)/2], (agingCPUMillis(b)-cpu)/float64(commits)
-		f.heapMiB = heaps[len(heaps)/2]
+		f.heapMiB, f.residentMiB = heaps[len(heaps)/2], peakResidentMiB(b, os.Getpid())
 		return f
 	}
 	// inspect checks the rows, and returns delta-rs's time to open the table and list its files.
@@ -162,6 +162,7 @@ func BenchmarkAging(b *testing.B) {
 	grown("mean commit time", "ms", young.meanMillis, old.meanMillis)
 	grown("median live heap", "MiB", young.heapMiB, old.heapMiB)
 	grown("peak live heap", "MiB", young.peakMiB, old.peakMiB)
+	grown("peak resident memory", "MiB", young.residentMiB, old.residentMiB)
 	report(b, "live files", float64(filesMax), agingFilesMax, "files")
 	b.Logf("CPU time for each commit, with the WAL, checkpoints and upkeep: %.3g to %.3g ms", young.cpuMillis, old.cpuMillis)
 	b.Logf("delta-rs opens the table in %.3g ms at %d commits, and in %.3g ms at %d", youngOpen, agingYoung, oldOpen, *agingCommits)

@@ -39,10 +39,15 @@ var highWater = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 
 func (s *server) peakMiB() float64 {
 	s.t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.cmd.Process.Pid))
-	must(s.t, err)
+	return peakResidentMiB(s.t, s.cmd.Process.Pid)
+}
+
+func peakResidentMiB(tb testing.TB, pid int) float64 {
+	tb.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	must(tb, err)
 	kiB, err := strconv.ParseFloat(string(highWater.FindSubmatch(status)[1]), 64)
-	must(s.t, err)
+	must(tb, err)
 	return kiB / 1024
 }
 
