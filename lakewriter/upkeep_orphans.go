@@ -43,7 +43,7 @@ func (c *cleaner) isTemporary(o store.Object) bool {
 // readStaging lists the staging folder, and reads the store's clock off a file that it puts there.
 func (w ward) readStaging(ctx context.Context, purpose string) (storeNow time.Time, objects []store.Object, err error) {
 	dir := w.dir + "/" + stagingDir
-	probe := dir + "/clock-" + purpose
+	probe := dir + "/clock-" + purpose + "-" + w.log.ID() // Another server deletes its own.
 	if err := w.store.Put(ctx, probe, []byte("\n")); err != nil {
 		return storeNow, nil, err
 	}
