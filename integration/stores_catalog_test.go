@@ -48,6 +48,7 @@ func TestTablesInABucketAreRegisteredAndLookedUp(t *testing.T) {
 	for _, topic := range []string{"events", "sales.root", "sales.deep"} {
 		s.produce(topic, `{"id":1,"kind":"a/b"}`, `{"id":2,"kind":"c"}`, `{"id":`)
 	}
+	s.awaitNoBacklog("sales.root")
 	s.await("the entry", func() bool { return s.cloudStatus("events").CatalogEntry != "" })
 	s.stop()
 	if entry, _ := entries.Load("main.raw.events"); !strings.Contains(fmt.Sprint(entry), `"`+l.url+`/events"`) {

@@ -33,10 +33,8 @@ func Inspected(state map[string][]byte, topic string, lake store.Store, open fun
 // can be thousands, it takes a table in lake for the topic's, unless the topic's mode says otherwise.
 func Located(ctx context.Context, home, topic string, settings config.Topic, open func(lake string) store.Store) (store.Store, error) {
 	lake := open(settings.Lake)
-	if !strings.Contains(topic, ".") || CheckName(topic) != nil {
-		return lake, nil
-	}
-	if settings.Catalog.Mode != config.CatalogLookUp && !lacksLog(ctx, lake, topic) {
+	findable := strings.Contains(topic, ".") && CheckName(topic) == nil
+	if !findable || settings.Catalog.Mode != config.CatalogLookUp && !lacksLog(ctx, lake, topic) {
 		return lake, nil
 	}
 	log := newLakeLog(open(home))
