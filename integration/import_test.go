@@ -264,12 +264,12 @@ func importIntoExistingTables(t *testing.T, kafka *jvm.Broker) {
 	const create = `import sys, deltalake, pyarrow
 schema = pyarrow.schema([("n", pyarrow.int64()), ("padding", pyarrow.string())])
 deltalake.DeltaTable.create(sys.argv[1], schema)
-deltalake.DeltaTable.create(sys.argv[2], schema, configuration={"delta.enableDeletionVectors": "true"})`
-	readers.Run(t, "-c", create, r.server.table(r.topic), r.server.table(refused.topic))
+deltalake.DeltaTable.create(sys.argv[2], schema).alter.add_constraint({"even": "n % 2 = 0"})`
+	readers.Run(t, writeFile(t, "create.py", create), r.server.table(r.topic), r.server.table(refused.topic))
 	r.server = serve(t, r.server.dir, "--evolve")
 	process := r.start("existing,refused")
 	process.awaitImportNotice(`table "refused" is parked`)
 	must(t, process.cmd.Process.Signal(os.Interrupt))
-	r.ends(process, 1, `existing +1 +0 +10 +10 +10 +equal`, `refused +0 +0 +3 +3 +3 +equal`, "parked: .*feature")
+	r.ends(process, 1, `existing +1 +0 +10 +10 +10 +equal`, `refused +0 +0 +3 +3 +3 +equal`, `parked: .*"even"`)
 	r.verify()
 }
