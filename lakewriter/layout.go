@@ -30,6 +30,6 @@ func forDecoding(l delta.Layout) delta.Layout {
 }
 
 func sameLayout(a, b delta.Layout) bool {
-	return a.Mapped == b.Mapped && a.StoresPartitions == b.StoresPartitions && slices.Equal(a.Partitions, b.Partitions) && maps.Equal(a.Properties, b.Properties) &&
+	return a.Mapped == b.Mapped && slices.Equal(a.Partitions, b.Partitions) && maps.Equal(a.Properties, b.Properties) &&
 		slices.EqualFunc(a.Clustering, b.Clustering, slices.Equal)
 }

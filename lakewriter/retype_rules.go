@@ -1,7 +1,6 @@
 package lakewriter
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
@@ -53,28 +52,22 @@ func tiedBy(schema *delta.Type, layout delta.Layout, path []string) (tie string)
 		if related && len(at) >= len(path) && layout.Clusters(schema, at) {
 			tie = "the table is clustered by it"
 		}
-		for key, value := range f.Metadata {
+		for key := range f.Metadata {
 			for _, bound := range typeBound {
 				if related && strings.HasPrefix(key, bound.keyPrefix) {
 					tie = bound.tie
 				}
 			}
+			text := func() string { text, _ := f.MetadataText(key); return text }
 			switch {
-			case key == delta.GenerationKey && mentions(metadataText(value), path), key == delta.OwnGenerationKey && partition.Reads(metadataText(value), path):
+			case key == delta.GenerationKey && mentions(text(), path), key == delta.OwnGenerationKey && partition.Reads(text(), path):
 				tie = fmt.Sprintf("column %s is computed from it", repair.ColumnName(at))
-			case key == delta.InvariantKey && mentions(metadataText(value), path):
+			case key == delta.InvariantKey && mentions(text(), path):
 				tie = fmt.Sprintf("the invariant of column %s reads it", repair.ColumnName(at))
 			}
 		}
 	})
 	return tie
-}
-
-func metadataText(raw json.RawMessage) (text string) {
-	if json.Unmarshal(raw, &text) != nil {
-		return string(raw)
-	}
-	return text
 }
 
 // eachField visits fields at any depth, with their paths as a rewrite.Change has them.

@@ -57,10 +57,10 @@ func statisticFormat(t parquet.Type, isMax bool) func(parquet.Value) string {
 	switch logical := valueOf(t.LogicalType()).Value.(type) {
 	case *format.DecimalType:
 		if scale := int(logical.Scale); scale >= 0 && scale <= maxDecimalPrecision {
-			return func(v parquet.Value) string { return decimalBound(unscaledOf(v), scale) }
+			return func(v parquet.Value) string { return decimalBound(UnscaledOf(v), scale) }
 		}
 	case *format.DateType:
-		return func(v parquet.Value) string { return dateBound(integerOf(v)) }
+		return func(v parquet.Value) string { return dateBound(IntegerOf(v)) }
 	case *format.TimestampType:
 		return timestampFormat(logical, isMax)
 	case *format.StringType:
@@ -105,7 +105,7 @@ func plainFormat(kind parquet.Kind, isMax bool) func(parquet.Value) string {
 	case parquet.Boolean:
 		return func(v parquet.Value) string { return strconv.FormatBool(v.Boolean()) }
 	case parquet.Int32, parquet.Int64:
-		return func(v parquet.Value) string { return strconv.FormatInt(integerOf(v), 10) }
+		return func(v parquet.Value) string { return strconv.FormatInt(IntegerOf(v), 10) }
 	case parquet.Float:
 		// All its digits, so that it stays a bound if the column is widened.
 		return func(v parquet.Value) string { return floatBound(float64(v.Float()), Double) }
@@ -116,16 +116,18 @@ func plainFormat(kind parquet.Kind, isMax bool) func(parquet.Value) string {
 	}
 }
 
-func integerOf(v parquet.Value) int64 {
+// IntegerOf reads a Parquet integer of either width.
+func IntegerOf(v parquet.Value) int64 {
 	if v.Kind() == parquet.Int32 {
 		return int64(v.Int32())
 	}
 	return v.Int64()
 }
 
-func unscaledOf(v parquet.Value) *big.Int {
+// UnscaledOf reads a Parquet decimal in any of its forms.
+func UnscaledOf(v parquet.Value) *big.Int {
 	if v.Kind() == parquet.Int32 || v.Kind() == parquet.Int64 {
-		return big.NewInt(integerOf(v))
+		return big.NewInt(IntegerOf(v))
 	}
 	data := v.ByteArray()
 	unscaled := new(big.Int).SetBytes(data)

@@ -19,8 +19,6 @@ type Layout struct {
 	MaxColumnID int64
 	// Clustering has the physical paths of the clustering columns, which must have statistics.
 	Clustering [][]string
-	// StoresPartitions says that files must hold the partition columns too.
-	StoresPartitions bool
 }
 
 // Layout returns the table's layout, which is zero if it is absent.
@@ -34,7 +32,7 @@ func (s *snapshot) layout() Layout {
 	return Layout{
 		Partitions: s.partitions(), Properties: maps.Clone(s.properties), Mapped: s.mapped(),
 		MaxColumnID: int64(intProperty(s.properties, highestColumnIDProperty, 0, 0)),
-		Clustering:  clustering, StoresPartitions: s.protocol.has("materializePartitionColumns"),
+		Clustering:  clustering,
 	}
 }
 

@@ -55,6 +55,15 @@ type Field struct {
 	Metadata map[string]json.RawMessage
 }
 
+// MetadataText returns the string under a key, or the JSON of any other value.
+func (f Field) MetadataText(key string) (text string, has bool) {
+	raw, has := f.Metadata[key]
+	if has && json.Unmarshal(raw, &text) != nil {
+		text = string(raw)
+	}
+	return text, has
+}
+
 // ColumnStats describes one column of one file. A column here is a primitive,
 // an array or a map that is reached from the root through structs alone.
 type ColumnStats struct {

@@ -11,6 +11,8 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
+
+	"lakeward/internal/delta"
 )
 
 const maxDecimalScale = 38
@@ -74,7 +76,7 @@ func compareBound(logged string, stored parquet.Value, t parquet.Type) int {
 	}
 	if annotation, ok := logicalType(t).(*format.DecimalType); ok {
 		if bound, ok := new(big.Rat).SetString(logged); ok && annotation.Scale >= 0 && annotation.Scale <= maxDecimalScale {
-			return bound.Cmp(new(big.Rat).SetFrac(unscaled(stored), powerOfTen(int(annotation.Scale))))
+			return bound.Cmp(new(big.Rat).SetFrac(delta.UnscaledOf(stored), powerOfTen(int(annotation.Scale))))
 		}
 		return 0
 	}

@@ -45,7 +45,9 @@ func formatter(t *delta.Type, stored parquet.Type) formatFunc {
 		}
 	case delta.Byte, delta.Short, delta.Integer, delta.Long:
 		if signed {
-			return func(out []byte, v parquet.Value) ([]byte, error) { return strconv.AppendInt(out, integer(v), 10), nil }
+			return func(out []byte, v parquet.Value) ([]byte, error) {
+				return strconv.AppendInt(out, delta.IntegerOf(v), 10), nil
+			}
 		}
 	case delta.Float, delta.Double:
 		if kind == parquet.Float {
@@ -92,7 +94,7 @@ func formatter(t *delta.Type, stored parquet.Type) formatFunc {
 func decimalFormatter(storedScale, scale int) formatFunc {
 	factor := powerOfTen(scale - storedScale)
 	return func(out []byte, v parquet.Value) ([]byte, error) {
-		n := unscaled(v)
+		n := delta.UnscaledOf(v)
 		return appendDecimal(out, n.Mul(n, factor), scale), nil
 	}
 }
@@ -112,13 +114,6 @@ func floatBits(t *delta.Type) int {
 	return 64
 }
 
-func integer(v parquet.Value) int64 {
-	if v.Kind() == parquet.Int32 {
-		return int64(v.Int32())
-	}
-	return v.Int64()
-}
-
 func logicalType(stored parquet.Type) format.LogicalTypeValue {
 	if l := stored.LogicalType(); l != nil {
 		return l.Value
@@ -131,7 +126,7 @@ func days(stored parquet.Type) func(parquet.Value) time.Time {
 	if _, ok := logicalType(stored).(*format.DateType); !ok {
 		return nil
 	}
-	return func(v parquet.Value) time.Time { return time.Unix(integer(v)*secondsPerDay, 0) }
+	return func(v parquet.Value) time.Time { return time.Unix(delta.IntegerOf(v)*secondsPerDay, 0) }
 }
 
 func isLocal(stored parquet.Type) bool {
@@ -191,18 +186,6 @@ func appendFloat(out []byte, f float64, bits int) []byte {
 		out = append(out, ".0"...)
 	}
 	return out
-}
-
-func unscaled(v parquet.Value) *big.Int {
-	if v.Kind() == parquet.Int32 || v.Kind() == parquet.Int64 {
-		return big.NewInt(integer(v))
-	}
-	twosComplement := v.ByteArray()
-	n := new(big.Int).SetBytes(twosComplement)
-	if len(twosComplement) > 0 && twosComplement[0] >= 0x80 {
-		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(twosComplement))))
-	}
-	return n
 }
 
 func appendDecimal(out []byte, n *big.Int, scale int) []byte {

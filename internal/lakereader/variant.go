@@ -140,11 +140,11 @@ func appendVariantScalar(out []byte, v variant.Value) ([]byte, error) {
 	case variant.PrimitiveDouble:
 		return appendFloat(out, v.FloatValue(), 64), nil
 	case variant.PrimitiveDecimal4, variant.PrimitiveDecimal8:
-		return appendDecimal(out, unscaled(parquet.Int64Value(v.Int())), int(v.Scale())), nil
+		return appendDecimal(out, delta.UnscaledOf(parquet.Int64Value(v.Int())), int(v.Scale())), nil
 	case variant.PrimitiveDecimal16:
 		digits := v.Decimal16Value()
 		slices.Reverse(digits[:])
-		return appendDecimal(out, unscaled(parquet.ByteArrayValue(digits[:])), int(v.Scale())), nil
+		return appendDecimal(out, delta.UnscaledOf(parquet.ByteArrayValue(digits[:])), int(v.Scale())), nil
 	case variant.PrimitiveString:
 		return appendString(out, []byte(v.Str())), nil
 	case variant.PrimitiveBinary:

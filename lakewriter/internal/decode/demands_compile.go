@@ -77,29 +77,20 @@ func (c demandCompiler) demandOf(column *columns.Node, path string) *demand {
 	return c.byColumn[column]
 }
 
-// metadataText returns a value that is not a string as its JSON.
-func metadataText(f delta.Field, key string) (text string, has bool) {
-	raw, has := f.Metadata[key]
-	if has && json.Unmarshal(raw, &text) != nil {
-		text = string(raw)
-	}
-	return text, has
-}
-
 func isGenerated(f delta.Field) bool {
 	return f.Metadata[delta.GenerationKey] != nil || f.Metadata[delta.OwnGenerationKey] != nil
 }
 
 func (c demandCompiler) topLevel(column *columns.Node, f delta.Field) {
-	if text, has := metadataText(f, delta.GenerationKey); has {
+	if text, has := f.MetadataText(delta.GenerationKey); has {
 		c.generate(column, f, text, c.zone)
-	} else if text, has := metadataText(f, delta.OwnGenerationKey); has {
+	} else if text, has := f.MetadataText(delta.OwnGenerationKey); has {
 		c.generate(column, f, text, time.UTC)
 	}
 	if f.IsIdentity() && f.Type.Kind == delta.Long {
 		c.demandOf(column, f.Name).identity = true
 	}
-	if text, has := metadataText(f, delta.DefaultKey); has && !isGenerated(f) && !naming.IsSystem(f.Name) {
+	if text, has := f.MetadataText(delta.DefaultKey); has && !isGenerated(f) && !naming.IsSystem(f.Name) {
 		c.fallBack(column, f, text)
 	}
 }
@@ -143,7 +134,7 @@ func (c demandCompiler) generate(column *columns.Node, f delta.Field, text strin
 
 // field compiles what a field may have at any depth.
 func (c demandCompiler) field(column *columns.Node, f delta.Field, path string) {
-	if text, has := metadataText(f, delta.WidthKey); has {
+	if text, has := f.MetadataText(delta.WidthKey); has {
 		width, err := expression.ParseWidth(text)
 		if err == nil {
 			err = c.limit(column, width, path)
@@ -152,7 +143,7 @@ func (c demandCompiler) field(column *columns.Node, f delta.Field, path string) 
 			c.refuse(fmt.Sprintf("the CHAR or VARCHAR limit of column %q", path), text, err, "make it a STRING")
 		}
 	}
-	if text, has := metadataText(f, delta.InvariantKey); has {
+	if text, has := f.MetadataText(delta.InvariantKey); has {
 		var invariant struct{ Expression struct{ Expression string } }
 		if json.Unmarshal([]byte(text), &invariant) == nil {
 			text = invariant.Expression.Expression
