@@ -52,18 +52,6 @@ func (r *Reader) Reset(e Entry) error {
 	return r.err
 }
 
-// CheckRecords inflates a batch that has passed CheckHeader, walks the framing
-// of all its records, and returns their inflated size.
-func (r *Reader) CheckRecords(batch []byte, inflatedBytesMax int) (inflatedBytes int, err error) {
-	r.start(batch, inflatedBytesMax)
-	inflatedBytes = len(r.rest)
-	var record Record
-	for r.Next(&record) { // Next does the checking.
-	}
-	r.rest = nil
-	return inflatedBytes, r.err
-}
-
 func (r *Reader) start(batch []byte, inflatedBytesMax int) {
 	b, ok := Describe(batch)
 	r.rest, r.count, r.read = nil, b.Count, 0
