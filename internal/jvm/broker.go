@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -31,6 +32,7 @@ type Broker struct {
 
 	tb             testing.TB
 	dir, classpath string
+	options        []string
 	process        *exec.Cmd
 	exited         chan struct{}
 }
@@ -39,7 +41,14 @@ type Broker struct {
 // each further security protocol, and settings override its server.properties.
 func StartBroker(tb testing.TB, settings map[string]string, protocols ...string) *Broker {
 	tb.Helper()
-	b := &Broker{tb: tb, dir: tb.TempDir(), classpath: Classpath(tb, "org.apache.kafka:kafka_2.13:"+Kafka)}
+	// Unlike a short-lived tool, it keeps the optimizing compiler and Kafka's own collector.
+	return StartTunedBroker(tb, []string{"-Xmx1g", "-XX:+UseG1GC"}, settings, protocols...)
+}
+
+// StartTunedBroker is StartBroker with options for the JVM.
+func StartTunedBroker(tb testing.TB, options []string, settings map[string]string, protocols ...string) *Broker {
+	tb.Helper()
+	b := &Broker{tb: tb, dir: tb.TempDir(), options: options, classpath: Classpath(tb, "org.apache.kafka:kafka_2.13:"+Kafka)}
 	protocols = append(protocols, "PLAINTEXT")
 	b.Addresses = b.freeAddresses(append([]string{"CONTROLLER"}, protocols...))
 	b.Address, b.Data = b.Addresses["PLAINTEXT"], filepath.Join(b.dir, "data")
@@ -97,8 +106,8 @@ func (b *Broker) freeAddresses(names []string) map[string]string {
 func (b *Broker) Start() {
 	b.tb.Helper()
 	var output bytes.Buffer
-	// Unlike a short-lived tool, it keeps the optimizing compiler and Kafka's own collector.
-	process := exec.CommandContext(b.tb.Context(), "java", "-Xmx1g", "-XX:+UseG1GC", "-cp", b.classpath, "kafka.Kafka", b.properties())
+	args := slices.Concat(b.options, []string{"-cp", b.classpath, "kafka.Kafka", b.properties()})
+	process := exec.CommandContext(b.tb.Context(), "java", args...)
 	process.Stdout, process.Stderr = &output, &output
 	b.check(process.Start())
 	ctx, cancel := context.WithTimeout(b.tb.Context(), brokerStartMax)
@@ -122,6 +131,9 @@ func (b *Broker) Start() {
 		}
 	}
 }
+
+// PID returns the id of the node's process.
+func (b *Broker) PID() int { return b.process.Process.Pid }
 
 // Stop shuts the node down cleanly.
 func (b *Broker) Stop() { b.end(syscall.SIGTERM) }

@@ -28,8 +28,9 @@ func (s *Spark) Try(ctx context.Context, statements ...string) ([]string, error)
 	return s.call(ctx, map[string]any{"statements": statements})
 }
 
-// Script runs a Python file that is given spark, args and rows(frame), and
-// returns what it left in result, as JSON. The test fails if the script does.
+// Script runs a Python file that is given spark, args, rows(frame) and kept, a
+// dictionary that all calls share. It returns what the script left in result, as
+// JSON. The test fails if the script does.
 func (s *Spark) Script(tb testing.TB, path string, args ...string) string {
 	tb.Helper()
 	source, err := os.ReadFile(path)

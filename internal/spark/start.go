@@ -18,8 +18,13 @@ import (
 	"lakeward/internal/toolcache"
 )
 
-// deltaJar must match both versions in requirements.txt.
-const deltaJar = "io.delta:delta-spark_4.1_2.13:4.4.1"
+// These must match requirements.txt.
+const (
+	// Version is the release of Spark, and DeltaVersion that of Delta Lake.
+	Version, DeltaVersion = "4.1.4", "4.4.1"
+	// DeltaJar is all that Spark has on its classpath beside its own jars, unless settings say otherwise.
+	DeltaJar = "io.delta:delta-spark_4.1_2.13:" + DeltaVersion
+)
 
 // socketVariable names the socket of a Spark that is already running, which
 // saves its start when one test is run again and again.
@@ -84,7 +89,7 @@ func start(tb testing.TB, settings map[string]string) *Spark {
 		tb.Fatalf("installing Spark: %v", err)
 	}
 	all := map[string]string{
-		"spark.driver.extraClassPath":   jvm.Classpath(tb, deltaJar),
+		"spark.driver.extraClassPath":   jvm.Classpath(tb, DeltaJar),
 		"spark.driver.memory":           "2g",
 		"spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m",
 	}

@@ -39,6 +39,7 @@ for name, value in {
 }.items():
     builder = builder.config(name, value)
 root = builder.getOrCreate()
+kept = {}
 
 
 def rows(frame):
@@ -50,7 +51,7 @@ def rows(frame):
 def answer(request):
     spark = root.newSession()
     if "script" in request:
-        scope = {"spark": spark, "args": request["args"] or [], "rows": rows, "result": None}
+        scope = {"spark": spark, "args": request["args"] or [], "rows": rows, "kept": kept, "result": None}
         exec(compile(request["source"], request["script"], "exec"), scope)
         return [json.dumps(scope["result"])]
     for statement in request["statements"][:-1]:
