@@ -46,6 +46,8 @@ linters:
             - { pkg: lakeward/internal/delta, desc: an acknowledgement never waits for the lake }
         wal:
           files: ["**/wal/**", "!$test"]
+          list-mode: lax
+          allow: [lakeward/wal/internal]
           deny:
             - { pkg: lakeward/, desc: the WAL knows only bytes and offsets }
             - { pkg: github.com/twmb/franz-go, desc: the WAL knows nothing of Kafka }

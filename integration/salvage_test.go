@@ -25,7 +25,6 @@ func TestSalvageOfADamagedWAL(t *testing.T) {
 		must(t, client.ProduceSync(patient(t), &kgo.Record{Topic: "events", Value: value}).FirstErr())
 	}
 	s.stop()
-	serve(t, dir).stop() // A start moves the entries from log files into tables.
 
 	files, err := filepath.Glob(filepath.Join(dir, "lakeward-data", "wal", "0*"))
 	must(t, err)

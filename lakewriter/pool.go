@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"runtime"
-	"slices"
 
 	"golang.org/x/sync/semaphore"
 
@@ -92,6 +91,7 @@ func (p *pool) load(ctx context.Context, pass *pass, limit int64) (*worker, *chu
 		err = p.memory.Acquire(ctx, c.heldBytes)
 	}
 	if err != nil {
+		w.loan.Return()
 		p.idle <- w
 		return nil, nil, err
 	}
@@ -101,6 +101,8 @@ func (p *pool) load(ctx context.Context, pass *pass, limit int64) (*worker, *chu
 func (p *pool) work(w *worker, pass *pass, c *chunk) {
 	defer close(c.done)
 	c.err = w.decode(pass, c)
+	w.loan.Return()
+	clear(w.entries)
 	w.shrink(c)
 	p.idle <- w
 
@@ -117,12 +119,12 @@ func (p *pool) work(w *worker, pass *pass, c *chunk) {
 	}
 }
 
-// read copies entries out of the WAL until they weigh a chunk, or one that ends a
+// read borrows entries from the WAL until they weigh a chunk, or one that ends a
 // transaction or is outside any has reached stop. It returns their weight.
 func (w *worker) read(log *wal.Log, topic string, from wal.Cursor, limit, stop int64) (weightBytes int64, err error) {
-	w.input, w.entries = w.input[:0], w.entries[:0]
+	w.entries, w.inputBytes = w.entries[:0], 0
 	var parseErr error
-	err = log.ReadAt(topic, from, limit, func(e wal.Entry, behind wal.Cursor) bool {
+	err = w.loan.ReadAt(log, topic, from, limit, func(e wal.Entry, behind wal.Cursor) bool {
 		var parsed entry.Entry
 		if parsed, parseErr = entry.Parse(e.Data); parseErr != nil {
 			parseErr = damaged(e, parseErr)
@@ -133,12 +135,8 @@ func (w *worker) read(log *wal.Log, topic string, from wal.Cursor, limit, stop i
 			return false
 		}
 		weightBytes += weight
-		if len(w.input)+len(e.Data) > cap(w.input) {
-			// append's steps of a quarter would touch five times the memory.
-			w.input = slices.Grow(w.input, max(len(e.Data), min(3*len(w.input), int(w.chunkBytes)-len(w.input))))
-		}
-		w.input = append(w.input, e.Data...)
-		w.entries = append(w.entries, e) // Data keeps only its length
+		e.Data = w.loan.Keep(e.Data)
+		w.entries, w.inputBytes = append(w.entries, e), w.inputBytes+len(e.Data)
 		w.behind = behind
 		return behind.Offset < stop || behind.Held > 0
 	})
@@ -149,11 +147,6 @@ func (w *worker) read(log *wal.Log, topic string, from wal.Cursor, limit, stop i
 		return 0, parseErr
 	case len(w.entries) == 0:
 		return 0, fmt.Errorf("the WAL has no entry at offset %d", from.Offset)
-	}
-	rest := w.input
-	for i := range w.entries {
-		e := &w.entries[i]
-		e.Data, rest = rest[:len(e.Data)], rest[len(e.Data):]
 	}
 	return weightBytes, nil
 }

@@ -17,7 +17,8 @@ const maxKeptDecoders = 8
 // and is used by one goroutine at a time.
 type worker struct {
 	chunkBytes int64
-	input      []byte
+	loan       wal.Loan
+	inputBytes int
 	entries    []wal.Entry
 	behind     wal.Cursor // of the last entry
 	reader     entry.Reader

@@ -104,7 +104,7 @@ func (l *Log) Append(build func(*Tx)) Receipt {
 		return Receipt{l.newest}
 	}
 	receipt := Receipt{l.open.outcome}
-	if l.open.batch.Len() >= groupBytesTarget {
+	if l.open.batch.Len() >= groupBytesTarget || l.open.bulkBytes >= groupBulkBytesTarget {
 		l.seal()
 	}
 	l.work.Signal()
@@ -124,8 +124,7 @@ func (tx *Tx) Add(topicName string, count int, parts ...[]byte) (offset int64) {
 	t.extent.EndPosition += size
 	l.backlogBytes += size
 	l.touch(t)
-	tx.scratch = appendEntryKey(tx.scratch[:0], topicName, t.extent.End-1)
-	tx.put(uint32(count), t.extent.EndPosition, nil, parts)
+	tx.putEntry(topicName, Entry{Offset: offset, Count: count, Position: t.extent.EndPosition}, nil, parts)
 	return offset
 }
 
@@ -154,20 +153,39 @@ func sizeOf(parts [][]byte) (sizeBytes int64) {
 	return sizeBytes
 }
 
-// put stores an entry under the key in scratch. Its data is head and then the parts.
+// putEntry stores an entry of a topic or a hold. Its data is head and then the parts.
+func (tx *Tx) putEntry(name string, e Entry, head []byte, parts [][]byte) {
+	l := tx.log
+	tx.scratch = appendEntryKey(tx.scratch[:0], name, e.Offset+int64(e.Count)-1)
+	dataBytes := len(head) + int(sizeOf(parts))
+	// A replaced durable step gets the whole group as one batch.
+	if dataBytes < l.options.bulkEntryBytes || l.options.Durable != nil {
+		tx.put(uint32(e.Count), e.Position, head, parts)
+		return
+	}
+	e.TimeMicros = tx.timeMicros
+	l.putBulk(name, &e, tx.scratch, entryHeaderBytes+dataBytes, func(value []byte) { tx.fill(value, uint32(e.Count), e.Position, head, parts) })
+}
+
+// put stores an entry in Pebble, under the key in scratch.
 func (tx *Tx) put(count uint32, position int64, head []byte, parts [][]byte) {
 	l := tx.log
-	l.entriesAdded++
-	l.clockMicros = tx.timeMicros
 	op := l.group().batch.SetDeferred(len(tx.scratch), entryHeaderBytes+len(head)+int(sizeOf(parts)))
 	copy(op.Key, tx.scratch)
-	putEntryHeader(op.Value, count, position, tx.timeMicros)
-	rest := op.Value[entryHeaderBytes:]
+	tx.fill(op.Value, count, position, head, parts)
+	l.check(op.Finish())
+}
+
+// fill writes the value of a new entry.
+func (tx *Tx) fill(value []byte, count uint32, position int64, head []byte, parts [][]byte) {
+	tx.log.entriesAdded++
+	tx.log.clockMicros = tx.timeMicros
+	putEntryHeader(value, count, position, tx.timeMicros)
+	rest := value[entryHeaderBytes:]
 	rest = rest[copy(rest, head):]
 	for _, part := range parts {
 		rest = rest[copy(rest, part):]
 	}
-	l.check(op.Finish())
 }
 
 // Set stores a copy of value under key in the state.
@@ -197,7 +215,7 @@ func (tx *Tx) Trim(topicName string, before int64) {
 	}
 	start, position := durable.End, durable.EndPosition
 	if before < durable.End {
-		err := l.read(topicName, before, before+1, durable.End, func(kept *stored) bool {
+		err := l.read(topicName, before, before+1, durable.End, nil, func(kept *stored) bool {
 			start, position = kept.Offset, kept.Position-kept.sizeBytes()
 			return false
 		})
@@ -210,6 +228,7 @@ func (tx *Tx) Trim(topicName string, before int64) {
 	l.backlogBytes -= position - t.extent.StartPosition
 	t.extent.Start, t.extent.StartPosition = start, position
 	l.touch(t)
+	l.dropClaims(topicName, func(c *claim) bool { return c.to <= start })
 	if position-t.deletedPosition >= eagerDeleteBytes {
 		l.deleteTrimmed(t)
 	}

@@ -1,13 +1,19 @@
 package wal
 
 import (
+	"cmp"
+
 	"github.com/cockroachdb/pebble/v2"
+
+	"lakeward/wal/internal/bulk"
 )
 
 const (
 	// groupBytesTarget keeps a group's buffer small enough to be reused.
 	groupBytesTarget   = 2 << 20
 	groupBytesRetained = 4 * groupBytesTarget
+	// groupBulkBytesTarget is large beside the cost of a sync, and soon written.
+	groupBulkBytesTarget = 8 << 20
 	// groupsInFlightMax groups may be with Pebble at once, which covers as
 	// many as it can with one sync.
 	groupsInFlightMax = 16
@@ -18,8 +24,12 @@ type group struct {
 	batch   *pebble.Batch
 	outcome *outcome
 	changes []change
-	mark    mark
-	wait    func() error // nil if the group never reached Pebble
+	// The stretches must be durable before Pebble gets their addresses.
+	stretches []bulk.Stretch
+	bulkBytes int
+	claims    []*claim
+	mark      mark
+	wait      func() error // nil if the group never reached Pebble
 }
 
 type change struct {
@@ -58,6 +68,7 @@ func (l *Log) seal() {
 		l.tx.scratch = counters{t.extent, l.clockMicros, t.next}.append(key)
 		l.check(g.batch.Set(l.tx.scratch[:len(key)], l.tx.scratch[len(key):], nil))
 	}
+	l.sealBulk(g)
 	l.groups++
 	g.mark = mark{l.groups, l.clockMicros}
 	l.tx.scratch = g.mark.append(append(l.tx.scratch[:0], markKey))
@@ -98,6 +109,10 @@ func (l *Log) apply(inFlight chan<- *group) {
 
 func (l *Log) write(g *group) error {
 	if l.options.Durable == nil {
+		// Behind the fuse, a failed write looks like a good one.
+		if err := cmp.Or(l.bulk.Write(g.stretches), l.Err()); err != nil {
+			return err
+		}
 		if err := l.db.ApplyNoSyncWait(g.batch, pebble.Sync); err != nil {
 			return err
 		}

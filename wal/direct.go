@@ -4,27 +4,52 @@ import (
 	"errors"
 	"sync"
 	"syscall"
-	"unsafe"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"lakeward/wal/internal/bulk"
 )
 
-const (
-	directBufferBytes = 1 << 20
-	// directAlignment suits the memory and offsets of direct writes on any usual disk.
-	directAlignment = 4096
-)
+const directBufferBytes = 1 << 20
 
-var directBuffers = sync.Pool{New: func() any {
-	raw := make([]byte, directBufferBytes+directAlignment)
-	// unsafe: only the address tells how far the buffer is from a boundary.
-	skip := -uintptr(unsafe.Pointer(unsafe.SliceData(raw))) % directAlignment
-	return (*[directBufferBytes]byte)(raw[skip:])
-}}
+var directBuffers = sync.Pool{New: func() any { return (*[directBufferBytes]byte)(bulk.Aligned(directBufferBytes)) }}
+
+// alignedFile is read and written past the page cache, by a caller that aligns all it does.
+type alignedFile struct{ vfs.File }
+
+// bypassCacheAligned returns file itself where direct I/O is not to be had.
+func bypassCacheAligned(file vfs.File) vfs.File {
+	if file.Fd() == vfs.InvalidFd || setDirect(file.Fd(), true) != nil {
+		return file
+	}
+	return alignedFile{file}
+}
+
+// refused goes back to ordinary I/O if the file system took the flag, but not our alignment.
+func (f alignedFile) refused(err error) bool {
+	return errors.Is(err, syscall.EINVAL) && setDirect(f.Fd(), false) == nil
+}
+
+func (f alignedFile) Write(p []byte) (int, error) {
+	n, err := f.File.Write(p)
+	if !f.refused(err) {
+		return n, err
+	}
+	more, err := f.File.Write(p[n:])
+	return n + more, err
+}
+
+func (f alignedFile) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := f.File.ReadAt(p, offset)
+	if !f.refused(err) {
+		return n, err
+	}
+	return f.File.ReadAt(p, offset)
+}
 
 // directFile writes a new file past the page cache. Pebble's tables hold entries
 // that have nearly always been decoded from the memtable already and are deleted
-// unread, and caching them costs about a tenth of a busy node's CPU time.
+// unread, so caching them is waste.
 type directFile struct {
 	vfs.File
 	// buffer is nil once the file has gone back to ordinary writes.
@@ -34,10 +59,11 @@ type directFile struct {
 
 // bypassCache returns file itself where direct writes are not to be had.
 func bypassCache(file vfs.File) vfs.File {
-	if file.Fd() == vfs.InvalidFd || setDirect(file.Fd(), true) != nil {
+	aligned, ok := bypassCacheAligned(file).(alignedFile)
+	if !ok {
 		return file
 	}
-	return &directFile{File: file, buffer: directBuffers.Get().(*[directBufferBytes]byte)}
+	return &directFile{File: aligned, buffer: directBuffers.Get().(*[directBufferBytes]byte)}
 }
 
 func (f *directFile) Write(p []byte) (int, error) {
@@ -49,9 +75,6 @@ func (f *directFile) Write(p []byte) (int, error) {
 		}
 		n, err := f.File.Write(f.buffer[:])
 		f.buffered = copy(f.buffer[:], f.buffer[n:])
-		if errors.Is(err, syscall.EINVAL) { // The file system took the flag, but not our alignment.
-			err = f.finish()
-		}
 		if err != nil {
 			return written, err
 		}

@@ -2,7 +2,7 @@ package wal
 
 import "golang.org/x/sys/unix"
 
-// setDirect replaces all the status flags, of which a new table has no other.
+// setDirect replaces all the status flags, of which a table or a bulk file needs no other.
 func setDirect(fd uintptr, on bool) error {
 	flags := 0
 	if on {

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"lakeward/wal/internal/bulk"
 )
 
 // unalignedFile refuses its second write half-way, as a disk with larger sectors would.
@@ -19,7 +21,7 @@ type unalignedFile struct {
 
 func (f *unalignedFile) Write(p []byte) (int, error) {
 	if f.writes++; f.writes == 2 {
-		n, _ := f.File.Write(p[:min(len(p), directAlignment)])
+		n, _ := f.File.Write(p[:min(len(p), bulk.Alignment)])
 		return n, syscall.EINVAL
 	}
 	return f.File.Write(p)
@@ -34,7 +36,7 @@ func TestDirectFileHoldsAllThatWasWrittenBeforeASync(t *testing.T) {
 			must(t, err)
 			file = bypassCache(file)
 			if direct, ok := file.(*directFile); ok && refusing && size > 2*directBufferBytes {
-				direct.File = &unalignedFile{File: direct.File}
+				direct.File = alignedFile{&unalignedFile{File: direct.File}}
 			}
 			var want []byte
 			for range 2 {

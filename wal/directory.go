@@ -15,11 +15,11 @@ import (
 )
 
 const (
-	formatVersion = 1
+	formatVersion = 2
 
 	identityName = "FORMAT"
 	// draftName holds the identity until the store exists. A directory that
-	// has it has never acknowledged anything.
+	// has it and no identity has never acknowledged anything.
 	draftName = "FORMAT.new"
 	lockName  = "LOCK"
 	storeName = "wal"
@@ -56,8 +56,9 @@ func (l *Log) openDirectory() error {
 	if err != nil {
 		return err
 	}
+	version := 0
 	if exists {
-		err = l.readIdentity()
+		version, err = l.readIdentity()
 	} else {
 		err = l.draftIdentity()
 	}
@@ -67,7 +68,13 @@ func (l *Log) openDirectory() error {
 	if err := l.openStore(exists); err != nil {
 		return err
 	}
-	if !exists {
+	if exists && version < formatVersion {
+		// Version 1 is version 2 without bulk files, which its builds cannot read.
+		if err := l.writeIdentity(draftName); err != nil {
+			return err
+		}
+	}
+	if version < formatVersion {
 		if err := disk.Rename(disk.PathJoin(l.dir, draftName), disk.PathJoin(l.dir, identityName)); err != nil {
 			return err
 		}
@@ -103,26 +110,26 @@ func inspect(disk vfs.FS, dir string) (exists bool, err error) {
 	return false, nil
 }
 
-func (l *Log) readIdentity() error {
+func (l *Log) readIdentity() (version int, err error) {
 	disk := l.options.FS
 	file, err := disk.Open(disk.PathJoin(l.dir, identityName))
 	if err != nil {
-		return err
+		return 0, err
 	}
 	data, err := io.ReadAll(io.LimitReader(file, identityBytesMax))
 	if err := errors.Join(err, file.Close()); err != nil {
-		return err
+		return 0, err
 	}
 	var found identity
 	err = json.Unmarshal(data, &found)
 	if found.Version > formatVersion {
-		return fmt.Errorf("it has format version %d and this build reads up to %d; run a newer Lakeward", found.Version, formatVersion)
+		return 0, fmt.Errorf("it has format version %d and this build reads up to %d; run a newer Lakeward", found.Version, formatVersion)
 	}
 	if err != nil || found.Version < 1 || uuid.Validate(found.ID) != nil {
-		return errIdentity
+		return 0, errIdentity
 	}
 	l.id = found.ID
-	return nil
+	return found.Version, nil
 }
 
 func (l *Log) draftIdentity() error {
@@ -165,12 +172,15 @@ func (l *Log) openStore(exists bool) error {
 		err = l.checkWitness()
 	}
 	if err == nil {
+		err = l.openBulk()
+	}
+	if err == nil {
 		l.disk.trustReplay()
 	}
 	if l.Err() != nil {
 		err = l.failure.cause
 	}
-	if pebble.IsCorruptionError(err) || errors.Is(err, pebble.ErrDBDoesNotExist) || errors.Is(err, errDamaged) {
+	if pebble.IsCorruptionError(err) || errors.Is(err, pebble.ErrDBDoesNotExist) || errors.Is(err, errDamaged) || errors.Is(err, errGone) {
 		return fmt.Errorf("the WAL is damaged: %w; %s", err, damageAdvice)
 	}
 	if err != nil && exists && l.db == nil && l.Err() == nil {

@@ -1,5 +1,6 @@
 // Package wal is the ordered, durable log between the broker and the
 // lakewriter, stored in Pebble.
+// The data of large entries lies in bulk files beside it.
 //
 // An append adds entries to topics and changes opaque state, all or nothing.
 // Its receipt is good only after the sync, and readers see nothing beyond the

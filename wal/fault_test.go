@@ -80,9 +80,9 @@ func TestWhatOpenFindsIsDurable(t *testing.T) {
 	equal(t, mustOpen(t, Options{FS: memory.CrashClone(vfs.CrashCloneCfg{})}).Extent("a").End, 1)
 }
 
-// The workload creates, flushes, recycles log files, trims, compacts and reopens.
+// The workload creates, flushes, recycles log files, trims, moves, compacts and reopens.
 func TestAnyIOCallMayFail(t *testing.T) {
-	payload := func(offset int64) []byte { return bytes.Repeat([]byte{byte(offset)}, 3<<10) }
+	payload := func(offset int64) []byte { return bytes.Repeat([]byte{byte(offset)}, 3<<10<<(offset%2*4)) }
 	run := func(failAt int64) (calls int64) {
 		memory := vfs.NewCrashableMem()
 		var count atomic.Int64
@@ -112,6 +112,7 @@ func TestAnyIOCallMayFail(t *testing.T) {
 					_ = l.db.Flush()
 				}
 				if i == 4 && err == nil {
+					_ = l.vacate(t.Context(), true)
 					_ = l.reclaim(t.Context(), []span{{topic: l.topics["a"], end: l.Extent("a").Start}})
 				}
 			}
@@ -174,7 +175,7 @@ func flipMiddle(data []byte) []byte {
 
 func filled(t *testing.T, entryBytes int) (vfs.FS, *Log) {
 	disk := vfs.NewMem()
-	l := mustOpen(t, Options{FS: disk})
+	l := mustOpen(t, Options{FS: disk, bulkEntryBytes: inPebble})
 	for range 20 {
 		commit(t, l, func(tx *Tx) { tx.Add("a", 1, make([]byte, entryBytes)) })
 	}
@@ -187,7 +188,7 @@ func TestOpenRefusesWhatItCannotTrust(t *testing.T) {
 		damage func(*testing.T, vfs.FS)
 		want   string
 	}{
-		"newer format":     {func(t *testing.T, d vfs.FS) { writeFile(t, d, identityPath, []byte(`{"version":2}`)) }, "run a newer Lakeward"},
+		"newer format":     {func(t *testing.T, d vfs.FS) { writeFile(t, d, identityPath, []byte(`{"version":3}`)) }, "run a newer Lakeward"},
 		"damaged identity": {func(t *testing.T, d vfs.FS) { writeFile(t, d, identityPath, []byte(`{"ver`)) }, "FORMAT file is damaged"},
 		"no identity":      {func(t *testing.T, d vfs.FS) { must(t, d.Remove(identityPath)) }, "FORMAT file is damaged or missing"},
 		"no store":         {func(t *testing.T, d vfs.FS) { must(t, d.RemoveAll(testDir+"/"+storeName)) }, "the WAL is damaged"},
@@ -263,7 +264,7 @@ func TestStalledFlushShowsAsCongestionAndBlocksNoAppend(t *testing.T) {
 			<-gate
 		}
 		return nil
-	}))})
+	})), bulkEntryBytes: inPebble})
 	var last Receipt
 	for range 100 {
 		last = l.Append(func(tx *Tx) { tx.Add("a", 1, make([]byte, 100<<10)) })

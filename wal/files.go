@@ -14,14 +14,18 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"lakeward/wal/internal/bulk"
 )
 
 // fileSet is files of a store, to be read without Pebble, which stops at the
 // first damage.
 type fileSet struct {
-	tables, logs []string
+	tables, logs, bulk []string
 	// lastGroup is where Pebble's replay of the logs ends.
 	lastGroup uint64
+	// lastBulkGroup is the last that is known to have reached Pebble.
+	lastBulkGroup uint64
 }
 
 // item is one version of a key. Its slices are valid during the visit.
@@ -46,6 +50,8 @@ func listFiles(store string) (fileSet, error) {
 			files.tables = append(files.tables, path)
 		case ".log":
 			files.logs = append(files.logs, path)
+		case bulk.Suffix:
+			files.bulk = append(files.bulk, path)
 		}
 	}
 	return files, err
@@ -54,7 +60,11 @@ func listFiles(store string) (fileSet, error) {
 // walk visits what can be read, tables first, and tells damaged of the rest.
 // Without entries it may leave those out.
 func (s fileSet) walk(ctx context.Context, entries bool, visit func(item) error, damaged func(string)) error {
-	for i, path := range slices.Concat(s.tables, s.logs) {
+	paths := slices.Concat(s.tables, s.logs)
+	if entries {
+		paths = append(paths, s.bulk...)
+	}
+	for i, path := range paths {
 		var stopped error
 		each := func(it item) bool {
 			if stopped = ctx.Err(); stopped == nil && len(it.key) > 0 {
@@ -64,10 +74,13 @@ func (s fileSet) walk(ctx context.Context, entries bool, visit func(item) error,
 			return stopped == nil
 		}
 		var err error
-		if i < len(s.tables) {
+		switch {
+		case i < len(s.tables):
 			err = scanTable(ctx, path, entries, each)
-		} else {
+		case i < len(s.tables)+len(s.logs):
 			err = scanLog(path, each)
+		default:
+			err = scanBulk(path, s.lastBulkGroup, each)
 		}
 		switch {
 		case stopped != nil:
@@ -79,6 +92,32 @@ func (s fileSet) walk(ctx context.Context, entries bool, visit func(item) error,
 		}
 	}
 	return ctx.Err()
+}
+
+// scanBulk leaves out records beyond lastGroup, which were never acknowledged.
+func scanBulk(path string, lastGroup uint64, visit func(item) bool) error {
+	number, ok := bulk.ParseName(filepath.Base(path))
+	if !ok {
+		return nil
+	}
+	return withFile(path, func(file io.ReaderAt, sizeBytes int64) error {
+		return bulk.Scan(file, sizeBytes, number, func(r bulk.Record) bool {
+			return r.Group > lastGroup || visit(item{key: r.Key, value: r.Value, group: r.Group})
+		})
+	})
+}
+
+func withFile(path string, read func(file io.ReaderAt, sizeBytes int64) error) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	return read(file, info.Size())
 }
 
 // liveFiles has Pebble open the store read-only, and returns the files that it uses.

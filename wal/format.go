@@ -7,11 +7,15 @@ import (
 	"math"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"lakeward/wal/internal/bulk"
 )
 
 // The key spaces. docs/storage-format.md has the diagrams.
 const (
 	entryPrefix   = 'e'
+	claimPrefix   = 'f'
+	headKey       = 'h'
 	markKey       = 'm'
 	openPrefix    = 'o'
 	releasePrefix = 'r'
@@ -21,11 +25,14 @@ const (
 	entryHeaderBytes = 4 + 8 + 8
 	heldHeaderBytes  = 8 + 4
 	holdBytes        = 3 * 8
+	claimBytes       = 3 * 8
 	topicValueBytes  = 5 * 8
 
 	countMax = math.MaxInt32
 	// ownEntryBit in a count marks an entry that the log made for itself.
 	ownEntryBit = 1 << 31
+	// bulkBit in a position marks a value that has an address in place of the data.
+	bulkBit = math.MinInt64
 )
 
 var errDamaged = errors.New("a stored value is malformed")
@@ -36,14 +43,19 @@ type stored struct {
 	// own says that it only skips offsets, or releases a hold.
 	own      bool
 	released hold
+	// address is set, and Data is nil until it is read, if the entry is in a bulk file.
+	address   bulk.Address
+	dataBytes int
 }
+
+func (e *stored) inBulk() bool { return e.address.File != 0 }
 
 // sizeBytes is how far the entry moves the position.
 func (e *stored) sizeBytes() int64 {
 	if e.own {
 		return e.released.sizeBytes
 	}
-	return int64(len(e.Data))
+	return int64(e.dataBytes)
 }
 
 // unwrap returns the entry that a hold stores in e.
@@ -120,11 +132,17 @@ func decodeEntry(key, value []byte) (stored, error) {
 		TimeMicros: int64(binary.BigEndian.Uint64(value[12:])),
 		Data:       value[entryHeaderBytes:len(value):len(value)],
 	}}
-	if e.own && len(e.Data) > 0 {
-		var ok bool
-		if e.released, ok = parseHold(e.Data); !ok {
-			return stored{}, errDamaged
-		}
+	ok := true
+	switch e.dataBytes = len(e.Data); {
+	case e.Position&bulkBit != 0:
+		e.address, ok = bulk.ParseAddress(e.Data)
+		e.Position, e.Data, e.dataBytes = e.Position&^bulkBit, nil, e.address.ValueBytes(key)-entryHeaderBytes
+		ok = ok && e.inBulk() && e.dataBytes >= 0 && !e.own
+	case e.own && len(e.Data) > 0:
+		e.released, ok = parseHold(e.Data)
+	}
+	if !ok {
+		return stored{}, errDamaged
 	}
 	return e, nil
 }

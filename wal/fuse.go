@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"lakeward/wal/internal/bulk"
 )
 
 // fusedFS stands between Pebble and the disk.
@@ -79,6 +81,8 @@ func (f *fusedFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File,
 		file, err := f.FS.Create(name, category)
 		if err == nil && strings.HasSuffix(name, ".sst") {
 			file = bypassCache(file)
+		} else if err == nil && strings.HasSuffix(name, bulk.Suffix) {
+			file = bypassCacheAligned(file)
 		}
 		return file, err
 	})
@@ -109,6 +113,9 @@ func (f *fusedFS) Open(name string, options ...vfs.OpenOption) (vfs.File, error)
 	file, err := f.FS.Open(name, options...)
 	if err != nil {
 		return nil, f.observe(err)
+	}
+	if strings.HasSuffix(name, bulk.Suffix) {
+		file = bypassCacheAligned(file)
 	}
 	return &fusedFile{fs: f, file: file}, nil
 }

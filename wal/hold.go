@@ -45,8 +45,7 @@ func (tx *Tx) Hold(topicName string, owner int64, count int, parts ...[]byte) (o
 
 	var place [heldHeaderBytes]byte
 	putHeldHeader(place[:], offset, count)
-	tx.scratch = appendEntryKey(tx.scratch[:0], holdName(topicName, h.id), h.entries-1)
-	tx.put(1, h.sizeBytes, place[:], parts)
+	tx.putEntry(holdName(topicName, h.id), Entry{Offset: h.entries - 1, Count: 1, Position: h.sizeBytes}, place[:], parts)
 	l.check(l.group().batch.Set(openKey(topicName, owner), h.append(nil), nil))
 	return offset
 }
@@ -138,6 +137,7 @@ func (tx *Tx) skipHeld(t *topic) {
 func (l *Log) deleteHold(t *topic, h hold) {
 	t.holdsDeleted++
 	name, batch := holdName(t.name, h.id), l.group().batch
+	l.dropClaims(name, func(*claim) bool { return true })
 	if h.entries > pointDeletesMax {
 		l.check(batch.DeleteRange(appendEntryKey(nil, name, 0), appendEntryKey(nil, name, h.entries), nil))
 		return

@@ -172,8 +172,14 @@ func TestHoldsMatchAModel(t *testing.T) {
 }
 
 func TestSalvageKeepsHolds(t *testing.T) {
+	// In a table, the block of entry 10 starts with the release.
+	t.Run("in Pebble", func(t *testing.T) { testSalvageKeepsHolds(t, inPebble, "wal/*.sst") })
+	t.Run("in bulk files", func(t *testing.T) { testSalvageKeepsHolds(t, 0, "wal/*.bulk") })
+}
+
+func testSalvageKeepsHolds(t *testing.T, bulkEntryBytes int, files string) {
 	dir := t.TempDir()
-	l, err := Open(dir, Options{MemoryBytes: 24 << 20, reclaimInterval: time.Hour})
+	l, err := Open(dir, Options{MemoryBytes: 48 << 20, bulkEntryBytes: bulkEntryBytes, reclaimInterval: time.Hour})
 	must(t, err)
 	commit(t, l, func(tx *Tx) {
 		for i := range 9 {
@@ -195,9 +201,8 @@ func TestSalvageKeepsHolds(t *testing.T) {
 	equal(t, in.Damage, nil)
 	must(t, in.Close())
 
-	// The block of entry 10 starts with the release.
 	for _, text := range []string{"<003>", "<005>", "<010>"} {
-		edit("wal/*.sst", text, flip)(t, dir)
+		edit(files, text, flip)(t, dir)
 	}
 	in, err = Inspect(t.Context(), dir, acceptAll)
 	must(t, err)

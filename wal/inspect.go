@@ -67,7 +67,7 @@ func (in *Inspection) run(ctx context.Context) (err error) {
 	if err == nil && !exists {
 		return fs.ErrNotExist
 	} else if err == nil {
-		err = l.readIdentity()
+		_, err = l.readIdentity()
 	}
 	if errors.Is(err, errIdentity) {
 		in.Damage = append(in.Damage, identityName+" is damaged or missing")
@@ -93,6 +93,7 @@ func (in *Inspection) run(ctx context.Context) (err error) {
 	case err != nil:
 		in.Damage = append(in.Damage, "the store does not open: "+strings.Join(strings.Fields(err.Error()), " "))
 	default:
+		live.bulk = all.bulk
 		damage, err := in.read(ctx, live, witnessed)
 		if err != nil || len(damage) == 0 {
 			return err
@@ -121,6 +122,7 @@ func (in *Inspection) read(ctx context.Context, files fileSet, witnessed mark) (
 	if err := files.walk(ctx, false, s.add, func(string) {}); err != nil {
 		return nil, err
 	}
+	files.lastBulkGroup = max(s.newest.groups, witnessed.groups)
 	in.files, in.State, in.newest, in.TornWrites = files, s.values(statePrefix), s.newest, 0
 	in.newest.clockMicros = max(in.newest.clockMicros, witnessed.clockMicros)
 
@@ -166,7 +168,8 @@ func (in *Inspection) collect(known map[string]counters, keep func(string, *stor
 		}
 		t.End = max(t.End, e.Offset+int64(e.Count))
 		in.newest.clockMicros = max(in.newest.clockMicros, e.TimeMicros)
-		if e.Offset >= t.Start && in.sound(name, &e) && t.add(&e) && keep != nil {
+		// The record that an address points to is visited in its turn.
+		if e.Offset >= t.Start && !e.inBulk() && in.sound(name, &e) && t.add(&e) && keep != nil {
 			return keep(name, &e)
 		}
 		return nil

@@ -21,10 +21,10 @@ func payload(i int) []byte { return bytes.Repeat(fmt.Appendf(nil, "<%03d>", i), 
 
 // twentyEntries leaves entries 0 to 9 in tables and 10 to 19 in a log file. Entry
 // i has offsets 2i and 2i+1 and the time 1000+i, and entry 0 is trimmed.
-func twentyEntries(t *testing.T) (dir, id string) {
+func twentyEntries(t *testing.T, bulkEntryBytes int) (dir, id string) {
 	dir = t.TempDir()
 	now := int64(1000)
-	l, err := Open(dir, Options{MemoryBytes: 24 << 20, Now: func() time.Time { return time.UnixMicro(now) }, reclaimInterval: time.Hour})
+	l, err := Open(dir, Options{MemoryBytes: 48 << 20, bulkEntryBytes: bulkEntryBytes, Now: func() time.Time { return time.UnixMicro(now) }, reclaimInterval: time.Hour})
 	must(t, err)
 	for range 5 { // Pebble's first memtables are small.
 		must(t, l.db.Flush())
@@ -96,7 +96,8 @@ func TestInspectAndSalvage(t *testing.T) {
 		_, err := Open(dir, Options{MemoryBytes: 24 << 20})
 		wantError(t, err, "run 'lakeward check'")
 	}
-	original, id := twentyEntries(t)
+	original, id := twentyEntries(t, inPebble)
+	bulkOriginal, bulkID := twentyEntries(t, 0)
 	for name, c := range map[string]struct {
 		steps  steps
 		damage string
@@ -122,15 +123,25 @@ func TestInspectAndSalvage(t *testing.T) {
 		"log chunk after a refused start": {
 			steps{edit("wal/*.log", "<014>", flip), refusedStart}, "writes are missing: 1,", []Loss{{28, 30, 1013, 1015}}, 0,
 		},
-		"cut log":        {steps{edit("wal/*.log", "<017>", cut)}, "missing: 3, from 1970-01-01T00:00:00.001016Z to 1970-01-01T00:00:00.001019Z", nil, 3},
-		"missing log":    {steps{edit("wal/*.log", "<017>", remove)}, "writes are missing: 10,", nil, 10},
-		"manifest":       {steps: steps{edit("wal/MANIFEST-*", "leveldb", flip), refusedStart}, damage: "does not open"},
-		"cut manifest":   {steps: steps{edit("wal/MANIFEST-*", "", cutTail), flushedLogsGone}, damage: "does not open"},
-		"FORMAT":         {steps: steps{edit("FORMAT", "{", flip), refusedStart}, damage: "FORMAT is damaged"},
-		"missing FORMAT": {steps: steps{edit("FORMAT", "", remove), refusedStart}, damage: "FORMAT is damaged"},
+		"cut log":                  {steps{edit("wal/*.log", "<017>", cut)}, "missing: 3, from 1970-01-01T00:00:00.001016Z to 1970-01-01T00:00:00.001019Z", nil, 3},
+		"missing log":              {steps{edit("wal/*.log", "<017>", remove)}, "writes are missing: 10,", nil, 10},
+		"bulk, sound":              {},
+		"bulk, trimmed record":     {steps: steps{edit("wal/*.bulk", "<000>", flip)}},
+		"bulk record":              {steps{edit("wal/*.bulk", "<014>", flip)}, `topic "a" cannot be read`, []Loss{{28, 30, 1013, 1015}}, 0},
+		"bulk file cut":            {steps{edit("wal/*.bulk", "<018>", cut)}, `topic "a" cannot be read`, []Loss{{36, 40, 1017, 1019}}, 0},
+		"bulk file missing":        {steps{edit("wal/*.bulk", "", remove), refusedStart}, `topic "a" cannot be read`, []Loss{{2, 40, 0, 1019}}, 0},
+		"bulk, addresses lost":     {steps: steps{edit("wal/*.log", "last\x0214", flip)}, damage: "writes are missing: 1,"},
+		"bulk, unsynced torn tail": {steps: steps{edit("wal/*.log", "last\x0218", flip), edit("SYNCED", "", remove)}, missing: 2},
+		"manifest":                 {steps: steps{edit("wal/MANIFEST-*", "leveldb", flip), refusedStart}, damage: "does not open"},
+		"cut manifest":             {steps: steps{edit("wal/MANIFEST-*", "", cutTail), flushedLogsGone}, damage: "does not open"},
+		"FORMAT":                   {steps: steps{edit("FORMAT", "{", flip), refusedStart}, damage: "FORMAT is damaged"},
+		"missing FORMAT":           {steps: steps{edit("FORMAT", "", remove), refusedStart}, damage: "FORMAT is damaged"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			dir := t.TempDir()
+			dir, original, id := t.TempDir(), original, id
+			if strings.HasPrefix(name, "bulk") {
+				original, id = bulkOriginal, bulkID
+			}
 			must(t, os.CopyFS(dir, os.DirFS(original)))
 			for _, step := range c.steps {
 				step(t, dir)
@@ -180,7 +191,7 @@ func TestInspectReadsAStoresFirstLogFile(t *testing.T) {
 }
 
 func TestRefusedEntriesAreLostUnlessForgone(t *testing.T) {
-	dir, _ := twentyEntries(t)
+	dir, _ := twentyEntries(t, 0)
 	in, err := Inspect(t.Context(), dir, func(e Entry) error {
 		if e.Offset == 4 || e.Offset == 10 || e.Offset == 12 {
 			return errors.New("refused")
@@ -201,7 +212,7 @@ func TestRefusedEntriesAreLostUnlessForgone(t *testing.T) {
 }
 
 func TestUnfinishedSalvageIsRefused(t *testing.T) {
-	dir, _ := twentyEntries(t)
+	dir, _ := twentyEntries(t, 0)
 	failing := false
 	in, err := Inspect(t.Context(), dir, func(e Entry) error {
 		if failing && e.Offset == 8 {

@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"lakeward/wal/internal/bulk"
 )
 
 // ErrClosed is returned by calls on a log after Close.
@@ -26,7 +29,7 @@ const (
 type Options struct {
 	// FS defaults to the operating system's file system.
 	FS vfs.FS
-	// MemoryBytes bounds all memtables and the cache. It defaults to 384 MiB.
+	// MemoryBytes bounds all memtables and caches. It defaults to 384 MiB.
 	MemoryBytes int64
 	// FilesMax bounds the open files, if it is at least 80. It defaults to 320.
 	FilesMax int
@@ -41,12 +44,15 @@ type Options struct {
 	Durable func(group []byte) (wait func() error)
 
 	reclaimInterval time.Duration
+	bulkEntryBytes  int
 }
 
 // Log is an open WAL. It is safe for concurrent use.
 //
 // Appends fill the open group under mu, which is the one sequencer. The apply
-// goroutine hands groups to Pebble in order. The publish goroutine waits, in
+// goroutine makes each group's large entries durable in a bulk file, and then hands
+// the group to Pebble, in order. Only Pebble's record of it counts after a crash.
+// The publish goroutine waits, in
 // the same order, until each is durable, moves the watermarks, and only then
 // completes the receipts. Nothing is published once failure is set.
 type Log struct {
@@ -54,6 +60,7 @@ type Log struct {
 	id      string
 	options Options
 	db      *pebble.DB
+	bulk    *bulk.Store
 	disk    *fusedFS
 	room    *patientFS // under disk
 	lock    io.Closer
@@ -61,12 +68,15 @@ type Log struct {
 	stalled atomic.Bool
 	// diskBytes is what Usage last measured.
 	diskBytes atomic.Int64
+	bulkBytes atomic.Int64
 
 	mu           sync.Mutex
 	work         sync.Cond // signals apply: a group has content, or closed is set
 	tx           Tx
 	topics       map[string]*topic
 	unswept      map[*topic]struct{} // those whose trimmed releases may have left holds behind
+	bulkFiles    map[uint64]*bulkFile
+	claims       map[string][]*claim // by topic or hold
 	open         *group              // nil when nothing is waiting to be sealed
 	sealed       []*group            // bounded by what callers leave unacknowledged
 	newest       *outcome            // of the last group that was sealed
@@ -85,6 +95,7 @@ type Log struct {
 
 	users       sync.WaitGroup // everything that may touch db
 	sweeps      chan struct{}  // signals that releases may have been trimmed
+	removals    chan struct{}  // signals that bulk files may be free
 	stopReclaim context.CancelFunc
 	closeOnce   sync.Once
 	closeErr    error
@@ -102,6 +113,9 @@ func Open(dir string, o Options) (*Log, error) {
 		published: map[string]Extent{},
 		unswept:   map[*topic]struct{}{},
 		sweeps:    make(chan struct{}, 1),
+		removals:  make(chan struct{}, 1),
+		bulkFiles: map[uint64]*bulkFile{},
+		claims:    map[string][]*claim{},
 		watchers:  map[*func(string)]struct{}{},
 	}
 	l.work.L = &l.mu
@@ -120,6 +134,7 @@ func Open(dir string, o Options) (*Log, error) {
 	l.users.Go(func() { l.apply(inFlight) })
 	l.users.Go(func() { l.publish(inFlight) })
 	l.users.Go(func() { l.reclaimLoop(ctx) })
+	l.users.Go(func() { l.removeLoop(ctx) })
 	return l, nil
 }
 
@@ -137,9 +152,8 @@ func (o *Options) fillDefaults() {
 	if o.Logger == nil {
 		o.Logger = slog.New(slog.DiscardHandler)
 	}
-	if o.reclaimInterval == 0 {
-		o.reclaimInterval = reclaimIntervalDefault
-	}
+	o.reclaimInterval = cmp.Or(o.reclaimInterval, reclaimIntervalDefault)
+	o.bulkEntryBytes = cmp.Or(o.bulkEntryBytes, bulkEntryBytesDefault)
 }
 
 // ID returns the random id that the log was given when it was created.
@@ -174,6 +188,9 @@ func (l *Log) release() error {
 	var err error
 	if l.db != nil {
 		err = l.db.Close()
+	}
+	if l.bulk != nil {
+		err = errors.Join(err, l.bulk.Close())
 	}
 	if l.lock != nil {
 		err = errors.Join(err, l.lock.Close())
@@ -216,7 +233,7 @@ func (f *failure) set(cause error) {
 	f.once.Do(func() {
 		f.cause = cause
 		advice := "check the disk and its free space, then start again"
-		if pebble.IsCorruptionError(cause) || errors.Is(cause, errDamaged) || errors.Is(cause, errMissing) {
+		if pebble.IsCorruptionError(cause) || errors.Is(cause, errDamaged) || errors.Is(cause, errMissing) || errors.Is(cause, bulk.ErrDamaged) {
 			advice = damageAdvice
 		}
 		f.err = fmt.Errorf("the WAL in %q has stopped: %w; %s", f.dir, cause, advice)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"math"
 	"strings"
 	"sync"
@@ -28,7 +29,11 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-const testDir = "var/data"
+const (
+	testDir = "var/data"
+	// inPebble, as bulkEntryBytes, keeps every entry out of the bulk files.
+	inPebble = math.MaxInt
+)
 
 func mustOpen(t testing.TB, o Options) *Log {
 	t.Helper()
@@ -239,9 +244,13 @@ func eventually(t *testing.T, what string, condition func() bool) {
 }
 
 func TestTrimmedEntriesLeaveTheDisk(t *testing.T) {
-	for _, mode := range []string{"idle", "restarted", "trickling"} {
-		t.Run(mode, func(t *testing.T) {
+	for _, name := range []string{"idle/bulk", "restarted/bulk", "trickling/bulk", "idle/Pebble", "restarted/Pebble", "trickling/Pebble"} {
+		t.Run(name, func(t *testing.T) {
+			mode, place, _ := strings.Cut(name, "/")
 			o := Options{FS: vfs.NewMem(), reclaimInterval: 20 * time.Millisecond}
+			if place == "Pebble" {
+				o.bulkEntryBytes = inPebble
+			}
 			first := o
 			if mode == "restarted" {
 				first.reclaimInterval = time.Hour
@@ -258,7 +267,7 @@ func TestTrimmedEntriesLeaveTheDisk(t *testing.T) {
 			eventually(t, "the files have shrunk", func() bool {
 				if mode == "trickling" {
 					commit(t, l, func(tx *Tx) { tx.Add("t2", 1) })
-					return l.tableBytes() <= 2*l.memtableBytes()+128<<10
+					return l.tableBytes()+l.bulkBytes.Load() <= 2*l.memtableBytes()+128<<10
 				}
 				return directoryBytes(t, o.FS) < 256<<10
 			})
@@ -271,18 +280,41 @@ func TestTrimmedEntriesLeaveTheDiskOfALogThatIsNeverIdle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		o := Options{FS: vfs.NewMem()}
 		l := mustOpen(t, o)
-		commit(t, l, func(tx *Tx) { tx.Add("erased", 1, make([]byte, 1<<20)) })
-		commit(t, l, func(tx *Tx) { tx.Trim("erased", 1) })
+		erased := bytes.Repeat([]byte("secret"), bulkEntryBytesDefault)
+		commit(t, l, func(tx *Tx) {
+			tx.Add("erased", 1, erased[:100])
+			tx.Add("erased", 1, erased)
+			tx.Add("erased", 1, make([]byte, len(erased)))
+		})
+		commit(t, l, func(tx *Tx) { tx.Trim("erased", 2) })
 		beat := func(span time.Duration) {
 			for end := time.Now().Add(span); time.Now().Before(end); time.Sleep(4 * time.Second) {
 				commit(t, l, func(tx *Tx) { tx.Add("heartbeat", 1) })
 			}
 		}
 		beat(59 * time.Minute)
-		equal(t, directoryBytes(t, o.FS) > 1<<20, true)
+		equal(t, len(filesWith(t, o.FS, "secret")), 2)
 		beat(2 * time.Minute)
-		equal(t, directoryBytes(t, o.FS) < 256<<10, true)
+		equal(t, filesWith(t, o.FS, "secret"), nil)
+		equal(t, len(readAll(t, l, "erased", 2)), 1)
 	})
+}
+
+// filesWith returns the names of the store's files that hold a text.
+func filesWith(t *testing.T, disk vfs.FS, text string) (found []string) {
+	dir := disk.PathJoin(testDir, storeName)
+	names, err := disk.List(dir)
+	must(t, err)
+	for _, name := range names {
+		if file, err := disk.Open(disk.PathJoin(dir, name)); err == nil {
+			data, err := io.ReadAll(file)
+			must(t, errors.Join(err, file.Close()))
+			if bytes.Contains(data, []byte(text)) {
+				found = append(found, name)
+			}
+		}
+	}
+	return found
 }
 
 func directoryBytes(t *testing.T, disk vfs.FS) (total int64) {

@@ -9,26 +9,33 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/sstable"
+
+	"lakeward/wal/internal/bulk"
 )
 
 const (
-	memtableBytesMax = 128 << 20
+	memtableBytesMax  = 64 << 20
+	bulkCacheBytesMax = 1 << 30
 	// memtablesMax is one being filled and one being flushed. A third share of
-	// the memory is left for the cache and for a memtable that a reader pins.
+	// Pebble's half of the memory is left for the cache and for a memtable that a reader pins.
 	memtablesMax = 2
 	// sublevelsCongested is where Usage asks for a pause. Pebble's own stall,
 	// which nothing can cancel, is set out of reach.
 	sublevelsCongested = 48
-	// filesOwn are open beside those that Pebble counts: the lock, the witness and
-	// a directory being synced.
-	filesDefault, filesOwn = 320, 6
+	// filesOwn are open beside those that Pebble counts: the lock, the witness,
+	// a directory being synced and the bulk files.
+	filesDefault, filesOwn = 320, 6 + bulk.FilesMax
 )
 
 func (l *Log) memtableBytes() int64 {
-	return min(l.options.MemoryBytes/(memtablesMax+1), memtableBytesMax)
+	return min(l.options.MemoryBytes/2/(memtablesMax+1), memtableBytesMax)
 }
 
-// pebbleOptions tunes Pebble for a queue: values are large, often compressed
+func (l *Log) bulkCacheBytes() int64 {
+	return min(l.options.MemoryBytes-(memtablesMax+1)*l.memtableBytes(), bulkCacheBytesMax)
+}
+
+// pebbleOptions tunes Pebble for a queue: values are often compressed
 // already, read once and deleted within seconds, so any rewriting is waste.
 func (l *Log) pebbleOptions() *pebble.Options {
 	memtableBytes := l.memtableBytes()
@@ -126,7 +133,7 @@ func (l *Log) Usage() (Usage, error) {
 	// A flush writes out the memtables' live entries, and a compaction
 	// copies live entries before it frees its input.
 	_, backlogBytes := l.Backlog("")
-	u.DiskBytes = int64(m.DiskSpaceUsage())
+	u.DiskBytes = int64(m.DiskSpaceUsage()) + l.bulkBytes.Load()
 	u.HeadroomBytes = min(backlogBytes, memtablesMax*l.memtableBytes()) + min(backlogBytes, m.Levels[0].TablesSize+memtablesMax*l.memtableBytes())
 	u.Congested = l.stalled.Load() || m.Levels[0].Sublevels >= sublevelsCongested
 	l.diskBytes.Store(u.DiskBytes)

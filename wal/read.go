@@ -65,10 +65,16 @@ func (l *Log) Read(topic string, from, to int64, visit func(Entry) bool) error {
 // it. Offsets that are trimmed, missing or damaged are an error. A read pins
 // Pebble's memtables, so visit must not wait for long.
 func (l *Log) ReadAt(topic string, from Cursor, to int64, visit func(Entry, Cursor) bool) error {
+	return new(Loan).ReadAt(l, topic, from, to, visit)
+}
+
+// ReadAt is the log's ReadAt for a visit that may call Keep.
+func (loan *Loan) ReadAt(l *Log, topic string, from Cursor, to int64, visit func(Entry, Cursor) bool) error {
 	if err := l.enter(); err != nil {
 		return err
 	}
 	defer l.users.Done()
+	defer loan.reader.Rest()
 	extent := l.Extent(topic)
 	if to = min(to, extent.End); from.Offset >= to {
 		return nil
@@ -77,7 +83,7 @@ func (l *Log) ReadAt(topic string, from Cursor, to int64, visit func(Entry, Curs
 		return fmt.Errorf("topic %q: offsets %d to %d have been trimmed from the WAL", topic, from.Offset, extent.Start-1)
 	}
 	var heldErr error
-	err := l.read(topic, from.Offset, to, extent.End, func(e *stored) (more bool) {
+	err := l.read(topic, from.Offset, to, extent.End, loan, func(e *stored) (more bool) {
 		switch skipped := from.Held; {
 		case !e.own:
 			return visit(e.Entry, Cursor{Offset: e.Offset + int64(e.Count)})
@@ -85,7 +91,7 @@ func (l *Log) ReadAt(topic string, from Cursor, to int64, visit func(Entry, Curs
 			return true
 		default:
 			from.Held = 0
-			more, heldErr = l.readReleased(topic, e, skipped, visit)
+			more, heldErr = l.readReleased(topic, e, skipped, loan, visit)
 			return more
 		}
 	})
@@ -95,9 +101,10 @@ func (l *Log) ReadAt(topic string, from Cursor, to int64, visit func(Entry, Curs
 	return nil
 }
 
-func (l *Log) readReleased(topic string, release *stored, from int64, visit func(Entry, Cursor) bool) (more bool, err error) {
+func (l *Log) readReleased(topic string, release *stored, from int64, loan *Loan, visit func(Entry, Cursor) bool) (more bool, err error) {
 	h, sound := release.released, true
-	err = l.read(holdName(topic, h.id), from, h.entries, h.entries, func(e *stored) bool {
+	loan.reader.Rest() // The hold's iterator is newer than what was read ahead.
+	err = l.read(holdName(topic, h.id), from, h.entries, h.entries, loan, func(e *stored) bool {
 		var held Entry
 		if held, sound = e.unwrap(); !sound {
 			return false
@@ -120,7 +127,8 @@ func (l *Log) readReleased(topic string, release *stored, from int64, visit func
 }
 
 // read visits the stored entries with any offset in [from, to), which lie below end.
-func (l *Log) read(topic string, from, to, end int64, visit func(*stored) bool) error {
+// Without a loan, it leaves out data that is in bulk files.
+func (l *Log) read(topic string, from, to, end int64, loan *Loan, visit func(*stored) bool) error {
 	next := from
 	unreadable := func(end int64, cause error) error {
 		return fmt.Errorf("offsets %d to %d cannot be read from the WAL in %q: %w", next, end-1, l.dir, cause)
@@ -143,6 +151,13 @@ func (l *Log) read(topic string, from, to, end int64, visit func(*stored) bool) 
 		case e.Offset < next && next != from:
 			return unreadable(to, errDamaged)
 		}
+		if loan != nil {
+			if loan.inBulk = e.inBulk(); loan.inBulk {
+				if err := l.resolve(&e, topic, loan); err != nil {
+					return unreadable(e.Offset+int64(e.Count), err)
+				}
+			}
+		}
 		if next = e.Offset + int64(e.Count); !visit(&e) || next >= to {
 			return nil
 		}
@@ -153,7 +168,10 @@ func (l *Log) read(topic string, from, to, end int64, visit func(*stored) bool) 
 	return unreadable(to, errMissing)
 }
 
-var errMissing = errors.New("they are missing")
+var (
+	errMissing = errors.New("they are missing")
+	errGone    = errors.New("the file is missing")
+)
 
 // State visits, in key order, the durable state under a prefix. Key and value
 // are valid during the visit. An error from visit ends it and is returned.

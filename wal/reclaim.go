@@ -22,6 +22,10 @@ func (l *Log) reclaimLoop(ctx context.Context) {
 	var entriesSeen int64
 	// waited counts the intervals for which files have held trimmed entries.
 	waited := 0
+	// Moving entries out of bulk files waits for trimming to pause too, or a backlog
+	// that is being worked off would be moved again and again.
+	vacatingOwed := 0
+	var backlogSeenBytes int64
 	for {
 		select {
 		case <-ctx.Done():
@@ -50,6 +54,19 @@ func (l *Log) reclaimLoop(ctx context.Context) {
 			waited++
 		}
 		due := waited > 0 && idle || waited >= reclaimPatience
+		if vacatingOwed > 0 || len(spans) > 0 {
+			vacatingOwed++
+		}
+		all := vacatingOwed > 0 && idle && backlogBytes == backlogSeenBytes || vacatingOwed >= reclaimPatience
+		if backlogSeenBytes = backlogBytes; all {
+			vacatingOwed = 0
+		}
+		if err == nil {
+			l.warnOfReclaim(ctx, l.vacate(ctx, all))
+		}
+		if idle {
+			l.bulk.Shed()
+		}
 
 		// A busy log is left alone while there is little to gain: a forced
 		// flush writes out entries that would have been trimmed in memory.
@@ -77,7 +94,7 @@ type span struct {
 	end, holdsDeleted int64
 }
 
-// garbageBytesMax is how much trimmed data a busy log leaves in its tables. Each
+// garbageBytesMax is how much trimmed data a busy log leaves in its tables, and in its bulk files. Each
 // reclaim also rewrites the backlog beside it, so a roomy disk earns fewer of them.
 func (l *Log) garbageBytesMax() int64 {
 	space, _ := l.options.FS.GetDiskUsage(l.dir) // Unknown counts as none.

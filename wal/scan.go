@@ -8,7 +8,6 @@ import (
 	"hash/crc32"
 	"io"
 	"math/bits"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -135,16 +134,9 @@ func scanLog(path string, visit func(item) bool) error {
 	if err != nil {
 		return nil // It is not one of Pebble's files.
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	return scanGroups(file, info.Size(), uint32(number), func(group []byte) bool { return scanGroup(group, visit) })
+	return withFile(path, func(file io.ReaderAt, sizeBytes int64) error {
+		return scanGroups(file, sizeBytes, uint32(number), func(group []byte) bool { return scanGroup(group, visit) })
+	})
 }
 
 // scanGroups finds the next sound chunk after damage, byte by byte. What an

@@ -84,8 +84,8 @@ func (r *run) play() error {
 			return err
 		}
 	}
-	// Padding makes Pebble flush and compact, and ranges span several chunks.
-	paddingBytes := pick(d, 8, 8, 8, 8, 2000, 40_000)
+	// Padding makes Pebble flush and compact, entries go to bulk files, and ranges span several chunks.
+	paddingBytes := pick(d, 8, 8, 8, 2000, 8000, 40_000)
 	for range 2 + d.below(4) {
 		for _, p := range r.producers {
 			p.queue(p.makeBatches(r.topics, d.below(10), paddingBytes))

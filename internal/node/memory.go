@@ -18,9 +18,9 @@ func split(memoryBytes int64) budget {
 // runs one node. It leaves an eighth for what the runtime does not count.
 func RuntimeLimitBytes(memoryBytes int64) int64 {
 	limit := memoryBytes - memoryBytes/8
-	// With cgo, Pebble takes its memtables and cache from malloc.
+	// With cgo, Pebble takes its memtables and cache, half of the WAL's share, from malloc.
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "1"}) {
-		limit -= split(memoryBytes).walBytes
+		limit -= split(memoryBytes).walBytes / 2
 	}
 	return limit
 }

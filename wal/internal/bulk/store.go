@@ -1,0 +1,192 @@
+package bulk
+
+import (
+	"encoding/binary"
+	"errors"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+const (
+	bufferBytesMax = 4 << 20
+	readersMax     = 8
+	// FilesMax is how many files a Store has open at most: one to write, the
+	// directory, and those being read.
+	FilesMax = 2 + readersMax
+)
+
+// Store is a directory of files, of which the newest is appended to.
+//
+// Put, Cut, Rotate and Head must be called one at a time; they do no I/O. Write is
+// called by one goroutine, with what Cut returned and in that order. The rest is
+// safe for concurrent use.
+type Store struct {
+	disk      vfs.FS
+	dir       string
+	fileBytes int
+	cache     cache
+	readers   chan struct{}
+
+	// head is the place of the next record. The tail, if there is one, ends
+	// there, and its bytes from cut onwards are in no stretch yet.
+	head    Address
+	tail    *buffer
+	cut     int
+	pending []Stretch
+
+	fileMu  sync.Mutex
+	file    vfs.File
+	written uint64 // the number of file
+}
+
+// Stretch is records that wait to be written.
+type Stretch struct {
+	buffer *buffer
+	data   []byte
+}
+
+// New returns a store whose next record starts a file numbered first. Files end
+// at about fileBytes.
+func New(disk vfs.FS, dir string, first uint64, fileBytes, memoryBytes int) *Store {
+	return &Store{
+		disk: disk, dir: dir, fileBytes: fileBytes, head: Address{File: first}, readers: make(chan struct{}, readersMax),
+		cache: cache{bufferBytes: alignUp(min(memoryBytes/8, bufferBytesMax)), limitBytes: memoryBytes},
+	}
+}
+
+// Head returns the place behind all records.
+func (s *Store) Head() Address { return s.head }
+
+// Put adds a record, and has fill write all of its value.
+func (s *Store) Put(group uint64, key []byte, valueBytes int, fill func(value []byte)) Address {
+	size := headerBytes + len(key) + valueBytes
+	if s.tail != nil && s.head.Offset+size > s.tail.start+len(s.tail.data) {
+		if s.endTail(); s.head.Offset >= s.fileBytes {
+			s.head = Address{File: s.head.File + 1}
+		}
+	}
+	if s.tail == nil {
+		s.tail, s.cut = s.cache.take(s.head.File, s.head.Offset, size), 0
+	}
+	a := Address{s.head.File, s.head.Offset, size}
+	record := s.tail.data[a.Offset-s.tail.start:][:size]
+	fill(layOut(record, a, group, key))
+	binary.BigEndian.PutUint32(record, checksum(a.File, record))
+	s.head.Offset += size
+	s.cache.change(s.tail, size, 0, 1)
+	return a
+}
+
+// Cut returns the records that were put since the last call.
+func (s *Store) Cut() (stretches []Stretch) {
+	s.cutTail()
+	stretches, s.pending = s.pending, nil
+	return stretches
+}
+
+func (s *Store) cutTail() {
+	if s.tail == nil || s.head.Offset == s.tail.start+s.cut {
+		return
+	}
+	used := s.head.Offset - s.tail.start
+	padded := alignUp(used)
+	clear(s.tail.data[used:padded])
+	s.cache.change(s.tail, padded-used, 1, 0)
+	s.pending = append(s.pending, Stretch{s.tail, s.tail.data[s.cut:padded]})
+	s.head.Offset, s.cut = s.tail.start+padded, padded
+}
+
+func (s *Store) endTail() {
+	s.cutTail()
+	s.cache.change(s.tail, 0, -1, 0)
+	s.tail = nil
+}
+
+// Rotate ends the newest file, if it has any record.
+func (s *Store) Rotate() {
+	if s.tail != nil {
+		s.endTail()
+		s.head = Address{File: s.head.File + 1}
+	}
+}
+
+// Shed gives up the memory that only caches.
+func (s *Store) Shed() { s.cache.shed() }
+
+// Write makes records durable. After an error the store must not be written again.
+func (s *Store) Write(stretches []Stretch) error {
+	if len(stretches) == 0 {
+		return nil
+	}
+	s.fileMu.Lock()
+	defer s.fileMu.Unlock()
+	for _, each := range stretches {
+		if each.buffer.file != s.written {
+			if err := s.create(each.buffer.file); err != nil {
+				return err
+			}
+		}
+		if _, err := s.file.Write(each.data); err != nil {
+			return err
+		}
+		s.cache.change(each.buffer, 0, -1, 0)
+	}
+	return s.file.SyncData()
+}
+
+func (s *Store) create(file uint64) (err error) {
+	if s.file != nil {
+		if err := errors.Join(s.file.SyncData(), s.closeFile()); err != nil {
+			return err
+		}
+	}
+	if s.file, err = s.disk.Create(s.path(file), vfs.WriteCategoryUnspecified); err != nil {
+		return err
+	}
+	s.written = file
+	dir, err := s.disk.OpenDir(s.dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+func (s *Store) path(file uint64) string { return s.disk.PathJoin(s.dir, Name(file)) }
+
+// closeFile requires fileMu.
+func (s *Store) closeFile() error {
+	file := s.file
+	if s.file = nil; file == nil {
+		return nil
+	}
+	return file.Close()
+}
+
+// Remove deletes a file that has ended and is written.
+func (s *Store) Remove(file uint64) (err error) {
+	s.fileMu.Lock()
+	if file == s.written {
+		err = s.closeFile() // Or its space would not return.
+	}
+	s.fileMu.Unlock()
+	return errors.Join(err, s.disk.Remove(s.path(file)))
+}
+
+// Erase overwrites a file with zeros from an offset to its end, which is at
+// sizeBytes. It is for records that a crash has left out of the index.
+func (s *Store) Erase(from Address, sizeBytes int64) error {
+	file, err := s.disk.OpenReadWrite(s.path(from.File), vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteAt(make([]byte, sizeBytes-int64(from.Offset)), int64(from.Offset))
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+// Close follows the last Write.
+func (s *Store) Close() error {
+	s.fileMu.Lock()
+	defer s.fileMu.Unlock()
+	return s.closeFile()
+}

@@ -1,0 +1,106 @@
+package wal
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// vacate frees bulk files that hold trimmed entries beside others, by moving the
+// others to the newest file. Most files are trimmed whole, so unless all is set it
+// acts only if much has gathered, and on files that are mostly trimmed.
+func (l *Log) vacate(ctx context.Context, all bool) error {
+	garbageBytesMax := l.garbageBytesMax()
+	var claims []*claim
+	err := l.Append(func(*Tx) {
+		var garbageBytes int64
+		for _, f := range l.bulkFiles {
+			garbageBytes += f.deadBytes
+		}
+		newest := l.bulk.Head().File
+		if all && l.bulkFiles[newest] != nil {
+			l.bulk.Rotate()
+			offer(l.removals, struct{}{})
+		}
+		for _, f := range l.bulkFiles {
+			if all && l.hasTrimmed(f) || f.number != newest && garbageBytes > garbageBytesMax && 2*f.deadBytes >= f.sizeBytes {
+				for _, c := range f.claims {
+					claims = append(claims, c)
+				}
+			}
+		}
+	}).Wait(ctx)
+	if err != nil {
+		return err
+	}
+	// File by file, so that each gives its space back before the next takes any.
+	slices.SortFunc(claims, func(a, b *claim) int { return cmp.Compare(a.file.number, b.file.number) })
+	var loan Loan
+	for _, c := range claims {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		// One file that cannot be read must not keep the others on the disk.
+		err = cmp.Or(l.move(ctx, c, &loan), err)
+	}
+	return err
+}
+
+// hasTrimmed requires mu.
+func (l *Log) hasTrimmed(f *bulkFile) bool {
+	for name, c := range f.claims {
+		if l.trimmed(name, c.from) {
+			return true
+		}
+	}
+	return f.deadBytes > 0
+}
+
+// trimmed requires mu. A hold is never trimmed in part.
+func (l *Log) trimmed(name string, offset int64) bool {
+	t := l.topics[name]
+	return t != nil && offset < t.extent.Start
+}
+
+// move stores the entries of a claim on a file that has ended anew, and drops the claim.
+func (l *Log) move(ctx context.Context, c *claim, loan *Loan) error {
+	iter, err := l.db.NewIter(&pebble.IterOptions{LowerBound: appendEntryKey(nil, c.name, c.from), UpperBound: appendEntryKey(nil, c.name, c.to)})
+	if err != nil {
+		return err
+	}
+	defer iter.Close() //nolint:errcheck // It repeats iter.Error.
+	defer loan.reader.Rest()
+	unsyncedBytes := 0
+	for ok := iter.First(); ok; ok = iter.Next() {
+		e, err := storedAt(iter)
+		if err != nil {
+			return err
+		} else if e.address.File != c.file.number {
+			continue
+		}
+		value, readErr := l.readBulk(loan, e.address, iter.Key())
+		receipt := l.Append(func(*Tx) {
+			// Storing what was deleted meanwhile would bring it back.
+			if !c.standing() || l.trimmed(c.name, e.Offset) {
+				readErr = nil
+			} else if readErr == nil {
+				l.putBulk(c.name, &e.Entry, iter.Key(), len(value), func(to []byte) { copy(to, value) })
+			}
+		})
+		if readErr != nil {
+			return readErr
+		}
+		if unsyncedBytes += len(value); unsyncedBytes >= groupBytesTarget {
+			if err := receipt.Wait(ctx); err != nil {
+				return err
+			}
+			unsyncedBytes = 0
+		}
+	}
+	if err := iter.Error(); err != nil {
+		return err
+	}
+	return l.Append(func(*Tx) { l.dropClaims(c.name, func(other *claim) bool { return other == c }) }).Wait(ctx)
+}
