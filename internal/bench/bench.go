@@ -1,37 +1,26 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
-	"path/filepath"
+	"runtime"
 	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"lakeward/internal/config"
 	"lakeward/internal/store/lakes"
 )
 
-const maxConnections = 1000
-
-// Config describes a run.
+// Config describes a run on a server of its own.
 type Config struct {
 	// Executable is the lakeward binary.
 	Executable string
-	Workload   Workload
-	Seed       uint64
-	// A run ends after Rows or Duration, whichever comes first. Zero is no
-	// limit; without either, it sends the workload's default.
-	Rows     int
-	Duration time.Duration
-	// RowsPerSecond is for all connections together. Zero is as fast as they can.
-	RowsPerSecond  int
-	Connections    int
-	Compression    string
+	Data       Data
+	// Load gets its rows and its topic from Data.
+	Load           Load
 	CommitInterval time.Duration
 
 	// Dir is where the temporary folder goes, and so chooses the disk. Empty is
@@ -43,20 +32,6 @@ type Config struct {
 	RowsFile string
 }
 
-func (c *Config) check() error {
-	switch _, known := codecs[c.Compression]; {
-	case c.Rows < 0 || c.Duration < 0 || c.RowsPerSecond < 0:
-		return errors.New("rows, duration and rate cannot be negative; leave out the one that needs no limit")
-	case c.Connections < 1 || c.Connections > maxConnections:
-		return fmt.Errorf("%d connections are out of range; use 1 to %d", c.Connections, maxConnections)
-	case c.CommitInterval <= 0:
-		return fmt.Errorf("commit interval %v is not above zero; use for example 1s", c.CommitInterval)
-	case !known:
-		return fmt.Errorf("compression %q is unknown; use none, gzip, snappy, lz4 or zstd", c.Compression)
-	}
-	return nil
-}
-
 // checkLake normalises a lake that is to be kept.
 func (c *Config) checkLake(ctx context.Context) error {
 	lake, err := config.ParseLake(c.Lake)
@@ -66,110 +41,128 @@ func (c *Config) checkLake(ctx context.Context) error {
 	c.Lake = lake
 	kept := lakes.Open(lake)
 	names, err := kept.List(ctx, "", "")
-	if slices.Contains(names, c.Workload.Name) {
-		return fmt.Errorf("%s already exists, and the run would add to it; remove it or name another lake", kept.Location(c.Workload.Name))
+	if slices.Contains(names, c.Data.Workload.Name) {
+		return fmt.Errorf("%s already exists, and the run would add to it; remove it or name another lake", kept.Location(c.Data.Workload.Name))
 	}
 	return err
-}
-
-// maxRows is the most that the run can send.
-func (c *Config) maxRows() int {
-	if c.Rows == 0 && c.Duration == 0 {
-		return c.Workload.DefaultRows
-	}
-	limit := math.MaxInt
-	if c.Rows > 0 {
-		limit = c.Rows
-	}
-	if c.Duration > 0 && c.RowsPerSecond > 0 {
-		limit = min(limit, int(math.Ceil(c.Duration.Seconds()*float64(c.RowsPerSecond))))
-	}
-	return limit
 }
 
 // Run makes one measurement. However it ends, it stops its server and removes
 // its temporary files.
 func Run(ctx context.Context, c Config) (result Result, err error) {
-	if err := c.check(); err != nil {
+	if err := c.Load.check(); err != nil {
 		return Result{}, err
+	}
+	if c.CommitInterval <= 0 {
+		return Result{}, fmt.Errorf("commit interval %v is not above zero; use for example 1s", c.CommitInterval)
 	}
 	dir, err := os.MkdirTemp(c.Dir, "lakeward-bench-")
 	if err != nil {
 		return Result{}, fmt.Errorf("making a temporary folder: %w; name a folder that exists and is writable", err)
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	if c.Lake == "" {
-		c.Lake = filepath.Join(dir, "lake")
-	} else if err := c.checkLake(ctx); err != nil {
-		return Result{}, err
+	if c.Lake != "" {
+		if err := c.checkLake(ctx); err != nil {
+			return Result{}, err
+		}
 	}
-	all, err := generate(ctx, c.Workload, c.Seed, c.maxRows())
-	if err != nil {
+	c.Load.Topic = c.Data.Workload.Name
+	if c.Load.Rows, err = Generate(ctx, c.Data, c.Load.maxRows(c.Data.Workload)); err != nil {
 		return Result{}, err
 	}
 
-	s, err := startServer(ctx, &c, dir)
+	s, err := StartServer(ctx, ServerConfig{Executable: c.Executable, Dir: dir, Lake: c.Lake, CommitInterval: c.CommitInterval})
 	if err != nil {
 		return Result{}, err
 	}
-	result, err = measure(s.running, &c, s, all)
-	if err != nil {
-		// Whatever failed after an interrupt or the server's end is only its effect.
-		if cause := context.Cause(s.running); cause != nil {
-			err = cause
-		}
-		s.kill()
+	if result, err = s.Measure(ctx, c.Load); err != nil {
+		s.Kill()
 		return Result{}, err
 	}
-	if err := s.stop(); err != nil {
+	if err := s.Stop(); err != nil {
 		return Result{}, err
 	}
 	if c.RowsFile != "" {
-		err = all.writeFile(ctx, c.RowsFile, result.Rows)
+		err = c.Load.Rows.WriteFile(ctx, c.RowsFile, result.Rows)
 	}
 	return result, err
 }
 
-func measure(ctx context.Context, c *Config, s *server, all rows) (Result, error) {
-	load, err := connect(ctx, c, s.kafkaAddress, all)
+// Measure sends a load, waits for its last commit, and checks that the table has
+// gained exactly its rows. A server takes any number of runs, one at a time, on
+// new topics or old, so one of them can be a warm-up.
+func (s *Server) Measure(ctx context.Context, l Load) (Result, error) {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	defer context.AfterFunc(s.running, func() { fail(context.Cause(s.running)) })()
+	result, err := s.measure(ctx, l)
+	if err != nil {
+		// The server's sockets close a moment before its end is known.
+		_ = pause(ctx, retryPause)
+		// Whatever failed after an interrupt or that end is only its effect.
+		return Result{}, cmp.Or(context.Cause(ctx), err)
+	}
+	return result, nil
+}
+
+func (s *Server) measure(ctx context.Context, l Load) (Result, error) {
+	if err := l.Rows.Register(ctx, s.HTTPURL, l.Topic); err != nil {
+		return Result{}, err
+	}
+	tableBefore, err := CountTable(ctx, s.Lake, l.Topic)
 	if err != nil {
 		return Result{}, err
 	}
-	defer load.close()
-	cpuBefore, err := s.cpuSeconds(ctx)
+	producer, err := Connect(ctx, s.KafkaAddress, l)
+	if err != nil {
+		return Result{}, err
+	}
+	defer producer.Close()
+	watcher, err := WatchTable(ctx, s.Lake, l.Topic)
+	if err != nil {
+		return Result{}, err
+	}
+	defer watcher.Close()
+	watcher.MaxStall += 2 * s.commitInterval
+	if runtime.GOOS == "linux" {
+		// Where a sandbox forbids this, the peak is that since the server's start.
+		_ = ResetPeak(s.PID())
+	}
+	before, err := s.usage(ctx)
 	if err != nil {
 		return Result{}, err
 	}
 
-	table := newTable(c)
-	var commits []commit
-	load.start = time.Now()
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.Go(func() error { return load.send(groupCtx) })
-	group.Go(func() (err error) {
-		commits, err = table.watch(groupCtx, &load.progress)
-		return err
-	})
-	if err := group.Wait(); err != nil {
+	ownBefore := ownCPUSeconds()
+	sent, err := producer.Send(ctx)
+	if err != nil {
 		return Result{}, err
 	}
-	cpuAfter, err := s.cpuSeconds(ctx)
+	// A topic has one counter of offsets, whatever its partitions.
+	end := slices.Max(sent.EndOffsets)
+	commits, err := watcher.Wait(ctx, func(c Commit) bool { return c.Txn >= end })
+	if err != nil {
+		return Result{}, err
+	}
+	after, err := s.usage(ctx)
 	if err != nil {
 		return Result{}, err
 	}
 
-	sent := int(load.acknowledged.Load())
 	result := Result{
-		Workload:         c.Workload.Name,
-		Connections:      c.Connections,
-		Compression:      c.Compression,
-		Rows:             sent,
-		JSONBytes:        all.sizeBytes(sent),
-		ServerCPUSeconds: cpuAfter - cpuBefore,
+		Workload: l.Rows.data.Workload.Name, Format: l.Rows.data.Format, Variant: l.Rows.data.Variant,
+		Connections: l.Connections, Compression: producer.load.Compression,
+		ServerCPUSeconds: after.CPUSeconds - before.CPUSeconds, ServerPeakBytes: after.PeakBytes,
+		ProducerCPUSeconds: ownCPUSeconds() - ownBefore,
 	}
-	if result.Files, result.FileBytes, err = table.check(ctx, sent); err != nil {
+	table, err := CountTable(ctx, s.Lake, l.Topic)
+	if err != nil {
 		return Result{}, err
 	}
-	result.derive(load.samples(), commits)
+	if gained := table.Rows - tableBefore.Rows; gained != int64(sent.Rows) {
+		return Result{}, fmt.Errorf("table %q gained %d rows, but %d were acknowledged; this is a bug in Lakeward, please report it", l.Topic, gained, sent.Rows)
+	}
+	result.Files, result.FileBytes = table.Files, table.Bytes
+	result.derive(sent, commits)
 	return result, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -28,7 +29,14 @@ func scripted(t *testing.T, script string) Config {
 	}
 	return Config{
 		Executable: executable, Dir: t.TempDir(),
-		Workload: Event, Rows: 10, Connections: 1, Compression: "none", CommitInterval: time.Second,
+		Data: Data{Workload: Event}, Load: Load{Count: 10, Connections: 1}, CommitInterval: time.Second,
+	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }
 
@@ -52,10 +60,17 @@ func TestRunRefusesBadSettings(t *testing.T) {
 		t.Fatal(err)
 	}
 	for want, change := range map[string]func(*Config){
-		"cannot be negative":        func(c *Config) { c.Rows = -1 },
-		"0 connections":             func(c *Config) { c.Connections = 0 },
+		"rate cannot be negative":   func(c *Config) { c.Load.Count = -1 },
+		"linger and partitions":     func(c *Config) { c.Load.Linger = -1 },
+		"0 connections":             func(c *Config) { c.Load.Connections = 0 },
+		"4097 connections":          func(c *Config) { c.Load.Connections = 4097 },
+		"6 requests in flight":      func(c *Config) { c.Load.InFlight = 6 },
+		"use 1 byte to 8 MiB":       func(c *Config) { c.Load.BatchBytes = 8<<20 + 1 },
 		"commit interval 0s":        func(c *Config) { c.CommitInterval = 0 },
-		`compression "brotli"`:      func(c *Config) { c.Compression = "brotli" },
+		`compression "brotli"`:      func(c *Config) { c.Load.Compression = "brotli" },
+		`format "xml"`:              func(c *Config) { c.Data.Format = "xml" },
+		`variant "odd"`:             func(c *Config) { c.Data.Variant = "odd" },
+		"long exists only as JSON":  func(c *Config) { c.Data.Format, c.Data.Variant = Avro, Long },
 		"event already exists":      func(c *Config) { c.Lake = lake },
 		"making a temporary folder": func(c *Config) { c.Dir = filepath.Join(lake, "missing") },
 	} {
@@ -67,17 +82,15 @@ func TestRunRefusesBadSettings(t *testing.T) {
 }
 
 func TestMaxRows(t *testing.T) {
-	for _, c := range []struct {
-		config Config
-		want   int
-	}{
-		{Config{Workload: Wide}, Wide.DefaultRows},
-		{Config{Rows: 7, Duration: time.Hour}, 7},
-		{Config{Duration: 1500 * time.Millisecond, RowsPerSecond: 3}, 5},
-		{Config{Rows: 2, Duration: time.Second, RowsPerSecond: 3}, 2},
+	for load, want := range map[Load]int{
+		{}:                              Wide.DefaultRows,
+		{Count: 7, Duration: time.Hour}: 7,
+		{Duration: time.Hour}:           math.MaxInt,
+		{Duration: 1500 * time.Millisecond, RowsPerSecond: 3}: 5,
+		{Count: 2, Duration: time.Second, RowsPerSecond: 3}:   2,
 	} {
-		if got := c.config.maxRows(); got != c.want {
-			t.Errorf("%+v: %d rows, want %d", c.config, got, c.want)
+		if got := load.maxRows(Wide); got != want {
+			t.Errorf("%+v: %d rows, want %d", load, got, want)
 		}
 	}
 }
@@ -115,42 +128,48 @@ func TestInterruptEndsTheServerAndRemovesItsFiles(t *testing.T) {
 
 func TestStopReportsAnUncleanExit(t *testing.T) {
 	c := scripted(t, `printf 'Kafka:   k:1\nHTTP:    http://h:2\n'; exec sleep 600`)
-	s, err := startServer(t.Context(), &c, c.Dir)
+	s, err := StartServer(t.Context(), ServerConfig{Executable: c.Executable, Dir: c.Dir})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if s.kafkaAddress != "k:1" || s.httpURL != "http://h:2" {
-		t.Errorf("addresses are %q and %q", s.kafkaAddress, s.httpURL)
+	if s.KafkaAddress != "k:1" || s.HTTPURL != "http://h:2" {
+		t.Errorf("addresses are %q and %q", s.KafkaAddress, s.HTTPURL)
 	}
-	wantError(t, s.stop(), "did not stop cleanly (signal: terminated)")
+	wantError(t, s.Stop(), "did not stop cleanly (signal: terminated)")
 }
 
-func TestCPUSeconds(t *testing.T) {
+func startMetrics(t *testing.T) (url string) {
 	metrics := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/metrics" {
 			_, _ = fmt.Fprint(w, "# HELP process_cpu_seconds_total Time.\nprocess_cpu_seconds_total 1.25\n")
 		}
 	}))
-	defer metrics.Close()
-	if got, err := (&server{httpURL: metrics.URL}).cpuSeconds(t.Context()); got != 1.25 || err != nil {
+	t.Cleanup(metrics.Close)
+	return metrics.URL
+}
+
+func TestCPUSeconds(t *testing.T) {
+	url := startMetrics(t)
+	if got, err := (&Server{HTTPURL: url}).cpuSeconds(t.Context()); got != 1.25 || err != nil {
 		t.Errorf("got %v, %v", got, err)
 	}
-	_, err := (&server{httpURL: metrics.URL + "/other"}).cpuSeconds(t.Context())
+	_, err := (&Server{HTTPURL: url + "/other"}).cpuSeconds(t.Context())
 	wantError(t, err, "has no process_cpu_seconds_total")
 }
 
 func TestRowsAreMatchedWithTheirCommits(t *testing.T) {
 	const ms = time.Millisecond
-	var samples []sample
+	at := func(d time.Duration) time.Time { return firstEvent.Add(d) }
+	sent := Sent{Start: at(0), End: at(250 * ms), Rows: 100, ValueBytes: 8e6}
 	for i := range time.Duration(100) {
-		samples = append(samples, sample{offset: int64(i), sent: 10 * ms, acknowledged: (110 - i) * ms})
+		sent.Samples = append(sent.Samples, Sample{Offset: int64(i), Due: at(10 * ms), Acknowledged: at((110 - i) * ms)})
 	}
-	r := Result{Rows: 100, JSONBytes: 8e6, ServerCPUSeconds: 0.5}
+	r := Result{ServerCPUSeconds: 0.5}
 	// The 50th row by latency is the last of the second commit.
-	r.derive(samples, []commit{{49, 500 * ms}, {50, 1010 * ms}, {98, 1500 * ms}, {100, 2000 * ms}})
+	r.derive(sent, []Commit{{0, at(500 * ms), 49}, {1, at(1010 * ms), 50}, {2, at(1500 * ms), 98}, {3, at(2000 * ms), 100}})
 	want := Result{
 		Rows: 100, JSONBytes: 8e6, ServerCPUSeconds: 0.5, Commits: 4,
-		Seconds: 2, MBPerSecond: 4, RowsPerSecond: 50, RowsPerCPUSecond: 200,
+		Seconds: 2, AcknowledgedSeconds: 0.25, MBPerSecond: 4, RowsPerSecond: 50, RowsPerCPUSecond: 200,
 		Acknowledgement: Latency{50, 99}, SendToCommit: Latency{1000, 1990},
 	}
 	if r != want {

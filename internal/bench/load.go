@@ -1,193 +1,103 @@
 package bench
 
 import (
-	"context"
+	"cmp"
+	"errors"
 	"fmt"
-	"sync/atomic"
+	"math"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kgo"
-	"golang.org/x/sync/errgroup"
 )
 
 const (
-	// bufferedBytes is shared by the connections. Unpaced, it is always full, so
-	// it sets how long a row waits in the client.
-	bufferedBytes = 32 << 20
-	// minBufferedBytes lets a connection fill a batch while another is in flight.
-	minBufferedBytes = 2 << 20
-	// blockRows is how many rows an unpaced connection takes at a time.
-	blockRows = 256
-	// About maxSamples rows are timed, evenly spread. A run that is limited only
-	// by time is assumed to go at assumedRowsPerSecond.
-	maxSamples           = 200_000
-	assumedRowsPerSecond = 500_000
+	maxConnections = 4096
+	// maxInFlight is how many batches a broker remembers of an idempotent producer.
+	maxInFlight = 5
+	// DefaultBatchBytes leaves rows room to vary below Kafka's default limit of 1 MiB.
+	DefaultBatchBytes = 900_000
+	maxBatchBytes     = 8 << 20
+	// DefaultLinger is that of Kafka's Java client.
+	DefaultLinger = 5 * time.Millisecond
+	// recordBytes is about what a batch adds to each value.
+	recordBytes = 10
 )
 
-var codecs = map[string]kgo.CompressionCodec{
-	"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
-	"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+// Load says what a Producer sends, and how.
+type Load struct {
+	Rows  *Rows
+	Topic string
+	// Partitions is how many the topic has, or gets if it is new; zero is one.
+	// Each connection takes them in turn.
+	Partitions int
+
+	// A run ends after Count rows or Duration, whichever comes first. Zero is no
+	// limit; without either, it sends the workload's default. At a set rate it
+	// sends all the rows that fall due within Duration, however late.
+	Count    int
+	Duration time.Duration
+	// RowsPerSecond is for all connections together. Zero is as fast as they can.
+	RowsPerSecond int
+	// Linger is how long a connection collects rows for a batch at a set rate, unless
+	// the batch is full before. A slow server does not make batches grow.
+	Linger time.Duration
+
+	// Each of the Connections is an idempotent producer with up to InFlight
+	// unanswered requests, of one batch each.
+	Connections, InFlight int
+	// BatchBytes is the mean size of a full batch before compression. Full batches
+	// have equally many rows, and at least one.
+	BatchBytes  int
+	Compression string
 }
 
-// progress is what the producers tell the watcher of the table.
-type progress struct {
-	start        time.Time
-	acknowledged atomic.Int64
-	// endOffset is one past the highest acknowledged offset. It is set, and so
-	// above zero, only when all rows are acknowledged.
-	endOffset atomic.Int64
+func (l Load) withDefaults() Load {
+	l.Partitions, l.InFlight = cmp.Or(l.Partitions, 1), cmp.Or(l.InFlight, maxInFlight)
+	l.BatchBytes, l.Linger = cmp.Or(l.BatchBytes, DefaultBatchBytes), cmp.Or(l.Linger, DefaultLinger)
+	l.Compression = cmp.Or(l.Compression, "none")
+	return l
 }
 
-// load is the producers of a run. They take rows from one counter, so what was
-// sent is always the first so many.
-type load struct {
-	progress
-	config      *Config
-	rows        rows
-	producers   []*producer
-	nextRow     atomic.Int64
-	sampleEvery int
-}
-
-// producer is one connection. Its client runs the callbacks one at a time; they
-// alone touch the other fields until Flush has returned nil.
-type producer struct {
-	client    *kgo.Client
-	samples   []sample
-	endOffset int64
-}
-
-// connect opens the connections and gets their producer ids, before the clock starts.
-func connect(ctx context.Context, c *Config, address string, all rows) (*load, error) {
-	expectedRows := c.maxRows()
-	if c.Duration > 0 {
-		expectedRows = min(expectedRows, int(c.Duration.Seconds()*assumedRowsPerSecond))
+func (l Load) check() error {
+	l = l.withDefaults()
+	switch _, known := codecs[l.Compression]; {
+	case l.Count < 0 || l.Duration < 0 || l.RowsPerSecond < 0:
+		return errors.New("rows, duration and rate cannot be negative; leave out the one that needs no limit")
+	case l.Linger < 0 || l.Partitions < 0:
+		return errors.New("linger and partitions cannot be negative; leave them out for the default")
+	case l.Connections < 1 || l.Connections > maxConnections:
+		return fmt.Errorf("%d connections are out of range; use 1 to %d", l.Connections, maxConnections)
+	case l.InFlight < 1 || l.InFlight > maxInFlight:
+		return fmt.Errorf("%d requests in flight are out of range; use 1 to %d", l.InFlight, maxInFlight)
+	case l.BatchBytes < 1 || l.BatchBytes > maxBatchBytes:
+		return fmt.Errorf("a batch size of %d bytes is out of range; use 1 byte to %d MiB", l.BatchBytes, maxBatchBytes>>20)
+	case !known:
+		return fmt.Errorf("compression %q is unknown; use none, gzip, snappy, lz4 or zstd", l.Compression)
 	}
-	// An odd step does not fall in with the blocks.
-	l := &load{config: c, rows: all, sampleEvery: expectedRows/maxSamples | 1}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for range c.Connections {
-		client, err := kgo.NewClient(
-			kgo.SeedBrokers(address),
-			kgo.ClientID("lakeward-bench"),
-			kgo.DefaultProduceTopic(c.Workload.Name),
-			kgo.AllowAutoTopicCreation(),
-			kgo.ProducerBatchCompression(codecs[c.Compression]),
-			kgo.MaxBufferedBytes(max(minBufferedBytes, bufferedBytes/c.Connections)),
-			// The limit on bytes is the one that counts.
-			kgo.MaxBufferedRecords(bufferedBytes),
-		)
-		if err == nil {
-			l.producers = append(l.producers, &producer{client: client})
-			_, _, err = client.ProducerID(ctx)
-		}
-		if err != nil {
-			l.close()
-			return nil, fmt.Errorf("connecting to the server at %s: %w", address, err)
-		}
-	}
-	return l, nil
-}
-
-func (l *load) close() {
-	for _, p := range l.producers {
-		p.client.Close()
-	}
-}
-
-// send returns when every row is acknowledged, or one is refused.
-func (l *load) send(ctx context.Context) error {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	var group errgroup.Group
-	for _, p := range l.producers {
-		group.Go(func() error {
-			l.produce(ctx, p, fail)
-			return p.client.Flush(ctx)
-		})
-	}
-	err := group.Wait()
-	if cause := context.Cause(ctx); cause != nil {
-		return cause
-	} else if err != nil {
-		return err
-	}
-	var end int64
-	for _, p := range l.producers {
-		end = max(end, p.endOffset)
-	}
-	l.endOffset.Store(end)
 	return nil
 }
 
-func (l *load) produce(ctx context.Context, p *producer, fail func(error)) {
-	done := func(r *kgo.Record, err error) {
-		if err != nil {
-			fail(fmt.Errorf("a row was not acknowledged: %w", err))
-			return
-		}
-		p.endOffset = max(p.endOffset, r.Offset+1)
-		l.acknowledged.Add(1)
+// maxRows is the most that the run can send.
+func (l Load) maxRows(w Workload) int {
+	if l.Count == 0 && l.Duration == 0 {
+		return w.DefaultRows
 	}
-	for ctx.Err() == nil {
-		first, count := l.take()
-		if count == 0 {
-			return
-		}
-		records := make([]kgo.Record, count)
-		for i := range records {
-			records[i].Value = l.rows.at(first + i)
-			due := l.waitUntilDue(ctx, first+i)
-			if (first+i)%l.sampleEvery != 0 {
-				p.client.Produce(ctx, &records[i], done)
-				continue
-			}
-			// A paced row counts from when it was due, so that a stall shows in
-			// all the rows that it held up.
-			sent := due
-			if l.config.RowsPerSecond == 0 {
-				sent = time.Since(l.start)
-			}
-			p.client.Produce(ctx, &records[i], func(r *kgo.Record, err error) {
-				p.samples = append(p.samples, sample{offset: r.Offset, sent: sent, acknowledged: time.Since(l.start)})
-				done(r, err)
-			})
-		}
+	limit := cmp.Or(l.Count, math.MaxInt)
+	if due := math.Ceil(l.Duration.Seconds() * float64(l.RowsPerSecond)); due > 0 && due < float64(limit) {
+		limit = int(due)
 	}
+	return limit
 }
 
-// take claims the next rows to send, and none when the run is over. Even the
-// shortest run sends some.
-func (l *load) take() (first, count int) {
-	c := l.config
-	if c.Duration > 0 && time.Since(l.start) >= c.Duration && l.nextRow.Load() > 0 {
-		return 0, 0
+func (l Load) batchRows() int {
+	rows := l.BatchBytes / (int(l.Rows.valueBytes)/len(l.Rows.values) + recordBytes)
+	if l.RowsPerSecond > 0 {
+		rows = int(min(float64(rows), math.Round(l.Linger.Seconds()*float64(l.RowsPerSecond)/float64(l.Connections))))
 	}
-	if count = blockRows; c.RowsPerSecond > 0 {
-		count = 1
-	}
-	first = int(l.nextRow.Add(int64(count))) - count
-	return first, max(0, min(count, c.maxRows()-first))
+	return max(rows, 1)
 }
 
-func (l *load) waitUntilDue(ctx context.Context, row int) (due time.Duration) {
-	if l.config.RowsPerSecond == 0 {
-		return 0
-	}
-	due = time.Duration(float64(row) / float64(l.config.RowsPerSecond) * float64(time.Second))
-	if wait := due - time.Since(l.start); wait > 0 {
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-		}
-	}
-	return due
-}
-
-func (l *load) samples() (all []sample) {
-	for _, p := range l.producers {
-		all = append(all, p.samples...)
-	}
-	return all
+// due is when a row of a paced batch reaches its producer, counted from the start.
+// Each connection gets its share of the rate evenly, and they are out of step
+// so that their batches leave evenly too.
+func (l Load) due(firstRow, index int) time.Duration {
+	return time.Duration(float64(firstRow+index*l.Connections) / float64(l.RowsPerSecond) * float64(time.Second))
 }

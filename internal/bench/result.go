@@ -12,10 +12,20 @@ type Result struct {
 	Connections int    `json:"connections"`
 	Compression string `json:"compression"`
 
-	Rows int `json:"rows"`
-	// JSONBytes counts the records' values, before compression.
-	JSONBytes int64   `json:"json_bytes"`
-	Seconds   float64 `json:"seconds"`
+	Rows    int     `json:"rows"`
+	Format  Format  `json:"format"`
+	Variant Variant `json:"variant"`
+	// JSONBytes counts the records' values in any format, before compression.
+	JSONBytes int64 `json:"json_bytes"`
+	// These are as in Sent.
+	WireBytes int64 `json:"wire_bytes"`
+	BatchRows int   `json:"batch_rows"`
+	Requests  int   `json:"requests"`
+	Retries   int   `json:"retries"`
+
+	Seconds float64 `json:"seconds"`
+	// AcknowledgedSeconds ends with the last acknowledgement instead.
+	AcknowledgedSeconds float64 `json:"acknowledged_seconds"`
 	// MBPerSecond is in millions of JSONBytes.
 	MBPerSecond   float64 `json:"mb_per_second"`
 	RowsPerSecond float64 `json:"rows_per_second"`
@@ -23,13 +33,18 @@ type Result struct {
 	ServerCPUSeconds float64 `json:"server_cpu_seconds"`
 	// RowsPerCPUSecond is zero if the run was too short for the CPU clock to tick.
 	RowsPerCPUSecond float64 `json:"rows_per_cpu_second"`
+	// ServerPeakBytes is resident memory, and zero on other systems than Linux.
+	ServerPeakBytes int64 `json:"server_peak_bytes"`
+	// ProducerCPUSeconds is that of this whole process, which also watches the table.
+	ProducerCPUSeconds float64 `json:"producer_cpu_seconds"`
 
-	// Both latencies start when a row is handed to the Kafka client or, at a set
-	// rate, when it was due to be. So they include the client's own queue.
+	// Both latencies start when a row is sent or, at a set rate, when it was due
+	// to reach its producer. Then they include its wait for the rest of its batch.
 	Acknowledgement Latency `json:"acknowledgement"`
 	SendToCommit    Latency `json:"send_to_commit"`
 
-	Commits   int   `json:"commits"`
+	Commits int `json:"commits"`
+	// Files and FileBytes are the whole table's.
 	Files     int   `json:"files"`
 	FileBytes int64 `json:"file_bytes"`
 }
@@ -40,37 +55,29 @@ type Latency struct {
 	P99Millis float64 `json:"p99_ms"`
 }
 
-// sample is one row's history. Times here count from the start of the run.
-type sample struct {
-	offset             int64
-	sent, acknowledged time.Duration
-}
-
-// commit says when the table was first seen to hold all offsets below end.
-type commit struct {
-	end  int64
-	seen time.Duration
-}
-
-// derive fills in the rates and latencies. The commits cover every sample.
-func (r *Result) derive(samples []sample, commits []commit) {
+// derive fills in the counts, rates and latencies. The commits cover every sample.
+func (r *Result) derive(sent Sent, commits []Commit) {
+	r.Rows, r.JSONBytes, r.WireBytes = sent.Rows, sent.ValueBytes, sent.WireBytes
+	r.BatchRows, r.Requests, r.Retries = sent.BatchRows, sent.Requests, sent.Retries
 	r.Commits = len(commits)
-	r.Seconds = commits[len(commits)-1].seen.Seconds()
+	r.Seconds = commits[len(commits)-1].Seen.Sub(sent.Start).Seconds()
+	r.AcknowledgedSeconds = sent.End.Sub(sent.Start).Seconds()
 	r.MBPerSecond = float64(r.JSONBytes) / 1e6 / r.Seconds
 	r.RowsPerSecond = float64(r.Rows) / r.Seconds
 	if r.ServerCPUSeconds > 0 {
 		r.RowsPerCPUSecond = float64(r.Rows) / r.ServerCPUSeconds
 	}
-	r.Acknowledgement = latencyOf(samples, func(s sample) time.Duration { return s.acknowledged })
-	r.SendToCommit = latencyOf(samples, func(s sample) time.Duration {
-		return commits[sort.Search(len(commits), func(i int) bool { return commits[i].end > s.offset })].seen
+	r.Acknowledgement = LatencyOf(sent.Samples, func(s Sample) time.Time { return s.Acknowledged })
+	r.SendToCommit = LatencyOf(sent.Samples, func(s Sample) time.Time {
+		return commits[sort.Search(len(commits), func(i int) bool { return commits[i].Txn > s.Offset })].Seen
 	})
 }
 
-func latencyOf(samples []sample, done func(sample) time.Duration) Latency {
+// LatencyOf measures from when each row was due until it was done. There must be a sample.
+func LatencyOf(samples []Sample, done func(Sample) time.Time) Latency {
 	waits := make([]time.Duration, len(samples))
 	for i, s := range samples {
-		waits[i] = done(s) - s.sent
+		waits[i] = done(s).Sub(s.Due)
 	}
 	slices.Sort(waits)
 	millis := func(percent int) float64 {

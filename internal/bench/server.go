@@ -2,16 +2,14 @@ package bench
 
 import (
 	"bufio"
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -20,9 +18,23 @@ import (
 // patience is how long the server gets to start, answer, move on or stop.
 const patience = time.Minute
 
-// server is a child process, so that its CPU time is not mixed with the producers'.
-type server struct {
-	kafkaAddress, httpURL string
+// ServerConfig says how to start Lakeward.
+type ServerConfig struct {
+	// Executable is the lakeward binary.
+	Executable string
+	// Dir gets the server's data directory and log, and its lake unless Lake is set.
+	Dir, Lake string
+	// CommitInterval is the server's default if zero.
+	CommitInterval time.Duration
+	// Flags are further arguments of lakeward serve.
+	Flags []string
+}
+
+// Server is a child process, so that its CPU time is not mixed with the producers'.
+type Server struct {
+	KafkaAddress, HTTPURL, Lake string
+
+	commitInterval time.Duration
 	// running ends with the process, or with the context that started it.
 	running context.Context
 
@@ -33,16 +45,22 @@ type server struct {
 	exitErr error
 }
 
-// startServer returns a server that is ready. The caller must stop or kill it.
-func startServer(ctx context.Context, c *Config, dir string) (*server, error) {
-	s := &server{logPath: filepath.Join(dir, "server.log"), exited: make(chan struct{})}
+// StartServer returns a server that is ready. The caller must stop or kill it.
+func StartServer(ctx context.Context, c ServerConfig) (*Server, error) {
+	s := &Server{
+		Lake: cmp.Or(c.Lake, filepath.Join(c.Dir, "lake")), commitInterval: c.CommitInterval,
+		logPath: filepath.Join(c.Dir, "server.log"), exited: make(chan struct{}),
+	}
 	log, err := os.Create(s.logPath)
 	if err != nil {
 		return nil, fmt.Errorf("making the server's log: %w", err)
 	}
 	defer func() { _ = log.Close() }()
-	s.cmd = exec.CommandContext(ctx, c.Executable, "serve", "--data", filepath.Join(dir, "data"), "--lake", c.Lake,
-		"--kafka", "127.0.0.1:0", "--http", "127.0.0.1:0", "--commit-interval", c.CommitInterval.String())
+	args := []string{"serve", "--data", filepath.Join(c.Dir, "data"), "--lake", s.Lake, "--kafka", "127.0.0.1:0", "--http", "127.0.0.1:0"}
+	if c.CommitInterval != 0 {
+		args = append(args, "--commit-interval", c.CommitInterval.String())
+	}
+	s.cmd = exec.CommandContext(ctx, c.Executable, append(args, c.Flags...)...)
 	// Settings meant for a real server could send these rows to a real lake.
 	s.cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "LAKEWARD_") })
 	s.cmd.Stderr = log
@@ -75,19 +93,19 @@ func startServer(ctx context.Context, c *Config, dir string) (*server, error) {
 	case <-time.After(patience):
 		err = fmt.Errorf("the server was not ready after %v%s", patience, s.lastWords())
 	}
-	s.kill()
+	s.Kill()
 	return nil, err
 }
 
-func (s *server) readAddresses(stdout io.Reader) bool {
+func (s *Server) readAddresses(stdout io.Reader) bool {
 	for lines := bufio.NewScanner(stdout); lines.Scan(); {
 		switch label, value, _ := strings.Cut(lines.Text(), ":"); label {
 		case "Kafka":
-			s.kafkaAddress = strings.TrimSpace(value)
+			s.KafkaAddress = strings.TrimSpace(value)
 		case "HTTP":
-			s.httpURL = strings.TrimSpace(value)
+			s.HTTPURL = strings.TrimSpace(value)
 		}
-		if s.kafkaAddress != "" && s.httpURL != "" {
+		if s.KafkaAddress != "" && s.HTTPURL != "" {
 			return true
 		}
 	}
@@ -95,7 +113,7 @@ func (s *server) readAddresses(stdout io.Reader) bool {
 }
 
 // lastWords returns the end of the server's log, to follow an error.
-func (s *server) lastWords() string {
+func (s *Server) lastWords() string {
 	const maxBytes = 2000
 	log, _ := os.ReadFile(s.logPath)
 	if len(log) == 0 {
@@ -104,48 +122,26 @@ func (s *server) lastWords() string {
 	return "; its log ends:\n" + strings.TrimSpace(string(log[max(0, len(log)-maxBytes):]))
 }
 
-// kill is for failed runs, whose rows are not worth waiting for.
-func (s *server) kill() {
+// PID returns the server's process id.
+func (s *Server) PID() int { return s.cmd.Process.Pid }
+
+// Kill is for failed runs, whose rows are not worth waiting for.
+func (s *Server) Kill() {
 	_ = s.cmd.Process.Kill()
 	<-s.exited
 }
 
-func (s *server) stop() error {
+// Stop lets the server commit what it holds, and reports an unclean exit.
+func (s *Server) Stop() error {
 	// This fails only if the process is gone, which exitErr reports.
 	_ = s.cmd.Process.Signal(syscall.SIGTERM)
 	select {
 	case <-s.exited:
 	case <-time.After(patience):
-		s.kill()
+		s.Kill()
 	}
 	if s.exitErr != nil {
 		return fmt.Errorf("the server did not stop cleanly (%w)%s", s.exitErr, s.lastWords())
 	}
 	return nil
-}
-
-// cpuSeconds returns the user and system time that the server has used.
-func (s *server) cpuSeconds(ctx context.Context) (seconds float64, err error) {
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("reading the server's CPU time from %s/metrics: %w", s.httpURL, err)
-		}
-	}()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, s.httpURL+"/metrics", nil)
-	if err != nil {
-		return 0, err
-	}
-	client := http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}
-	response, err := client.Do(request)
-	if err != nil {
-		return 0, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	lines := bufio.NewScanner(response.Body)
-	for lines.Scan() {
-		if value, ok := strings.CutPrefix(lines.Text(), "process_cpu_seconds_total "); ok {
-			return strconv.ParseFloat(value, 64)
-		}
-	}
-	return 0, errors.Join(fmt.Errorf("the answer (%s) has no process_cpu_seconds_total", response.Status), lines.Err())
 }

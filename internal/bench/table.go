@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"sync"
 	"time"
 
 	"lakeward/internal/delta"
@@ -16,81 +17,130 @@ import (
 // pollInterval is how late a commit can be seen. Each look at an object store is a request.
 const pollInterval, objectPollInterval = 2 * time.Millisecond, 20 * time.Millisecond
 
-// table is the run's table, seen as any reader would see it.
-type table struct {
-	lake store.Store
-	name string
-	// maxStall is how long a run may go without an acknowledgement or a commit.
-	maxStall time.Duration
+// Commit is one that records a source's progress.
+type Commit struct {
+	Version int64
+	Seen    time.Time
+	// Txn is the version in its txn action: from Lakeward, the offset below which
+	// the table has every record; from Spark, the micro-batch's id.
+	Txn int64
 }
 
-func newTable(c *Config) *table {
-	return &table{lake: lakes.Open(c.Lake), name: c.Workload.Name, maxStall: patience + 2*c.CommitInterval}
+// Watcher notes when each commit appears in the log of a table that has one
+// source, as any reader would see it.
+type Watcher struct {
+	// MaxStall is how long Wait waits for the next commit.
+	MaxStall time.Duration
+
+	stop context.CancelFunc
+	// grown has a value if commits has changed. stopped is closed when err is set.
+	grown, stopped chan struct{}
+	err            error
+	mutex          sync.Mutex
+	commits        []Commit
 }
 
-// watch follows the log until it covers all that was sent, and returns the
-// commits that added rows.
-func (t *table) watch(ctx context.Context, p *progress) ([]commit, error) {
+// WatchTable follows a table, which need not exist yet, from its next commit on.
+// The caller must close the Watcher.
+func WatchTable(ctx context.Context, lake, table string) (*Watcher, error) {
+	files := lakes.Open(lake)
+	opened, err := delta.Open(ctx, files, table)
+	if err != nil {
+		return nil, fmt.Errorf("watching the table's log: %w", err)
+	}
+	w := &Watcher{MaxStall: patience, grown: make(chan struct{}, 1), stopped: make(chan struct{})}
+	ctx, w.stop = context.WithCancel(ctx)
+	go func() {
+		defer close(w.stopped)
+		w.err = w.follow(ctx, files, table, opened.Version()+1)
+	}()
+	return w, nil
+}
+
+func (w *Watcher) follow(ctx context.Context, lake store.Store, table string, version int64) error {
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
-	if location.IsURL(t.lake.Location(t.name)) {
+	if location.IsURL(lake.Location(table)) {
 		ticker.Reset(objectPollInterval)
 	}
-	var (
-		commits                          []commit
-		version, committed, acknowledged int64
-		lastProgress                     = time.Now()
-	)
 	for {
-		record, err := delta.ReadCommit(ctx, t.lake, t.name, version)
-		if err == nil {
-			version++
-			// The table has one source, whose name only the server knows.
-			for _, end := range record.Txns {
-				if end > committed {
-					committed, lastProgress = end, time.Now()
-					commits = append(commits, commit{end: end, seen: lastProgress.Sub(p.start)})
-				}
+		switch record, err := delta.ReadCommit(ctx, lake, table, version); {
+		case err == nil:
+			for _, txn := range record.Txns {
+				w.note(Commit{Version: version, Seen: time.Now(), Txn: txn})
 			}
+			version++
 			continue
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("watching the table's log: %w", err)
-		}
-
-		if end := p.endOffset.Load(); end > 0 && committed >= end {
-			return commits, nil
-		}
-		if n := p.acknowledged.Load(); n > acknowledged {
-			acknowledged, lastProgress = n, time.Now()
-		}
-		if time.Since(lastProgress) > t.maxStall {
-			return nil, fmt.Errorf("the server made no progress for %v, with %d rows acknowledged and %d committed; check that its disk has room",
-				t.maxStall, acknowledged, committed)
+		case !errors.Is(err, fs.ErrNotExist):
+			return fmt.Errorf("watching the table's log: %w", err)
 		}
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
-			return nil, context.Cause(ctx)
+			return context.Cause(ctx)
 		}
 	}
 }
 
-// check fails unless the table has exactly so many rows.
-func (t *table) check(ctx context.Context, wantRows int) (files int, sizeBytes int64, err error) {
-	opened, err := delta.Open(ctx, t.lake, t.name)
+func (w *Watcher) note(c Commit) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.commits = append(w.commits, c)
+	select {
+	case w.grown <- struct{}{}:
+	default:
+	}
+}
+
+// Wait returns the commits since the watch began, up to the first that is done.
+func (w *Watcher) Wait(ctx context.Context, done func(Commit) bool) ([]Commit, error) {
+	for next := 0; ; {
+		w.mutex.Lock()
+		commits := w.commits
+		w.mutex.Unlock()
+		for ; next < len(commits); next++ {
+			if done(commits[next]) {
+				return commits[: next+1 : next+1], nil
+			}
+		}
+		select {
+		case <-w.grown:
+		case <-w.stopped:
+			return nil, w.err
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(w.MaxStall):
+			return nil, fmt.Errorf("the table lacks acknowledged rows after %d commits, and has had none for %v; check that its disk has room", next, w.MaxStall)
+		}
+	}
+}
+
+// Close ends the watch.
+func (w *Watcher) Close() {
+	w.stop()
+	<-w.stopped
+}
+
+// TableSize is what a table's log says of its live files.
+type TableSize struct {
+	Rows  int64
+	Files int
+	Bytes int64
+}
+
+// CountTable returns zeros for a table that does not exist.
+func CountTable(ctx context.Context, lake, table string) (TableSize, error) {
+	opened, err := delta.Open(ctx, lakes.Open(lake), table)
 	if err != nil {
-		return 0, 0, fmt.Errorf("counting the table's rows: %w", err)
+		return TableSize{}, fmt.Errorf("counting the table's rows: %w", err)
 	}
 	live, err := opened.Files(ctx)
 	if err != nil {
-		return 0, 0, fmt.Errorf("counting the table's rows: %w", err)
+		return TableSize{}, fmt.Errorf("counting the table's rows: %w", err)
 	}
-	var rows int64
+	size := TableSize{Files: len(live)}
 	for _, f := range live {
-		rows, sizeBytes = rows+f.Rows, sizeBytes+f.Size
+		size.Rows, size.Bytes = size.Rows+f.Rows, size.Bytes+f.Size
 	}
-	if rows != int64(wantRows) {
-		return 0, 0, fmt.Errorf("table %q has %d rows, but %d were acknowledged; this is a bug in Lakeward, please report it", t.name, rows, wantRows)
-	}
-	return len(live), sizeBytes, nil
+	return size, nil
 }

@@ -9,7 +9,7 @@ import (
 // after another, each with a few thousand sources in a small patch of sky.
 type survey struct {
 	random
-	object
+	*object
 	// names holds each band's column names, by their common part.
 	names [2]map[string]string
 
@@ -19,9 +19,9 @@ type survey struct {
 	moonMasked                       string
 }
 
-func newSources(seed uint64) Generator {
+func newSources(seed uint64) func(*object) {
 	s := &survey{random: newRandom(seed), names: [2]map[string]string{{}, {}}, scan: 44212, mjd: 59945.5}
-	return s.appendSource
+	return s.nextSource
 }
 
 func (s *survey) nextFrame() {
@@ -35,12 +35,12 @@ func (s *survey) nextFrame() {
 	s.quality, s.moonMasked = pick[int64](s.random, 10, 10, 5, 0), pick(s.random, "00", "00", "00", "11")
 }
 
-func (s *survey) appendSource(dst []byte) []byte {
+func (s *survey) nextSource(o *object) {
 	if s.source == s.frameLength {
 		s.nextFrame()
 	}
 	s.source++
-	s.object = object{out: append(dst, '{')}
+	s.object, o.optional = o, true
 
 	scanID := fmt.Sprintf("%05dr", s.scan)
 	s.text("source_id", fmt.Sprintf("%s%03d-%06d", scanID, s.frame, s.source))
@@ -56,8 +56,6 @@ func (s *survey) appendSource(dst []byte) []byte {
 	s.flags(seenInBoth)
 	s.counterparts(magnitude)
 	s.integer("cntr", int64(s.scan)*1e12+int64(s.frame)*1e9+1e6+int64(s.source))
-	s.close()
-	return s.out
 }
 
 // uncertainty is that of a magnitude.
@@ -113,9 +111,9 @@ func (s *survey) band(band int, magnitude float64, detected bool) {
 	s.number(name("flux"), flux, 2)
 	s.number(name("sigflux"), flux*sigma/1.086, 3)
 	s.number(name("mpro"), magnitude, 3)
-	s.blank = !detected
+	s.nullIf(!detected)
 	s.number(name("sigmpro"), sigma, 3)
-	s.blank = false
+	s.nullIf(false)
 	s.number(name("rchi2"), s.logNormal(1, 0.45), 3)
 	s.number(name("frtr"), pick(s.random, 0, 0, 0, 0, 0.02, 0.05), 2)
 	s.number(name("sat"), max(0, (8-magnitude)/20), 3)
@@ -131,11 +129,11 @@ func (s *survey) band(band int, magnitude float64, detected bool) {
 			flags = pick[int64](s.random, 1, 1, 1, 3, 2)
 		}
 		s.number(name(columns[0]), s.normal(magnitude+0.6/float64(1+i), noise), 3)
-		if s.blank = !detected || noise > 0.54; s.blank {
+		if s.nullIf(!detected || noise > 0.54); s.presence == null {
 			flags = 32
 		}
 		s.number(name(columns[1]), s.logNormal(noise, 0.05), 3)
-		s.blank = false
+		s.nullIf(false)
 		s.integer(name(columns[2]), flags)
 	}
 
@@ -144,9 +142,9 @@ func (s *survey) band(band int, magnitude float64, detected bool) {
 		artifacts = 1 << s.IntN(11)
 	}
 	s.integer(name("cc_map"), artifacts)
-	s.blank = artifacts == 0
+	s.nullIf(artifacts == 0)
 	s.text(name("cc_map_str"), pick(s.random, "h", "d", "H", "D", "o", "P", "dh"))
-	s.blank = false
+	s.nullIf(false)
 }
 
 func (s *survey) flags(seenInBoth bool) {
@@ -168,17 +166,17 @@ func (s *survey) flags(seenInBoth bool) {
 	s.number("saa_sep", s.saaSeparation, 1)
 	s.text("moon_masked", s.moonMasked)
 	s.number("mjd", s.mjd, 8)
-	s.blank = s.chance(0.9)
+	s.nullIf(s.chance(0.9))
 	s.integer("rho12", int64(s.IntN(201)-100))
 	s.integer("q12", int64(s.skewed(10)))
-	s.blank = s.chance(0.98)
+	s.nullIf(s.chance(0.98))
 	s.number("xscprox", s.between(0, 60), 2)
-	s.blank = false
+	s.nullIf(false)
 }
 
 // counterparts writes the same source as two older catalogues have it, if they do.
 func (s *survey) counterparts(magnitude float64) {
-	s.blank = s.chance(0.12)
+	s.nullIf(s.chance(0.12))
 	s.integer("allwise_cntr", int64(s.ra*10)*1e15+int64(s.dec+90)*1e12+1_351_000_000+s.Int64N(60_000))
 	s.number("r_allwise", s.logNormal(0.45, 0.7), 3)
 	s.number("pa_allwise", s.between(-180, 180), 1)
@@ -189,12 +187,12 @@ func (s *survey) counterparts(magnitude float64) {
 	s.number("w2sigmpro_allwise", 0.02+s.uncertainty(magnitude)/3, 3)
 	s.number("w3mpro_allwise", s.normal(12.3, 0.35), 3)
 	s.number("w4mpro_allwise", s.normal(8.9, 0.25), 3)
-	s.blank = s.blank || s.chance(0.85)
+	s.nullIf(s.presence == null || s.chance(0.85))
 	s.number("w3sigmpro_allwise", s.between(0.05, 0.54), 3)
-	s.blank = s.blank || s.chance(0.6)
+	s.nullIf(s.presence == null || s.chance(0.6))
 	s.number("w4sigmpro_allwise", s.between(0.1, 0.54), 3)
 
-	s.blank = magnitude > s.normal(15.6, 0.4)
+	s.nullIf(magnitude > s.normal(15.6, 0.4))
 	s.integer("tmass_key", int64(s.frame)*4_000_000+s.Int64N(300_000))
 	s.number("r_2mass", s.logNormal(0.4, 0.7), 3)
 	s.number("pa_2mass", s.between(-180, 180), 1)
@@ -203,5 +201,5 @@ func (s *survey) counterparts(magnitude float64) {
 		s.number(columns[0], s.normal(magnitude+0.8-0.33*float64(i), 0.2), 3)
 		s.number(columns[1], s.uncertainty(magnitude-0.5+0.3*float64(i)), 3)
 	}
-	s.blank = false
+	s.nullIf(false)
 }
