@@ -11,6 +11,8 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
+
+	"lakeward/internal/entry/internal/gunzip"
 )
 
 const (
@@ -30,10 +32,12 @@ var (
 	errBadFraming = errors.New("a snappy block's length is wrong")
 )
 
-// inflater grows its buffer as output appears, never by what a header claims.
+// inflater grows its buffer as output appears, or to a claimed size that the
+// input at hand could really inflate to.
 type inflater struct {
 	buffer []byte
 	source bytes.Reader
+	gunzip *gunzip.Decoder
 	gzip   *gzip.Reader
 	lz4    *lz4.Reader
 	zstd   *zstd.Decoder
@@ -47,7 +51,7 @@ func (f *inflater) inflate(codec Codec, data []byte, limit int) ([]byte, error) 
 	switch codec {
 	case Uncompressed:
 	case Gzip:
-		err = f.inflateGzip(limit)
+		err = f.inflateGzip(data, limit)
 	case Snappy:
 		err = f.inflateSnappy(data, limit)
 	case LZ4:
@@ -109,7 +113,18 @@ func (f *inflater) drain(r io.Reader, limit int) error {
 	return errOverLimit
 }
 
-func (f *inflater) inflateGzip(limit int) error {
+// inflateGzip leaves all that is unusual or damaged to the library.
+func (f *inflater) inflateGzip(data []byte, limit int) error {
+	if size, ok := gunzip.Size(data); ok && size <= limit {
+		if f.gunzip == nil {
+			f.gunzip = new(gunzip.Decoder)
+		}
+		f.grow(size+gunzip.SlackBytes, limit+gunzip.SlackBytes)
+		if f.gunzip.Inflate(f.buffer[:size+gunzip.SlackBytes], data) {
+			f.buffer = f.buffer[:size]
+			return nil
+		}
+	}
 	if f.gzip == nil {
 		f.gzip = new(gzip.Reader)
 	}
