@@ -105,13 +105,15 @@ func (l *Leaf) Repeat(count int) {
 	l.Fill(l.MaxDef, count-1)
 }
 
-// Fill adds count slots at one level to a leaf that is outside any list.
+// Fill adds count slots at one level to Def, which is all that a leaf outside any list needs.
 func (l *Leaf) Fill(def uint8, count int) {
 	start := len(l.Def)
 	l.Def = append(l.Def, make([]uint8, count)...)
-	added := l.Def[start:]
-	for i := range added {
-		added[i] = def
+	if added := l.Def[start:]; count > 0 && def > 0 {
+		added[0] = def
+		for done := 1; done < count; {
+			done += copy(added[done:], added[:done])
+		}
 	}
 }
 
@@ -150,11 +152,7 @@ func (l *Leaf) truncate(rows int) {
 		l.Floats = l.Floats[:len(l.Floats)-values]
 	case Bytes:
 		l.Ends = l.Ends[:len(l.Ends)-values]
-		end := uint32(0)
-		if len(l.Ends) > 0 {
-			end = l.Ends[len(l.Ends)-1]
-		}
-		l.Data = l.Data[:end]
+		l.TrimData()
 	}
 }
 

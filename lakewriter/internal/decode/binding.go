@@ -92,7 +92,7 @@ func (d *Decoder) bind(m typed.Message) *binding {
 	b.fills, b.root = !b.wrapped && !b.unwraps, d.rootFor(&b.declared, d.root)
 	b.Binding = d.bindTo(m, d.valueTarget(b))
 	if v, ok := b.Binding.(typed.Verbatim); ok {
-		b.verbatim = v.Verbatim() && !b.wrapped
+		b.verbatim, b.fills = v.Verbatim() && !b.wrapped, false
 	}
 	if m == d.options.Unframed {
 		_, err := b.AppendJSON(nil, []byte{})

@@ -86,6 +86,10 @@ type Decoder struct {
 	bindings       bindings[binding]
 	envelopes      envelopes
 
+	// sheet is the one of the sheets that may have rows which the leaves lack.
+	sheet  *sheet
+	sheets []*sheet
+
 	// seen gathers the values without a column while observing.
 	seen      *infer.Observations
 	observing bool
@@ -127,9 +131,9 @@ func New(schema *delta.Type, options Options) *Decoder {
 		d.rescuedLeaf = d.Rows.Root.Children[i].Leaves[0]
 	}
 	if i := fieldIndex(schema, naming.Meta); i >= 0 {
-		d.rowMeta.use(d.Rows.Root.Children[i])
+		d.rowMeta.use(d.Rows, i)
 	}
-	d.rejectedMeta.use(d.Rejected.Root.Children[0])
+	d.rejectedMeta.use(d.Rejected, 0)
 	return d
 }
 
@@ -147,6 +151,7 @@ func (d *Decoder) Observe(wanted bool) *infer.Observations {
 
 // Reset empties the buffers.
 func (d *Decoder) Reset() {
+	d.settle()
 	d.Rows.Reset()
 	d.Rejected.Reset()
 	d.RescuedRows, d.weightBytes = 0, 0
@@ -162,7 +167,11 @@ func (d *Decoder) WeightBytes() int { return d.weightBytes }
 // HeldBytes is the memory that the decoder keeps across a Reset.
 func (d *Decoder) HeldBytes() int {
 	const nodeBytes, boundBytes = 512, 256
-	return d.Rows.HeldBytes() + d.Rejected.HeldBytes() + cap(d.rescued) + cap(d.text) + cap(d.folded) +
+	sheetBytes := 0
+	for _, h := range d.sheets {
+		sheetBytes += h.heldBytes()
+	}
+	return sheetBytes + d.Rows.HeldBytes() + d.Rejected.HeldBytes() + cap(d.rescued) + cap(d.text) + cap(d.folded) +
 		cap(d.json) + cap(d.filledJSON) + cap(d.envelopeRest) + cap(d.keys.json) + cap(d.keys.sourceJSON) +
 		d.envelopes.textBytes + d.keys.envelopes.textBytes +
 		(nodeBytes+boundBytes*len(d.bindings.byMessage))*len(d.Rows.Root.Leaves)
@@ -176,7 +185,7 @@ func (d *Decoder) Add(r *entry.Record, offset int64) {
 		d.demands.beginRow(r, &d.batch)
 	}
 	if !d.canKeepTimestamp(r) || !d.addRow(r, offset, true) && !d.addWithoutKey(r, offset) || d.demands != nil && !d.endRow() {
-		d.Rows.DropPartialRow()
+		d.dropPartialRow()
 		d.addRejected(r, offset)
 		return
 	}
@@ -189,17 +198,16 @@ func (d *Decoder) Add(r *entry.Record, offset int64) {
 		d.note(note{from: len(d.rescued), to: len(d.rescued) + len(pointer), why: "is out of range"})
 		d.rescued = fmt.Appendf(d.rescued, pointer+`":%d`, r.TimestampMillis)
 	}
-	switch {
-	case d.rescuedLeaf == nil:
-	case len(d.rescued) == 0:
-		d.rescuedLeaf.Slot(0, 0)
-	default:
+	if len(d.rescued) > 0 && d.rescuedLeaf != nil {
 		d.rescued = append(d.rescued, '}')
+		d.rescuedLeaf.Pad(0, d.Rows.Rows)
 		d.rescuedLeaf.AddBytes(d.rescued, 0)
 		d.RescuedRows++
 	}
 	d.weightBytes += d.slots + len(d.rescued)
-	d.Rows.Rows++
+	if d.Rows.Rows++; d.sheet != nil {
+		d.sheet.keep()
+	}
 }
 
 func (d *Decoder) canKeepTimestamp(r *entry.Record) bool {
@@ -219,6 +227,9 @@ func (d *Decoder) BeginBatch(b *Batch) {
 
 // EndBatch completes the rows added since its last call.
 func (d *Decoder) EndBatch(b *Batch) {
+	if d.settle(); d.rescuedLeaf != nil {
+		d.rescuedLeaf.Pad(0, d.Rows.Rows)
+	}
 	d.rowMeta.endBatch(b)
 	d.rejectedMeta.endBatch(b)
 }

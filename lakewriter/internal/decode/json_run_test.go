@@ -17,6 +17,7 @@ func checkRun(t *testing.T, values ...string) {
 	var buffers [2]any
 	for i := range results {
 		d := New(schema, Options{})
+		d.root.triedSheet = true
 		for _, f := range d.root.children {
 			f.runs = f.runs && i == 0
 		}

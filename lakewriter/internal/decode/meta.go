@@ -19,13 +19,16 @@ type Batch struct {
 
 // meta fills a _meta column. What a batch's rows share is added once, as a run.
 type meta struct {
+	buffer  *columns.Buffer
 	leaves  *[metaLeaves]*columns.Leaf
 	headers *columns.Node
 	// pending counts the rows that still lack their batch's part.
 	pending int
 }
 
-func (m *meta) use(column *columns.Node) {
+func (m *meta) use(buffer *columns.Buffer, index int) {
+	column := buffer.Root.Children[index]
+	m.buffer = buffer
 	m.leaves, m.headers = (*[metaLeaves]*columns.Leaf)(column.Leaves), column.Children[metaHeaderKey]
 }
 
@@ -37,32 +40,57 @@ func addNullable(leaf *columns.Leaf, value []byte, rep uint8) {
 	}
 }
 
-// add adds a record's own part. It returns false if the record has a timestamp
-// that the column cannot hold.
+// add adds a record's own part, but for the levels and values that most records share, which
+// pad adds. It returns false if the record has a timestamp that the column cannot hold.
 func (m *meta) add(r *entry.Record, offset int64, isTombstone bool) bool {
+	row, offsets, timestamps := m.buffer.Rows, m.leaves[metaOffset], m.leaves[metaTimestamp]
 	m.pending++
-	m.leaves[metaOffset].AddInt(offset, 0)
-	addNullable(m.leaves[metaKey], r.Key, 0)
-	var tombstone int64
-	if isTombstone {
-		tombstone = 1
+	offsets.Ints = append(offsets.Ints, offset)
+	if r.Key != nil {
+		key := m.leaves[metaKey]
+		if len(key.Def) < row {
+			key.Pad(key.MaxDef-1, row)
+		}
+		key.AddBytes(r.Key, 0)
 	}
-	m.leaves[metaTombstone].AddInt(tombstone, 0)
-
-	if r.HeaderCount == 0 {
-		m.headers.Absent(m.headers.Def, 0)
-	} else {
+	if isTombstone {
+		m.padTombstones(row)
+		m.leaves[metaTombstone].AddInt(1, 0)
+	}
+	if r.HeaderCount > 0 {
+		m.padHeaders(row)
 		m.addHeaders(r)
 	}
-
-	timestamp := m.leaves[metaTimestamp]
 	micros, ok := values.Millis(r.TimestampMillis)
 	if ok && r.TimestampMillis != -1 {
-		timestamp.AddInt(micros, 0)
+		timestamps.Ints = append(timestamps.Ints, micros)
 	} else {
-		timestamp.Slot(timestamp.MaxDef-1, 0)
+		timestamps.Pad(timestamps.MaxDef, row)
+		timestamps.Slot(timestamps.MaxDef-1, 0)
 	}
 	return ok
+}
+
+func (m *meta) padTombstones(rows int) {
+	leaf := m.leaves[metaTombstone]
+	leaf.Pad(leaf.MaxDef, rows)
+	leaf.Ints = append(leaf.Ints, make([]int64, rows-len(leaf.Ints))...)
+}
+
+func (m *meta) padHeaders(rows int) {
+	for _, leaf := range m.headers.Leaves {
+		leaf.Pad(m.headers.Def, rows)
+	}
+}
+
+// pad brings the leaves that add fills up to so many rows.
+func (m *meta) pad(rows int) {
+	offsets, timestamps, key := m.leaves[metaOffset], m.leaves[metaTimestamp], m.leaves[metaKey]
+	offsets.Pad(offsets.MaxDef, rows)
+	timestamps.Pad(timestamps.MaxDef, rows)
+	key.Pad(key.MaxDef-1, rows)
+	m.padTombstones(rows)
+	m.padHeaders(rows)
 }
 
 func (m *meta) addHeaders(r *entry.Record) {
@@ -83,6 +111,7 @@ func (m *meta) endBatch(b *Batch) {
 	if m.pending == 0 {
 		return
 	}
+	m.pad(m.buffer.Rows)
 	m.repeatText(metaStream, b.Stream.String())
 	m.repeatText(metaClient, b.Client)
 	m.repeatText(metaPrincipal, b.Principal)

@@ -50,6 +50,9 @@ type node struct {
 	keys        *mapKeys
 	variants    *variant.Encoder
 	description *infer.Column
+	// sheet is set for a root, if it can have one, by its first record.
+	sheet      *sheet
+	triedSheet bool
 }
 
 // origin is where a column stands in its table.

@@ -30,7 +30,7 @@ func (d *Decoder) begin() {
 
 // restart forgets what has been made of the current record.
 func (d *Decoder) restart() {
-	d.Rows.DropPartialRow()
+	d.dropPartialRow()
 	d.begin()
 }
 

@@ -82,7 +82,9 @@ func startsPlain(value []byte) bool {
 }
 
 func (d *Decoder) addJSON(root *node, value []byte, i int) bool {
-	d.scan.Data = value
+	if d.scan.Data = value; d.addBySheet(root, value, i) {
+		return true
+	}
 	if i = d.object(root, i, 0, 0); i == failed {
 		return false
 	}
@@ -99,6 +101,7 @@ func (d *Decoder) addTombstone() bool {
 		return false
 	}
 	d.tombstone = true
+	d.settle()
 	d.visits++
 	return d.leaveOut(d.root, d.visits, 0)
 }
@@ -110,6 +113,7 @@ func (d *Decoder) addOnly(name string, kind delta.Kind, value []byte) bool {
 		d.reject("the value is not read as a JSON object at byte 0, and the table has no %s column %s for it", &delta.Type{Kind: kind}, name)
 		return false
 	}
+	d.settle()
 	d.visits++
 	n.visit = d.visits
 	n.leaf.AddBytes(value, 0)

@@ -66,7 +66,7 @@ type Binding interface {
 }
 
 // Verbatim is a Binding that can say whether AppendJSON would only check and copy a
-// record. The decoder then reads an object as it stands.
+// record. The decoder then reads an object as it stands. Its Fill is never called.
 type Verbatim interface {
 	Verbatim() bool
 }
