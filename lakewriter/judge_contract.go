@@ -2,11 +2,11 @@ package lakewriter
 
 import (
 	"log/slog"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
 
+	"lakeward/internal/cores"
 	"lakeward/internal/delta"
 	"lakeward/lakewriter/internal/naming"
 	"lakeward/wal"
@@ -27,7 +27,7 @@ func (cs *contracts) of(a *attachment, topic string) *contract {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	if cs.byTopic == nil {
-		cs.byTopic, cs.judges = map[string]*contract{}, make(gate, runtime.GOMAXPROCS(0))
+		cs.byTopic, cs.judges = map[string]*contract{}, make(gate, cores.Count())
 	}
 	if cs.byTopic[topic] == nil {
 		cs.byTopic[topic] = &contract{log: a.log, topic: topic, logger: a.writer.options.Logger, reading: make(gate, 1)}

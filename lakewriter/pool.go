@@ -3,10 +3,10 @@ package lakewriter
 import (
 	"context"
 	"fmt"
-	"runtime"
 
 	"golang.org/x/sync/semaphore"
 
+	"lakeward/internal/cores"
 	"lakeward/internal/entry"
 	"lakeward/lakewriter/internal/decode"
 	"lakeward/lakewriter/internal/infer"
@@ -56,7 +56,7 @@ func newPool(memoryBytes int64) *pool {
 	if memoryBytes <= 0 {
 		memoryBytes = defaultMemoryBytes
 	}
-	size := min(int64(runtime.GOMAXPROCS(0)), max(memoryBytes/(workerChunks*fairChunkBytes), 2))
+	size := min(int64(cores.Count()), max(memoryBytes/(workerChunks*fairChunkBytes), 2))
 	p := &pool{
 		size:        int(size),
 		chunkBytes:  min(memoryBytes/(size*workerChunks), maxChunkBytes),

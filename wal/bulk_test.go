@@ -60,6 +60,18 @@ func TestPebbleGetsNoAddressBeforeItsRecordIsSynced(t *testing.T) {
 	equal(t, dataOf(readAll(t, after, "a", 0)), []string{string(large(0, 20_000))})
 }
 
+func TestAGroupIsSyncedInEachFileThatItSpans(t *testing.T) {
+	memory := vfs.NewCrashableMem()
+	data := large(0, 400_000)
+	commit(t, mustOpen(t, Options{FS: memory}), func(tx *Tx) {
+		for range 5 {
+			tx.Add("a", 1, data)
+		}
+	})
+	equal(t, len(filesWith(t, memory, "<0>")), 3)
+	equal(t, len(readAll(t, mustOpen(t, Options{FS: memory.CrashClone(vfs.CrashCloneCfg{})}), "a", 0)), 5)
+}
+
 // Entries of all sizes, holds, trims, moves and crashes, against lists.
 func TestBulkFilesAgainstAModel(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {

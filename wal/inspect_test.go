@@ -132,10 +132,13 @@ func TestInspectAndSalvage(t *testing.T) {
 		"bulk file missing":        {steps{edit("wal/*.bulk", "", remove), refusedStart}, `topic "a" cannot be read`, []Loss{{2, 40, 0, 1019}}, 0},
 		"bulk, addresses lost":     {steps: steps{edit("wal/*.log", "last\x0214", flip)}, damage: "writes are missing: 1,"},
 		"bulk, unsynced torn tail": {steps: steps{edit("wal/*.log", "last\x0218", flip), edit("SYNCED", "", remove)}, missing: 2},
-		"manifest":                 {steps: steps{edit("wal/MANIFEST-*", "leveldb", flip), refusedStart}, damage: "does not open"},
-		"cut manifest":             {steps: steps{edit("wal/MANIFEST-*", "", cutTail), flushedLogsGone}, damage: "does not open"},
-		"FORMAT":                   {steps: steps{edit("FORMAT", "{", flip), refusedStart}, damage: "FORMAT is damaged"},
-		"missing FORMAT":           {steps: steps{edit("FORMAT", "", remove), refusedStart}, damage: "FORMAT is damaged"},
+		"bulk, records that never reached Pebble": {
+			steps{edit("wal/*.log", "last\x0218", cut), edit("SYNCED", "", remove), edit("wal/MANIFEST-*", "leveldb", flip)}, "does not open", nil, 2,
+		},
+		"manifest":       {steps: steps{edit("wal/MANIFEST-*", "leveldb", flip), refusedStart}, damage: "does not open"},
+		"cut manifest":   {steps: steps{edit("wal/MANIFEST-*", "", cutTail), flushedLogsGone}, damage: "does not open"},
+		"FORMAT":         {steps: steps{edit("FORMAT", "{", flip), refusedStart}, damage: "FORMAT is damaged"},
+		"missing FORMAT": {steps: steps{edit("FORMAT", "", remove), refusedStart}, damage: "FORMAT is damaged"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir, original, id := t.TempDir(), original, id

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"lakeward/internal/config"
+	"lakeward/internal/cores"
 	"lakeward/internal/node"
 )
 
@@ -52,6 +53,7 @@ func serve(ctx context.Context, c *config.Config, out io.Writer, logger *slog.Lo
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(node.RuntimeLimitBytes(c.MemoryBytes))
 	}
+	cores.AddSpareThreads()
 	n, err := node.Start(c, node.Options{Logger: logger})
 	if err != nil {
 		return err

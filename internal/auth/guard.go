@@ -7,13 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
+
+	"lakeward/internal/cores"
 )
 
 // coresPerHasher leaves most of the machine to clients that have authenticated.
@@ -63,7 +64,7 @@ func Open(o Options) (*Guard, error) {
 	o.NameClaim = cmp.Or(o.NameClaim, "sub")
 	g := &Guard{
 		options:   o,
-		hashers:   semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/coresPerHasher))),
+		hashers:   semaphore.NewWeighted(int64(max(1, cores.Count()/coresPerHasher))),
 		provenKey: randomBytes(32),
 		metrics:   newMetrics(),
 	}
