@@ -3,6 +3,7 @@ package parquet
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"math"
 	"math/big"
 	"slices"
@@ -51,20 +52,35 @@ func boundsOf(v *values) bounds {
 			low, high = min(low, floatRank(w)), max(high, floatRank(w))
 		}
 	default:
-		for _, w := range v.words {
-			low, high = min(low, w), max(high, w)
-		}
+		low, high = extremesOf(v.words)
 	}
 	return bounds{found: true, low: low, high: high}
 }
 
+// extremesOf takes two words at a time, so that no comparison waits for the one before.
+func extremesOf(words []int64) (low, high int64) {
+	last := words[len(words)-1]
+	low, high, otherLow, otherHigh := last, last, last, last
+	for i := 1; i < len(words); i += 2 {
+		low, high = min(low, words[i-1]), max(high, words[i-1])
+		otherLow, otherHigh = min(otherLow, words[i]), max(otherHigh, words[i])
+	}
+	return min(low, otherLow), max(high, otherHigh)
+}
+
 func boundsOfBytes(v *values) bounds {
 	low, high := v.bytes(0), v.bytes(0)
-	for i := 1; i < len(v.ends); i++ {
-		if value := v.bytes(i); compareBytes(v.physical, value, high) > 0 {
-			high = value
-		} else if compareBytes(v.physical, value, low) < 0 {
-			low = value
+	// Most values are seen to lie between the two by their first eight bytes.
+	lowHead, highHead := headOf(v.physical, low), headOf(v.physical, high)
+	start := uint32(0)
+	for _, end := range v.ends {
+		value := v.data[start:end]
+		start = end
+		head := headOf(v.physical, value)
+		if head >= highHead && compareBytes(v.physical, value, high) > 0 {
+			high, highHead = value, head
+		} else if head <= lowHead && compareBytes(v.physical, value, low) < 0 {
+			low, lowHead = value, head
 		}
 	}
 	return bounds{
@@ -72,6 +88,20 @@ func boundsOfBytes(v *values) bounds {
 		lowBytes:  low[:min(len(low), delta.StatsStringBytes)],
 		highBytes: high[:min(len(high), delta.StatsStringBytes)],
 	}
+}
+
+// headOf returns a number that is never greater for a lesser value.
+func headOf(physical format.Type, value []byte) (head uint64) {
+	if len(value) < 8 {
+		for i, b := range value {
+			head |= uint64(b) << (56 - 8*i)
+		}
+		return head
+	}
+	if head = binary.BigEndian.Uint64(value); physical == format.FixedLenByteArray {
+		return head ^ 1<<63
+	}
+	return head
 }
 
 func compareBytes(physical format.Type, a, b []byte) int {

@@ -79,15 +79,19 @@ func (e *Encoder) buildDataPage(l *columns.Leaf, v *values, p span, encoding for
 	}
 
 	body, n := e.pages.body, p.valueEnd-p.value
+	e.pages.valuesAt = len(body)
 	e.encoded = e.encoded[:0]
 	var err error
 	switch {
 	case encoding == format.RLEDictionary:
 		indexes := rle.Encoding{BitWidth: e.dictionary.indexBits()}
 		body = append(body, byte(indexes.BitWidth))
-		if v.repeated {
+		switch {
+		case v.repeated:
 			body = runs.appendIndexes(body, e.dictionary.indexes, n, indexes.BitWidth)
-		} else {
+		case e.dictionary.entries.len() == 1 && n > 0:
+			body = appendRun(body, 0, n, indexes.BitWidth)
+		case n > 0:
 			e.encoded, err = indexes.EncodeInt32(e.encoded, e.dictionary.indexes[p.value:p.valueEnd])
 		}
 	case v.repeated:

@@ -1,155 +1,181 @@
 package parquet
 
 import (
-	"bytes"
-	"encoding/binary"
-	"hash/maphash"
 	"math"
 	"math/bits"
 	"math/rand/v2"
 )
 
-// maxDictionaryEntries keeps a dictionary of numbers within maxPageBytes.
-const maxDictionaryEntries = maxPageBytes / 8
+const (
+	// maxDictionaryEntries keeps a dictionary of numbers within maxPageBytes.
+	maxDictionaryEntries = maxPageBytes / 8
+	// Most dictionaries have at most fewEntries, and keep a table that is quick to clear.
+	fewEntries, fewCells = 1 << 10, 1 << 13
+)
 
 // The hashes are seeded so that no producer can choose values that collide.
 // Entries are numbered as they appear, so files do not depend on the seeds.
-var (
-	wordSeed  = rand.Uint64()
-	tailSeed  = rand.Uint64()
-	bytesSeed = maphash.MakeSeed()
-)
+var wordSeed, tailSeed = rand.Uint64(), rand.Uint64()
 
 // dictionary numbers the distinct values of one chunk.
 type dictionary struct {
 	entries values
 	// keys has the key of each entry that is bytes.
 	keys []key
-	// indexes has the entry of each stored value.
+	// indexes has the entry of each stored value, unless there is only one entry.
 	indexes []int32
 	// table is open-addressed and at most half full. A cell is an entry's index plus one.
 	table []int32
+	// done counts the values that have their index.
+	done int
 }
 
-func (d *dictionary) indexBits() int {
-	// A width of zero is legal for one entry, but not every reader takes it.
-	return max(1, bits.Len(uint(d.entries.len()-1)))
-}
+func (d *dictionary) indexBits() int { return indexBits(d.entries.len()) }
 
-// build reports whether v is worth a dictionary. Repeated values always are:
-// written out, they could take far more memory than the buffer did.
-func (d *dictionary) build(v *values) bool {
+// A width of zero is legal for one entry, but not every reader takes it.
+func indexBits(entries int) int { return max(1, bits.Len(uint(entries-1))) }
+
+// build reports whether v has at most maxEntries distinct values. It may give up on
+// some that do. Repeated values always get a dictionary: written out, they could
+// take far more memory than the buffer did.
+func (d *dictionary) build(v *values, maxEntries int) bool {
 	n := v.len()
 	if v.repeated {
 		d.reset(v, n)
-		return d.add(v, 0, n, n, math.MaxInt)
+		return d.add(v, n, n, math.MaxInt)
 	}
-	// With more entries than this, compression does as well on the plain values.
-	maxEntries := min(n/2, maxDictionaryEntries)
 	d.reset(v, maxEntries)
-
 	// Among s draws from k values, about s²/2k are seen twice. So a column that
-	// will fit shows some 30 of them in this sample, and few means give up.
+	// will fit shows some 30 of them in the first sample, and few means give up.
 	const minDuplicates = 8
-	sample := min(n, int(math.Sqrt(float64(80*maxEntries))))
-	return d.add(v, 0, sample, min(maxEntries, sample-minDuplicates), maxPageBytes) &&
-		d.add(v, sample, n, maxEntries, maxPageBytes)
+	first := min(n, int(math.Sqrt(float64(80*maxEntries))))
+	if !d.add(v, first, min(maxEntries, first-minDuplicates), maxPageBytes) {
+		return false
+	}
+	// The second is large enough to tell a near miss: a ninth of it should be duplicates.
+	if second := min(n, maxEntries/3); second > first && !d.add(v, second, second-second/12, maxPageBytes) {
+		return false
+	}
+	return d.add(v, n, maxEntries, maxPageBytes)
+}
+
+// buildConstant makes the dictionary of values that are all the same.
+func (d *dictionary) buildConstant(v *values) {
+	if d.empty(v); isBytes(v.physical) {
+		d.entries.data = append(d.entries.data, v.bytes(0)...)
+		d.entries.ends = append(d.entries.ends, v.ends[0])
+	} else {
+		d.entries.words = append(d.entries.words, v.words[0])
+	}
+}
+
+// buildRange is build for integers whose bounds are so close that each has a cell of its own.
+func (d *dictionary) buildRange(v *values, b bounds, maxEntries int) bool {
+	if uint64(b.high-b.low) >= uint64(min(fewCells, maxEntries)) {
+		return false
+	}
+	d.empty(v)
+	d.indexes, _ = extend(d.indexes[:0], v.len())
+	d.resize(int(b.high-b.low) + 1)
+	entries, _ := extend(d.entries.words, len(d.table))
+	table, indexes, count := d.table, d.indexes[:len(v.words)], int32(0)
+	for i, w := range v.words {
+		cell := &table[w-b.low]
+		if *cell == 0 {
+			entries[count] = w
+			count++
+			*cell = count
+		}
+		indexes[i] = *cell - 1
+	}
+	d.entries.words = entries[:count]
+	return true
+}
+
+func (d *dictionary) empty(v *values) {
+	old := &d.entries
+	d.entries = values{physical: v.physical, words: old.words[:0], data: old.data[:0], ends: old.ends[:0]}
+	d.keys, d.done = d.keys[:0], 0
 }
 
 func (d *dictionary) reset(v *values, maxEntries int) {
-	old := &d.entries
-	d.entries = values{physical: v.physical, words: old.words[:0], data: old.data[:0], ends: old.ends[:0]}
-	d.keys = d.keys[:0]
+	d.empty(v)
 	d.indexes, _ = extend(d.indexes[:0], v.len())
-	d.table, _ = extend(d.table[:0], 2<<bits.Len(uint(maxEntries)))
+	d.resize(min(fewCells, cellsFor(maxEntries)))
+}
+
+func cellsFor(entries int) int { return 4 << bits.Len(uint(entries)) }
+
+// resize puts the entries in a new table.
+func (d *dictionary) resize(cells int) {
+	d.table, _ = extend(d.table[:0], cells)
 	clear(d.table)
-}
-
-// add indexes values from up to to, unless that takes the dictionary past a limit.
-func (d *dictionary) add(v *values, from, to, maxEntries, maxBytes int) bool {
-	if isBytes(v.physical) {
-		return d.addBytes(v, from, to, maxEntries, maxBytes)
-	}
-	return d.addWords(v.words[from:to], d.indexes[from:to], maxEntries)
-}
-
-func (d *dictionary) addWords(words []int64, indexes []int32, maxEntries int) bool {
-	table, entries := d.table, d.entries.words
-	mask, seed := uint64(len(table)-1), wordSeed
-	indexes = indexes[:len(words)]
-	for i, w := range words {
-		for cell := mix(uint64(w)^seed) & mask; ; cell = (cell + 1) & mask {
-			entry := table[cell]
-			if entry == 0 {
-				if len(entries) == maxEntries {
-					d.entries.words = entries
-					return false
-				}
-				entries = append(entries, w)
-				entry = int32(len(entries))
-				table[cell] = entry
-			} else if entries[entry-1] != w {
-				continue
-			}
-			indexes[i] = entry - 1
-			break
-		}
-	}
-	d.entries.words = entries
-	return true
-}
-
-// key is a short value itself, padded with zeros and ending in its length, or
-// else a value's hash. Most strings that repeat are short, and this finds them
-// without a call or a branch on their length.
-type key struct{ head, tail uint64 }
-
-const (
-	keyBytes    = 16
-	longKeyTail = math.MaxUint64
-)
-
-func (d *dictionary) addBytes(v *values, from, to, maxEntries, maxBytes int) bool {
-	entries, table, mask := &d.entries, d.table, uint64(len(d.table)-1)
-	start := v.start(from)
-	for i, end := range v.ends[from:to] {
-		value, rest := v.data[start:end], v.data[start:]
-		start = end
-		var k key
-		if len(value) >= keyBytes {
-			k = key{maphash.Bytes(bytesSeed, value), longKeyTail}
+	mask := uint64(cells - 1)
+	for i := range d.entries.len() {
+		var cell uint64
+		if isBytes(d.entries.physical) {
+			cell = d.keys[i].hash()
 		} else {
-			if len(rest) < keyBytes {
-				var padded [keyBytes]byte
-				copy(padded[:], value)
-				rest = padded[:]
-			}
-			width := 8 * uint(len(value))
-			k.head = binary.LittleEndian.Uint64(rest) & (1<<width - 1)
-			k.tail = binary.LittleEndian.Uint64(rest[8:])&(math.MaxUint64>>(128-width)) | uint64(len(value))<<56
+			cell = hashWord(d.entries.words[i])
 		}
+		for d.table[cell&mask] != 0 {
+			cell++
+		}
+		d.table[cell&mask] = int32(i + 1)
+	}
+}
 
-		high, low := bits.Mul64(k.head^wordSeed, k.tail^tailSeed)
-		for cell := mix(high^low) & mask; ; cell = (cell + 1) & mask {
-			entry := table[cell]
-			if entry == 0 {
-				n := len(entries.ends)
-				if n == maxEntries || len(entries.data)+len(value)+4*(n+1) > maxBytes {
-					return false
-				}
-				entries.data = append(entries.data, value...)
-				entries.ends = append(entries.ends, uint32(len(entries.data)))
-				d.keys = append(d.keys, k)
-				entry = int32(n + 1)
-				table[cell] = entry
-			} else if d.keys[entry-1] != k || k.tail == longKeyTail && !bytes.Equal(entries.bytes(int(entry-1)), value) {
-				continue
-			}
-			d.indexes[from+i] = entry - 1
+// add indexes the values before end, unless that takes the dictionary past a limit.
+func (d *dictionary) add(v *values, end, maxEntries, maxBytes int) bool {
+	for {
+		room := len(d.table) / 2
+		if len(d.table) == fewCells {
+			room = fewEntries
+		}
+		if isBytes(v.physical) {
+			d.addBytes(v, end, min(room, maxEntries), maxBytes)
+		} else {
+			d.addWords(v.words[:end], min(room, maxEntries))
+		}
+		if d.done == end || d.entries.len() < room || room >= maxEntries {
+			return d.done == end
+		}
+		d.resize(max(2*fewCells, min(4*len(d.table), cellsFor(maxEntries)/2)))
+	}
+}
+
+func hashWord(w int64) uint64 { return mix(uint64(w) ^ wordSeed) }
+
+// addWords goes on from d.done, and stops at a value that would be an entry too many.
+func (d *dictionary) addWords(words []int64, maxEntries int) {
+	count := len(d.entries.words)
+	entries, _ := extend(d.entries.words, max(0, maxEntries-count)+1)
+	table, indexes := d.table, d.indexes[:len(words)]
+	mask, i := uint64(len(table)-1), d.done
+	for ; i < len(words); i++ {
+		// Whether a value is new cannot be predicted, so there is no branch on that:
+		// each is written behind the entries, and an empty cell is taken to point there.
+		w := words[i]
+		entries[count] = w
+		cell := hashWord(w) & mask
+		entry, added := entryOr(table[cell], count)
+		for entries[entry-1] != w {
+			cell = (cell + 1) & mask
+			entry, added = entryOr(table[cell], count)
+		}
+		if count+added > maxEntries {
 			break
 		}
+		table[cell], indexes[i] = int32(entry), int32(entry-1)
+		count += added
 	}
-	return true
+	d.entries.words, d.done = entries[:count], i
+}
+
+// entryOr returns what a cell holds or, if that is nothing, the next entry and 1.
+func entryOr(cell int32, count int) (entry, added int) {
+	empty := (int(cell) - 1) >> (bits.UintSize - 1)
+	return int(cell) | (count+1)&empty, -empty
 }
 
 // mix makes the low bits of its result depend on all those of x.

@@ -110,7 +110,7 @@ func (e *Encoder) encodeChunk(g *RowGroup, l *columns.Leaf) error {
 
 	if c.encoding == format.RLEDictionary {
 		entries := &e.dictionary.entries
-		e.pages.body = entries.appendPlain(e.pages.body[:0], 0, entries.len())
+		e.pages.body, e.pages.valuesAt = entries.appendPlain(e.pages.body[:0], 0, entries.len()), 0
 		if err := e.pages.writeDictionaryPage(g, &c, entries.len()); err != nil {
 			return err
 		}

@@ -66,7 +66,7 @@ func TestDictionaryGivesUpEarly(t *testing.T) {
 		v.words[i] = int64(i)
 	}
 	var d dictionary
-	if d.build(&v) || d.entries.len() > v.len()/40 {
+	if d.build(&v, v.len()/2) || d.entries.len() > v.len()/40 {
 		t.Errorf("hashed %d of %d distinct values", d.entries.len(), v.len())
 	}
 }

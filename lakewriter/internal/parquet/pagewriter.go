@@ -8,18 +8,24 @@ import (
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+
+	"lakeward/lakewriter/internal/parquet/internal/frame"
 )
 
 // maxRowBytes is how large one row can make a page. Its header holds sizes in
 // 32 bits, and framing adds a little.
 const maxRowBytes = math.MaxInt32 - 1<<20
 
-// pageWriter compresses pages and puts headers before them.
+// pageWriter compresses pages and puts headers before them. Pages that do not shrink are
+// zstd frames too. Choosing the codec by chunk would be legal, but parquet-go reads a
+// whole column with that of its first row group.
 type pageWriter struct {
 	// body is the next page, uncompressed.
 	body []byte
+	// valuesAt is where its levels end.
+	valuesAt int
 
-	compressor compressor
+	compressor frame.Compressor
 	compressed []byte
 	header     format.PageHeader
 	marshalled bytes.Buffer
@@ -31,7 +37,7 @@ func (w *pageWriter) writeDictionaryPage(g *RowGroup, c *chunk, entries int) err
 		Type:                 format.DictionaryPage,
 		DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(entries), Encoding: format.Plain}),
 	}
-	err := w.write(g, c, isBytes(c.physical))
+	err := w.write(g, c, contentOf(c.physical, format.Plain))
 	c.dictionaryBytes = c.sizeBytes
 	return err
 }
@@ -50,16 +56,28 @@ func (w *pageWriter) writeDataPage(g *RowGroup, c *chunk, p span) error {
 		}),
 	}
 	c.dataPages++
-	return w.write(g, c, isBytes(c.physical) && c.encoding == format.Plain)
+	return w.write(g, c, contentOf(c.physical, c.encoding))
+}
+
+func contentOf(physical format.Type, encoding format.Encoding) frame.Content {
+	switch {
+	case encoding != format.Plain || physical == format.Boolean:
+		return frame.Packed
+	case physical == format.Double:
+		return frame.Doubles
+	case physical == format.ByteArray:
+		return frame.Strings
+	}
+	return frame.Other
 }
 
 // write adds the page to g and its sizes to c.
-func (w *pageWriter) write(g *RowGroup, c *chunk, holdsBytes bool) error {
+func (w *pageWriter) write(g *RowGroup, c *chunk, content frame.Content) error {
 	if len(w.body) > maxRowBytes {
 		return fmt.Errorf("one row has %d bytes in it, more than a Parquet page holds; send smaller records", len(w.body))
 	}
 	var err error
-	if w.compressed, err = w.compressor.appendFrame(w.compressed[:0], w.body, holdsBytes); err != nil {
+	if w.compressed, err = w.compressor.Append(w.compressed[:0], w.body, content, w.valuesAt); err != nil {
 		return err
 	}
 	w.header.UncompressedPageSize = int32(len(w.body))

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"math/bits"
+	"sort"
 
 	"github.com/parquet-go/parquet-go/format"
 )
@@ -13,28 +14,38 @@ const minValuesToEncode = 16
 // plan chooses a chunk's encoding, building e.dictionary if that is the choice,
 // and finds its bounds: from the dictionary where it can, which is shorter.
 func (e *Encoder) plan(v *values) (format.Encoding, bounds) {
+	d := &e.dictionary
+	// With more entries than this, compression does as well on the plain values.
+	maxEntries := min(v.len()/2, maxDictionaryEntries)
+	switch {
 	// No reader takes a dictionary of booleans.
-	if v.physical == format.Boolean || !v.repeated && v.len() < minValuesToEncode {
+	case v.physical == format.Boolean || !v.repeated && v.len() < minValuesToEncode:
+		return format.Plain, boundsOf(v)
+	case v.repeated:
+		d.build(v, v.len())
+	case v.constant():
+		d.buildConstant(v)
+	case v.physical == format.Int32 || v.physical == format.Int64:
+		return e.planIntegers(v, maxEntries)
+	case !d.build(v, maxEntries):
 		return format.Plain, boundsOf(v)
 	}
-	if !e.dictionary.build(v) {
-		b := boundsOf(v)
-		if _, ok := deltaBits(v.physical, b); ok {
-			return format.DeltaBinaryPacked, b
-		}
-		return format.Plain, b
+	return format.RLEDictionary, boundsOf(&d.entries)
+}
+
+func (e *Encoder) planIntegers(v *values, maxEntries int) (format.Encoding, bounds) {
+	b, otherwise := boundsOf(v), format.Plain
+	if width, ok := deltaBits(v.physical, b); ok {
+		// Deltas are quicker to make, so a dictionary must save half a bit of each value.
+		// An entry takes about four bytes once it is compressed.
+		otherwise, maxEntries = format.DeltaBinaryPacked, sort.Search(maxEntries, func(entries int) bool {
+			return 32*int64(entries+1) > int64(v.len())*int64(2*(width-indexBits(entries+1))-1)/2
+		})
 	}
-	entries := &e.dictionary.entries
-	b := boundsOf(entries)
-	if v.repeated || entries.len() == 1 {
+	if e.dictionary.buildRange(v, b, maxEntries) || e.dictionary.build(v, maxEntries) {
 		return format.RLEDictionary, b
 	}
-	// An integer entry takes about four bytes once it is compressed.
-	dictionaryBits := 32*entries.len() + v.len()*e.dictionary.indexBits()
-	if width, ok := deltaBits(v.physical, b); ok && v.len()*width < dictionaryBits {
-		return format.DeltaBinaryPacked, b
-	}
-	return format.RLEDictionary, b
+	return otherwise, b
 }
 
 // deltaBits returns the most that the delta encoding can spend on a value

@@ -16,6 +16,7 @@ import (
 	"lakeward/internal/delta"
 	"lakeward/internal/readers"
 	"lakeward/lakewriter/internal/columns"
+	"lakeward/lakewriter/internal/parquet/internal/frame"
 )
 
 // canonical returns a value in a form that JSON keeps exact.
@@ -114,13 +115,13 @@ func TestOutsideReadersReadPagesWithFewValues(t *testing.T) {
 	readOutside(t, data, schema, rows)
 }
 
-// Our own zstd frames must suit the reference library too: ids are Huffman
-// coded and noise is stored, each over several blocks.
-func TestOutsideReadersReadFramesWithoutMatches(t *testing.T) {
-	r, schema := rand.New(rand.NewPCG(1, 0)), structOf(of(delta.String), of(delta.Long))
-	b, rows := columns.New(schema), make([][]any, windowBytes/7)
+// Our own zstd frames must suit the reference library too: ids are Huffman coded, noise
+// is stored, and prices and paths have matches, each over several blocks.
+func TestOutsideReadersReadOurFrames(t *testing.T) {
+	r, schema := rand.New(rand.NewPCG(1, 0)), structOf(of(delta.String), of(delta.Long), of(delta.Double), of(delta.String))
+	b, rows := columns.New(schema), make([][]any, frame.BlockBytes/7)
 	for i := range rows {
-		rows[i] = []any{fmt.Sprintf("%016x%016x", r.Uint64(), r.Uint64()), r.Int64()}
+		rows[i] = []any{fmt.Sprintf("%016x%016x", r.Uint64(), r.Uint64()), r.Int64(), float64(r.IntN(1e6)) / 100, fmt.Sprint("/articles/", r.IntN(1e6))}
 		add(b.Root, rows[i], 0, 0)
 		b.Rows++
 	}
