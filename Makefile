@@ -5,6 +5,8 @@ MYPY_VERSION          := 2.5.0
 FUZZTIME              ?= 30s
 INTEROP_PARALLEL      ?= 2
 LOAD                  ?= Memory|Scaling|Outage|Aging
+BENCH                 ?= .
+BENCH_FLAGS           ?= -publish
 
 GOLANGCI_LINT := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 PYTHON_LINT   := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
@@ -52,8 +54,10 @@ lint: $(GOLANGCI_LINT) $(PYTHON_LINT)/ready
 	$(PYTHON_LINT)/bin/ruff format --check $(PYTHON_FILES)
 	for program in $(PYTHON_PROGRAMS); do $(PYTHON_LINT)/bin/mypy --strict $$program || exit 1; done
 
-bench: bench-decoders
-	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./integration/peers
+# Lakeward beside Kafka, Spark, DuckDB and the disk, on Linux. It rewrites the tables and plots
+# of docs/performance.md. BENCH selects sections as -bench does.
+bench: interop-tools
+	go test -tags interop -run '^$$' -bench 'Peers/$(BENCH)' -benchtime 1x -timeout 2h ./integration/peers $(BENCH_FLAGS)
 
 bench-decoders:
 	go test -p 1 -run '^$$' -bench AgainstPeers -cpu 1 -benchtime 3s -count 3 ./lakewriter/internal/protobuf ./lakewriter/internal/avro
