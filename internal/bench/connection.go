@@ -42,7 +42,7 @@ type connection struct {
 	rows             int
 	endOffsets       []int64
 	lastAcknowledged time.Duration
-	samples          []Sample
+	receipts         []receipt
 }
 
 func (p *Producer) open(ctx context.Context, address string, index int) (*connection, error) {
@@ -208,11 +208,7 @@ func (c *connection) acknowledge(f *flight, offset int64) {
 	c.lastAcknowledged = time.Since(p.start)
 	c.rows += int(f.rows)
 	c.endOffsets[f.partition] = max(c.endOffsets[f.partition], offset+int64(f.rows))
-	for i := (p.sampleEvery - f.firstRow%p.sampleEvery) % p.sampleEvery; i < int(f.rows); i += p.sampleEvery {
-		due := f.written
-		if p.load.RowsPerSecond > 0 {
-			due = p.load.due(f.firstRow, i)
-		}
-		c.samples = append(c.samples, Sample{f.partition, offset + int64(i), p.start.Add(due), p.start.Add(c.lastAcknowledged)})
+	if p.firstSample(f.firstRow) < int(f.rows) {
+		c.receipts = append(c.receipts, receipt{f.firstRow, f.rows, f.partition, offset, f.written, c.lastAcknowledged})
 	}
 }

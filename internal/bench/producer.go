@@ -10,14 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-const (
-	// About maxSamples rows are timed, evenly spread. A run that is limited only
-	// by time is assumed to go at assumedRowsPerSecond.
-	maxSamples           = 200_000
-	assumedRowsPerSecond = 500_000
-	// dialsAtOnce keeps within a listener's backlog.
-	dialsAtOnce = 32
-)
+// dialsAtOnce keeps within a listener's backlog.
+const dialsAtOnce = 32
 
 // Producer is the connections of one run. What they send is always the first
 // so many rows, each once.
@@ -48,15 +42,6 @@ type Sent struct {
 	Samples    []Sample
 }
 
-// Sample is one row's history.
-type Sample struct {
-	Partition int32
-	Offset    int64
-	// Due is when the row was meant to reach its producer, so that a stall shows
-	// in all the rows that it held up. Without a rate, it is when the row was sent.
-	Due, Acknowledged time.Time
-}
-
 // Connect does all that can be done before the clock starts: it encodes the
 // batches, creates the topic, opens the connections and gets their producer ids.
 // The server must be a single broker. The caller must close the Producer.
@@ -70,14 +55,7 @@ func Connect(ctx context.Context, address string, l Load) (*Producer, error) {
 		return nil, err
 	}
 	p := &Producer{load: l, schedule: s, connections: make([]*connection, l.Connections), maxStall: patience}
-	expectedRows := s.rows
-	if l.Duration > 0 && l.RowsPerSecond == 0 {
-		expectedRows = min(expectedRows, int(l.Duration.Seconds()*assumedRowsPerSecond))
-	}
-	// A step with no factor in common with a batch's rows meets each place in a batch.
-	for p.sampleEvery = max(1, expectedRows/maxSamples); !coprime(p.sampleEvery, s.batchRows); {
-		p.sampleEvery++
-	}
+	p.sampleEvery = sampleStep(l, s)
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(dialsAtOnce)
@@ -94,13 +72,6 @@ func Connect(ctx context.Context, address string, l Load) (*Producer, error) {
 	// Sending allocates little, so the next collection is then far off.
 	runtime.GC()
 	return p, nil
-}
-
-func coprime(a, b int) bool {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a == 1
 }
 
 // Close closes the connections.
@@ -145,9 +116,9 @@ func (p *Producer) Send(ctx context.Context) (Sent, error) {
 		for i, offset := range c.endOffsets {
 			sent.EndOffsets[i] = max(sent.EndOffsets[i], offset)
 		}
-		sent.Samples = append(sent.Samples, c.samples...)
 	}
 	sent.End, sent.ValueBytes = p.start.Add(end), p.load.Rows.sizeBytes(sent.Rows)
+	sent.Samples = p.samples(sent.Rows)
 	return sent, nil
 }
 

@@ -151,3 +151,21 @@ func TestSendFails(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestSamplesMeetEveryPlaceInABatch(t *testing.T) {
+	const batchRows = 6
+	if step := sampleStep(Load{}, &schedule{batches: batches{batchRows: batchRows}, rows: 2 * maxSamples}); step != 5 {
+		t.Errorf("the step is %d", step)
+	}
+	p := mustConnect(t, startBroker(t, accept).address, Load{Rows: cycleOf(t, 60), Count: 30, RowsPerSecond: 6000, Linger: time.Millisecond, Connections: 1})
+	p.sampleEvery = 7
+	sent, err := p.Send(t.Context())
+	check(t, err)
+	var offsets []int64
+	for _, s := range sent.Samples {
+		offsets = append(offsets, s.Offset)
+	}
+	if sent.BatchRows != batchRows || !slices.Equal(offsets, []int64{0, 7, 14, 21, 28}) {
+		t.Errorf("batches of %d rows gave samples at %v", sent.BatchRows, offsets)
+	}
+}

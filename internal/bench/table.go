@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
 	"lakeward/internal/delta"
@@ -60,32 +62,39 @@ func WatchTable(ctx context.Context, lake, table string) (*Watcher, error) {
 func (w *Watcher) follow(ctx context.Context, lake store.Store, table string, version int64) error {
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
-	if location.IsURL(lake.Location(table)) {
+	dir := lake.Location(table)
+	local := !location.IsURL(dir)
+	if !local {
 		ticker.Reset(objectPollInterval)
 	}
-	for {
-		switch record, err := delta.ReadCommit(ctx, lake, table, version); {
-		case err == nil:
-			for _, txn := range record.Txns {
-				w.note(Commit{Version: version, Seen: time.Now(), Txn: txn})
+	for ; ; version++ {
+		path := filepath.Join(dir, "_delta_log", fmt.Sprintf("%020d.json", version))
+		for {
+			// The store's error for a missing file costs several times this look.
+			if !local || !errors.Is(syscall.Access(path, 0), fs.ErrNotExist) {
+				record, err := delta.ReadCommit(ctx, lake, table, version)
+				if err == nil {
+					w.note(version, record)
+					break
+				} else if !errors.Is(err, fs.ErrNotExist) {
+					return fmt.Errorf("watching the table's log: %w", err)
+				}
 			}
-			version++
-			continue
-		case !errors.Is(err, fs.ErrNotExist):
-			return fmt.Errorf("watching the table's log: %w", err)
-		}
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return context.Cause(ctx)
+			select {
+			case <-ticker.C:
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
 		}
 	}
 }
 
-func (w *Watcher) note(c Commit) {
+func (w *Watcher) note(version int64, record delta.CommitRecord) {
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	w.commits = append(w.commits, c)
+	for _, txn := range record.Txns {
+		w.commits = append(w.commits, Commit{Version: version, Seen: time.Now(), Txn: txn})
+	}
 	select {
 	case w.grown <- struct{}{}:
 	default:
