@@ -57,7 +57,7 @@ lint: $(GOLANGCI_LINT) $(PYTHON_LINT)/ready
 # Lakeward beside Kafka, Spark, DuckDB and the disk, on Linux. It rewrites the tables and plots
 # of docs/performance.md. BENCH selects sections as -bench does.
 bench: interop-tools
-	go test -tags interop -run '^$$' -bench 'Peers/$(BENCH)' -benchtime 1x -timeout 2h ./integration/peers $(BENCH_FLAGS)
+	go test -tags interop -run '^$$' -bench 'Peers/($(BENCH))' -benchtime 1x -timeout 2h ./integration/peers $(BENCH_FLAGS)
 
 bench-decoders:
 	go test -p 1 -run '^$$' -bench AgainstPeers -cpu 1 -benchtime 3s -count 3 ./lakewriter/internal/protobuf ./lakewriter/internal/avro

@@ -3,15 +3,12 @@
 package peers
 
 import (
-	"fmt"
-	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"lakeward/internal/bench"
@@ -20,9 +17,10 @@ import (
 // meter counts what the servers of a run use, and what the others use meanwhile.
 type meter struct {
 	*sitting
-	pids   []int
-	start  time.Time
-	before map[int]float64
+	pids     []int
+	start    time.Time
+	before   map[int]float64
+	compiled float64
 }
 
 func (s *sitting) usage(pid int) bench.Usage {
@@ -33,7 +31,7 @@ func (s *sitting) usage(pid int) bench.Usage {
 
 func (s *sitting) startMeter(pids ...int) meter {
 	s.settle()
-	m := meter{s, pids, time.Now(), map[int]float64{}}
+	m := meter{s, pids, time.Now(), map[int]float64{}, s.compilerCPUSeconds(pids)}
 	for _, pid := range s.running() {
 		must(s, bench.ResetPeak(pid))
 		m.before[pid] = s.usage(pid).CPUSeconds
@@ -43,6 +41,8 @@ func (s *sitting) startMeter(pids ...int) meter {
 
 func (m meter) stop() (r run) {
 	r.Seconds = time.Since(m.start).Seconds()
+	// On a large machine, an idle compiler's thread can end and take its time with it.
+	r.CompilerCPUSeconds = max(0, m.compilerCPUSeconds(m.pids)-m.compiled)
 	for pid, before := range m.before {
 		usage := m.usage(pid)
 		used := usage.CPUSeconds - before
@@ -87,18 +87,15 @@ func (s *sitting) settle() {
 	}
 }
 
-// compilerCPUSeconds is the time of a JVM's just-in-time compilers, which tells whether it is warm.
-func (s *sitting) compilerCPUSeconds(pid int) (seconds float64) {
-	const userField, systemField, ticksPerSecond = 11, 12, 100
-	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid))
-	must(s, err)
-	for _, path := range threads {
-		stat, _ := os.ReadFile(path) // Other threads come and go.
-		if _, rest, found := strings.Cut(string(stat), " CompilerThre) "); found {
-			for _, field := range []int{userField, systemField} {
-				ticks, err := strconv.ParseFloat(strings.Fields(rest)[field], 64)
-				must(s, err)
-				seconds += ticks / ticksPerSecond
+// compilerCPUSeconds is the time of just-in-time compilers, which tells whether a JVM is warm.
+func (s *sitting) compilerCPUSeconds(pids []int) (seconds float64) {
+	for _, pid := range pids {
+		threads, err := procfs.AllThreads(pid)
+		must(s, err)
+		for _, thread := range threads {
+			// Other threads come and go.
+			if stat, err := thread.Stat(); err == nil && strings.Contains(stat.Comm, " CompilerThre") {
+				seconds += stat.CPUTime()
 			}
 		}
 	}

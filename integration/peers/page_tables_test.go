@@ -79,7 +79,7 @@ func efficiencyTable(all results) string {
 func runsTable(all results) string {
 	s := all.efficiency()
 	t := newTable("Case", "Lakeward: million rows", "Seconds", "Checkpoints", "Compactions",
-		"Kafka + Spark: million rows", "Seconds", "Kafka's % of the CPU", "Spark's JIT compilers' %", "Ratio if compiling were free")
+		"Kafka + Spark: million rows", "Seconds", "Kafka's % of the CPU", "The JIT compilers' %", "Ratio if compiling were free")
 	for _, name := range s.cases() {
 		t.add(name, s.of(name, lakeward, millionRows).short(), s.of(name, lakeward, seconds).short(),
 			s.of(name, lakeward, checkpoints), s.of(name, lakeward, compactions),

@@ -34,6 +34,21 @@ func (s *sitting) onKafka(name string, j job) contender {
 	}}
 }
 
+// warmKafka repeats a load until the broker has little left to compile. That takes
+// a great many requests, which it serves soonest without syncs.
+func (s *sitting) warmKafka(j job) {
+	const warmShare = 0.1
+	repeat := func(c contender, turnsMax int) {
+		for turn := 0; turn < turnsMax && !s.sample; turn++ {
+			if r := s.turn(c, "warming up"); r.CompilerCPUSeconds < warmShare*r.CPUSeconds {
+				return
+			}
+		}
+	}
+	repeat(s.onKafka(kafkaUnsynced, j), 10)
+	repeat(s.onKafka(kafkaSynced, j), 3)
+}
+
 // deleteKafkaTopic waits until the files are gone, which would otherwise happen during the next run.
 func (s *sitting) deleteKafkaTopic(t topic) {
 	s.deleteTopic(t)

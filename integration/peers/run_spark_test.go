@@ -134,7 +134,6 @@ func (s *sitting) feed(q query, j job) run {
 	defer watcher.Close()
 
 	m := s.startMeter(s.kafka().PID(), driver.pid)
-	compiled := s.compilerCPUSeconds(driver.pid)
 	sent, err := producer.Send(s.Context())
 	must(s, err)
 	ends := map[int64][]int64{}
@@ -144,7 +143,6 @@ func (s *sitting) feed(q query, j job) run {
 	})
 	must(s, err)
 	r := m.stop()
-	r.CompilerCPUSeconds = s.compilerCPUSeconds(driver.pid) - compiled
 
 	r.describe(sent)
 	r.Commits, r.Seconds = len(commits), commits[len(commits)-1].Seen.Sub(sent.Start).Seconds()

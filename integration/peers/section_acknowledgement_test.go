@@ -39,7 +39,8 @@ func measureAcknowledgement(s *sitting) {
 		flatOut.BatchBytes = batch.bytes
 		contenders := beside(flatOut, s.onLakeward(lakeward, flatOut, tuning{}))
 		if batch.name == smallBatchCase {
-			s.warm(contenders...)
+			s.warm(contenders[0])
+			s.warmKafka(flatOut)
 		}
 		s.contest(batch.name, append([]contender{s.onPausedLakeward(flatOut)}, contenders...)...)
 	}
@@ -57,10 +58,11 @@ func measureProducers(s *sitting) {
 	s.warm(s.onLakeward(lakewardMany, many.of(many.Count/4), tuning{}))
 	s.contest(manyProducers, s.onLakeward(lakewardFew, few, tuning{}), s.onLakeward(lakewardMany, many, tuning{}))
 
-	// Each of Kafka's I/O threads has a partition to sync.
+	// With twice as many partitions as I/O threads, few of Kafka's threads wait for another's sync.
 	single := few.of(s.count(2_000_000))
-	single.Connections, single.Partitions, single.BatchBytes, single.InFlight, single.Duration = 256, 32, 1, 1, s.duration(4)
+	single.Connections, single.Partitions, single.BatchBytes, single.InFlight, single.Duration = 256, 64, 1, 1, s.duration(4)
 	contenders := []contender{s.onLakeward(lakeward, single, tuning{}), s.onKafka(kafkaSynced, single), s.onKafka(kafkaUnsynced, single)}
-	s.warm(contenders...)
+	s.warm(contenders[0])
+	s.warmKafka(single)
 	s.contest(oneRecordCase, contenders...)
 }
