@@ -135,7 +135,7 @@ func TestBulkFilesAgainstAModel(t *testing.T) {
 		eventually(t, "no bulk file is left", func() bool {
 			l.Append(func(*Tx) { offer(l.sweeps, struct{}{}) })
 			must(t, l.vacate(t.Context(), true))
-			return l.bulkBytes.Load() == 0
+			return l.bulkBytes.Load()+l.bulk.SpareBytes() == 0
 		})
 		names, err := disk.List(testDir + "/" + storeName)
 		must(t, err)
@@ -166,6 +166,41 @@ func TestAStuckTopicKeepsNoFilesOfOthers(t *testing.T) {
 		return true
 	}))
 	equal(t, got, want)
+}
+
+// retire trims a topic and waits until no bulk file is in use.
+func retire(t *testing.T, l *Log, topic string) {
+	commit(t, l, func(tx *Tx) { tx.Trim(topic, math.MaxInt64); l.bulk.Rotate(); offer(l.removals, struct{}{}) })
+	eventually(t, "the files are retired", func() bool { return l.bulkBytes.Load() == 0 })
+}
+
+func TestAReusedFileGivesUpWhatItHeldBefore(t *testing.T) {
+	disk := vfs.NewMem()
+	l := mustOpen(t, Options{FS: disk, reclaimInterval: time.Hour})
+	commit(t, l, func(tx *Tx) { tx.Add("a", 1, large("secret", 600_000)); tx.Add("a", 1, large("secret", 600_000)) })
+	retire(t, l, "a")
+	commit(t, l, func(tx *Tx) { tx.Add("a", 1, large("kept", 10_000)) })
+	equal(t, filesWith(t, disk, "<secret>"), []string{"000001.bulk", "000003.bulk"})
+	must(t, l.vacate(t.Context(), true))
+	eventually(t, "no file has the secret", func() bool { return filesWith(t, disk, "<secret>") == nil })
+	equal(t, dataOf(readAll(t, l, "a", 2)), []string{string(large("kept", 10_000))})
+}
+
+func TestAFileThatIsReusedUnderAReaderIsNotDamage(t *testing.T) {
+	var l *Log
+	var armed atomic.Bool
+	l = mustOpen(t, Options{reclaimInterval: time.Hour, FS: errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if strings.HasSuffix(op.Path, bulk.Suffix) && op.Kind == errorfs.OpFileReadAt && armed.CompareAndSwap(true, false) {
+			retire(t, l, "a")
+			commit(t, l, func(tx *Tx) { tx.Add("b", 1, large("b", 10_000)) })
+		}
+		return nil
+	}))})
+	commit(t, l, func(tx *Tx) { tx.Add("a", 1, large("a", 10_000)); l.bulk.Rotate() })
+	l.bulk.Shed()
+	armed.Store(true)
+	wantError(t, l.Read("a", 0, 1, nil), "does not exist")
+	must(t, l.Err())
 }
 
 func TestAnEntryThatIsTrimmedWhileItMovesStaysGone(t *testing.T) {

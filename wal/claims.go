@@ -17,7 +17,7 @@ import (
 // to the disk, at the price of a second sync for its group.
 const bulkEntryBytesDefault = 8 << 10
 
-// bulkFile is what the sequencer knows of a bulk file. It is removed when it has
+// bulkFile is what the sequencer knows of a bulk file. It is retired when it has
 // ended and its last claim is durably gone.
 type bulkFile struct {
 	number uint64
@@ -110,7 +110,7 @@ func (l *Log) dropClaims(name string, over func(*claim) bool) {
 	}
 }
 
-// removeLoop deletes bulk files as they become free, which can take a file system a while.
+// removeLoop retires bulk files as they become free, which can take a file system a while.
 func (l *Log) removeLoop(ctx context.Context) {
 	for {
 		select {
@@ -131,7 +131,7 @@ func (l *Log) removeLoop(ctx context.Context) {
 			return
 		}
 		for _, f := range free {
-			l.check(l.bulk.Remove(f.number))
+			l.check(l.bulk.Retire(f.number, l.garbageBytesMax()))
 			l.bulkBytes.Add(-f.sizeBytes)
 		}
 	}
@@ -167,7 +167,7 @@ func (l *Log) openBulk() error {
 func (l *Log) adoptBulk(number uint64, path string, head bulk.Address) error {
 	f := l.bulkFiles[number]
 	if f == nil {
-		return l.bulk.Remove(number)
+		return l.bulk.Retire(number, 0)
 	}
 	info, err := l.options.FS.Stat(path)
 	if err != nil {

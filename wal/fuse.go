@@ -81,10 +81,8 @@ func (f *fusedFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File,
 		file, err := f.FS.Create(name, category)
 		if err == nil && strings.HasSuffix(name, ".sst") {
 			file = bypassCache(file)
-		} else if err == nil && strings.HasSuffix(name, bulk.Suffix) {
-			file = bypassCacheAligned(file)
 		}
-		return file, err
+		return bulkDirect(name, file, err)
 	})
 }
 
@@ -103,7 +101,18 @@ func (f *fusedFS) ReuseForWrite(from, to string, category vfs.DiskWriteCategory)
 		}
 		return f.Create(to, category)
 	}
-	return f.openToChange(func() (vfs.File, error) { return f.FS.ReuseForWrite(from, to, category) })
+	return f.openToChange(func() (vfs.File, error) {
+		file, err := f.FS.ReuseForWrite(from, to, category)
+		return bulkDirect(to, file, err)
+	})
+}
+
+// bulkDirect passes on the result of opening a file, past the page cache if it is a bulk file.
+func bulkDirect(name string, file vfs.File, err error) (vfs.File, error) {
+	if err == nil && strings.HasSuffix(name, bulk.Suffix) {
+		file = bypassCacheAligned(file)
+	}
+	return file, err
 }
 
 func (f *fusedFS) Open(name string, options ...vfs.OpenOption) (vfs.File, error) {
@@ -111,11 +120,8 @@ func (f *fusedFS) Open(name string, options ...vfs.OpenOption) (vfs.File, error)
 		return nil, err
 	}
 	file, err := f.FS.Open(name, options...)
-	if err != nil {
+	if file, err = bulkDirect(name, file, err); err != nil {
 		return nil, f.observe(err)
-	}
-	if strings.HasSuffix(name, bulk.Suffix) {
-		file = bypassCacheAligned(file)
 	}
 	return &fusedFile{fs: f, file: file}, nil
 }

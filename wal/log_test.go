@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -305,7 +306,7 @@ func filesWith(t *testing.T, disk vfs.FS, text string) (found []string) {
 	dir := disk.PathJoin(testDir, storeName)
 	names, err := disk.List(dir)
 	must(t, err)
-	for _, name := range names {
+	for _, name := range slices.Sorted(slices.Values(names)) {
 		if file, err := disk.Open(disk.PathJoin(dir, name)); err == nil {
 			data, err := io.ReadAll(file)
 			must(t, errors.Join(err, file.Close()))

@@ -3,6 +3,7 @@ package wal
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -12,6 +13,13 @@ import (
 // others to the newest file. Most files are trimmed whole, so unless all is set it
 // acts only if much has gathered, and on files that are mostly trimmed.
 func (l *Log) vacate(ctx context.Context, all bool) error {
+	chosen := l.mostlyTrimmed
+	if all {
+		var err error
+		if chosen, err = l.purgeBulk(ctx); err != nil {
+			return err
+		}
+	}
 	garbageBytesMax := l.garbageBytesMax()
 	var claims []*claim
 	err := l.Append(func(*Tx) {
@@ -19,16 +27,9 @@ func (l *Log) vacate(ctx context.Context, all bool) error {
 		for _, f := range l.bulkFiles {
 			garbageBytes += f.deadBytes
 		}
-		newest := l.bulk.Head().File
-		if all && l.bulkFiles[newest] != nil {
-			l.bulk.Rotate()
-			offer(l.removals, struct{}{})
-		}
 		for _, f := range l.bulkFiles {
-			if all && l.hasTrimmed(f) || f.number != newest && garbageBytes > garbageBytesMax && 2*f.deadBytes >= f.sizeBytes {
-				for _, c := range f.claims {
-					claims = append(claims, c)
-				}
+			if (all || garbageBytes > garbageBytesMax) && chosen(f) {
+				claims = slices.AppendSeq(claims, maps.Values(f.claims))
 			}
 		}
 	}).Wait(ctx)
@@ -46,6 +47,27 @@ func (l *Log) vacate(ctx context.Context, all bool) error {
 		err = cmp.Or(l.move(ctx, c, &loan), err)
 	}
 	return err
+}
+
+// mostlyTrimmed requires mu.
+func (l *Log) mostlyTrimmed(f *bulkFile) bool {
+	return f.number != l.bulk.Head().File && 2*f.deadBytes >= f.sizeBytes
+}
+
+// purgeBulk ends the newest file and removes the spares. It returns a test, which
+// requires mu, for the files that may still hold anything that was trimmed.
+func (l *Log) purgeBulk(ctx context.Context) (tainted func(*bulkFile) bool, err error) {
+	var end uint64
+	err = l.Append(func(*Tx) {
+		l.bulk.Rotate()
+		end = l.bulk.Head().File
+		offer(l.removals, struct{}{})
+	}).Wait(ctx)
+	if err != nil {
+		return nil, err
+	}
+	reused, err := l.bulk.Purge(end)
+	return func(f *bulkFile) bool { return f.number < end && (reused[f.number] || l.hasTrimmed(f)) }, err
 }
 
 // hasTrimmed requires mu.

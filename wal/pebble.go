@@ -133,7 +133,7 @@ func (l *Log) Usage() (Usage, error) {
 	// A flush writes out the memtables' live entries, and a compaction
 	// copies live entries before it frees its input.
 	_, backlogBytes := l.Backlog("")
-	u.DiskBytes = int64(m.DiskSpaceUsage()) + l.bulkBytes.Load()
+	u.DiskBytes = int64(m.DiskSpaceUsage()) + l.bulkBytes.Load() + l.bulk.SpareBytes()
 	u.HeadroomBytes = min(backlogBytes, memtablesMax*l.memtableBytes()) + min(backlogBytes, m.Levels[0].TablesSize+memtablesMax*l.memtableBytes())
 	u.Congested = l.stalled.Load() || m.Levels[0].Sublevels >= sublevelsCongested
 	l.diskBytes.Store(u.DiskBytes)

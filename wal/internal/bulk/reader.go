@@ -2,6 +2,7 @@ package bulk
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -39,6 +40,11 @@ func (r *Reader) Read(s *Store, a Address, key []byte) ([]byte, error) {
 	data, err := r.fetch(a)
 	if err == nil && (soundBytes(data, a.File, a.Offset) != a.Size || !bytes.Equal(split(data).Key, key)) {
 		err = ErrDamaged
+	}
+	if errors.Is(err, ErrDamaged) {
+		// The file may have been retired and reused while it was open.
+		_, gone := s.disk.Stat(s.path(a.File))
+		err = cmp.Or(gone, err)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s at byte %d: %w", Name(a.File), a.Offset, err)

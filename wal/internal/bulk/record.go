@@ -65,7 +65,7 @@ type Record struct {
 	Key, Value []byte
 }
 
-// checksum starts from the file's number, so that a record is sound only in its own file.
+// checksum starts from the file's number, so that what a reused file held before is not sound.
 func checksum(file uint64, record []byte) uint32 {
 	return crc32.Update(uint32(file), castagnoli, record[4:])
 }

@@ -2,8 +2,8 @@ package bulk
 
 import (
 	"encoding/binary"
-	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -38,6 +38,13 @@ type Store struct {
 	fileMu  sync.Mutex
 	file    vfs.File
 	written uint64 // the number of file
+	// Spares are retired files that wait to be written over, which takes a file
+	// system far less work than freeing and allocating blocks.
+	spares     []uint64
+	spareCount atomic.Int64
+	// reused has the files that may end with what they held before.
+	reused    map[uint64]bool
+	reuseFrom uint64
 }
 
 // Stretch is records that wait to be written.
@@ -51,6 +58,7 @@ type Stretch struct {
 func New(disk vfs.FS, dir string, first uint64, fileBytes, memoryBytes int) *Store {
 	return &Store{
 		disk: disk, dir: dir, fileBytes: fileBytes, head: Address{File: first}, readers: make(chan struct{}, readersMax),
+		reused: map[uint64]bool{}, reuseFrom: first,
 		cache: cache{bufferBytes: alignUp(min(memoryBytes/8, bufferBytesMax)), limitBytes: memoryBytes},
 	}
 }
@@ -113,80 +121,3 @@ func (s *Store) Rotate() {
 
 // Shed gives up the memory that only caches.
 func (s *Store) Shed() { s.cache.shed() }
-
-// Write makes records durable. After an error the store must not be written again.
-func (s *Store) Write(stretches []Stretch) error {
-	if len(stretches) == 0 {
-		return nil
-	}
-	s.fileMu.Lock()
-	defer s.fileMu.Unlock()
-	for _, each := range stretches {
-		if each.buffer.file != s.written {
-			if err := s.create(each.buffer.file); err != nil {
-				return err
-			}
-		}
-		if _, err := s.file.Write(each.data); err != nil {
-			return err
-		}
-		s.cache.change(each.buffer, 0, -1, 0)
-	}
-	return s.file.SyncData()
-}
-
-func (s *Store) create(file uint64) (err error) {
-	if s.file != nil {
-		if err := errors.Join(s.file.SyncData(), s.closeFile()); err != nil {
-			return err
-		}
-	}
-	if s.file, err = s.disk.Create(s.path(file), vfs.WriteCategoryUnspecified); err != nil {
-		return err
-	}
-	s.written = file
-	dir, err := s.disk.OpenDir(s.dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}
-
-func (s *Store) path(file uint64) string { return s.disk.PathJoin(s.dir, Name(file)) }
-
-// closeFile requires fileMu.
-func (s *Store) closeFile() error {
-	file := s.file
-	if s.file = nil; file == nil {
-		return nil
-	}
-	return file.Close()
-}
-
-// Remove deletes a file that has ended and is written.
-func (s *Store) Remove(file uint64) (err error) {
-	s.fileMu.Lock()
-	if file == s.written {
-		err = s.closeFile() // Or its space would not return.
-	}
-	s.fileMu.Unlock()
-	return errors.Join(err, s.disk.Remove(s.path(file)))
-}
-
-// Erase overwrites a file with zeros from an offset to its end, which is at
-// sizeBytes. It is for records that a crash has left out of the index.
-func (s *Store) Erase(from Address, sizeBytes int64) error {
-	file, err := s.disk.OpenReadWrite(s.path(from.File), vfs.WriteCategoryUnspecified)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteAt(make([]byte, sizeBytes-int64(from.Offset)), int64(from.Offset))
-	return errors.Join(err, file.Sync(), file.Close())
-}
-
-// Close follows the last Write.
-func (s *Store) Close() error {
-	s.fileMu.Lock()
-	defer s.fileMu.Unlock()
-	return s.closeFile()
-}
