@@ -45,6 +45,9 @@ type Options struct {
 	// for that. It returns at once, with a function that waits for the location until ctx
 	// ends. Without it, such a topic is like any other.
 	Locate func(topic string) (wait func(ctx context.Context) (location string, err error))
+	// Handover, if the table path has the same one, gets the batches that were
+	// inflated to check them. The broker gives it room out of MemoryBytes.
+	Handover *entry.Handover
 
 	// MemoryBytes bounds requests being read, inflated or synced: 256 MiB.
 	// Below twice InflatedBytesMax, one highly compressed batch can exceed it.
@@ -127,7 +130,7 @@ func New(log *wal.Log, o Options) (*Broker, error) {
 	b := &Broker{
 		log:       log,
 		options:   o,
-		inflation: admission.NewInflation(o.InflatedBytesMax, o.MemoryBytes/8),
+		inflation: admission.NewInflation(o.InflatedBytesMax, o.MemoryBytes, o.Handover),
 		disk:      admission.NewDisk(log, o.DiskBytes),
 		unsettled: make(chan *Ack, unsettledMax),
 	}
@@ -156,6 +159,7 @@ func New(log *wal.Log, o Options) (*Broker, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	b.stop, b.closing = cancel, ctx.Done()
 	b.workers.Go(func() { b.disk.Run(ctx) })
+	b.workers.Go(func() { b.inflation.Run(ctx) })
 	b.workers.Go(func() { b.settle(ctx) })
 	b.workers.Go(func() { b.expireTransactions(ctx) })
 	return b, nil

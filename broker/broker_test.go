@@ -1,15 +1,12 @@
 package broker
 
 import (
-	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/klauspost/compress/snappy"
 	"go.uber.org/goleak"
 
 	"lakeward/internal/auth"
@@ -82,11 +79,7 @@ func TestOutcomeIsUnknownWhileTheSyncHangs(t *testing.T) {
 
 func TestOneRequestCannotInflateWithoutBound(t *testing.T) {
 	b := start(t, wal.Options{}, Options{InflatedBytesMax: 1000, Settings: func(string) config.Topic { return config.Topic{Partitions: 100} }})
-	plain := batchOf(990)
-	data := slices.Concat(plain[:61], snappy.Encode(nil, plain[61:]))
-	data[22] = byte(entry.Snappy)
-	binary.BigEndian.PutUint32(data[8:], uint32(len(data)-12))
-	binary.BigEndian.PutUint32(data[17:], crc32.Checksum(data[21:], crc32.MakeTable(crc32.Castagnoli)))
+	data := snappyBatchOf(990, -1)
 	for count, want := range map[int32]error{requestInflationFactor: nil, 100: ErrTooLarge} {
 		r := Request{Deadline: later()}
 		for partition := range count {

@@ -45,7 +45,7 @@ func (s *Stream) checkBatches(ctx context.Context, r *Request, items []item) {
 			allowanceBytes -= int64(s.convert(ctx, r, set, &r.Batches[i], it))
 		default:
 			seen[label{batch.Topic, batch.Partition}] = true
-			it.inflatedBytes, it.Err = s.checkBatch(ctx, r, batch.Data)
+			it.Err = s.checkBatch(ctx, r, batch.Data, it)
 			allowanceBytes -= int64(it.inflatedBytes)
 			if it.batch.Codec != entry.Uncompressed && (errors.Is(it.Err, ErrTooLarge) || errors.Is(it.Err, ErrInvalid)) {
 				allowanceBytes -= inflatedBytesMax // It may have failed at the very end.
@@ -54,17 +54,17 @@ func (s *Stream) checkBatches(ctx context.Context, r *Request, items []item) {
 	}
 }
 
-func (s *Stream) checkBatch(ctx context.Context, r *Request, data []byte) (inflatedBytes int, err error) {
+func (s *Stream) checkBatch(ctx context.Context, r *Request, data []byte, it *item) error {
 	o := &s.broker.options
 	batch, err := entry.CheckHeader(data)
 	switch {
 	case err != nil:
-		return 0, err
 	case batch.Count > o.BatchRecordsMax:
-		return 0, fmt.Errorf("%w: it has %d records and the limit is %d; send smaller batches", ErrTooLarge, batch.Count, o.BatchRecordsMax)
+		err = fmt.Errorf("%w: it has %d records and the limit is %d; send smaller batches", ErrTooLarge, batch.Count, o.BatchRecordsMax)
 	case batch.Codec == entry.Uncompressed:
-		return s.reader.CheckRecords(data, o.InflatedBytesMax)
+		it.inflatedBytes, err = s.reader.CheckRecords(data, o.InflatedBytesMax)
 	default:
-		return s.broker.inflation.Check(ctx, r.Deadline, r.Lease, data)
+		it.inflatedBytes, it.ticket, err = s.broker.inflation.Check(ctx, r.Deadline, r.Lease, data)
 	}
+	return err
 }

@@ -84,6 +84,7 @@ type item struct {
 	incarnation   string // of its topic, if it is idempotent
 	size          int
 	inflatedBytes int
+	ticket        entry.Ticket // for its inflated records
 	state         *producers.State
 	repeat        bool
 	// outgrown takes the place of an overload that only its transaction's end would relieve.
@@ -135,10 +136,14 @@ func (s *Stream) Produce(ctx context.Context, r Request) *Ack {
 	r.Lease.DropBuffer()
 
 	for i := range items {
-		if it := &items[i]; !sequenced {
+		it := &items[i]
+		if !sequenced {
 			it.Err = ErrOutcomeUnknown
 		} else if !it.stored() {
 			b.metrics.refused(it, r.Client)
+		}
+		if it.Err != nil || it.repeat {
+			b.options.Handover.Discard(it.ticket)
 		}
 	}
 	if !slices.ContainsFunc(items, func(it item) bool { return it.stored() }) {
@@ -229,6 +234,7 @@ func (s *Stream) add(tx *wal.Tx, r *Request, items []item) {
 		} else {
 			it.Offset = tx.Add(it.topic, it.batch.Count, s.encoded, r.Batches[i].Data)
 		}
+		s.broker.options.Handover.Assign(it.ticket, s.header.Stream, it.topic, it.Offset)
 		if it.state != nil {
 			s.broker.producers.Record(tx, it.state, it.sequence(), it.Offset)
 		}

@@ -36,6 +36,8 @@ var (
 // input at hand could really inflate to.
 type inflater struct {
 	buffer []byte
+	// handed is the last batch that a Handover gave in place of inflating.
+	handed *[]byte
 	source bytes.Reader
 	gunzip *gunzip.Decoder
 	gzip   *gzip.Reader

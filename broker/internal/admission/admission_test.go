@@ -16,18 +16,6 @@ import (
 
 func soon() time.Time { return time.Now().Add(5 * time.Second) }
 
-func TestSizeClasses(t *testing.T) {
-	sizes := map[int]int{}
-	for size := 1; size < 1<<27; size += 1 + size/50 {
-		class, rounded := sizeClass(size)
-		again, _ := sizeClass(rounded)
-		if rounded < size || rounded > max(size+size/4, bufferBytesMin) || again != class || sizes[class] != 0 && sizes[class] != rounded {
-			t.Fatalf("size %d: class %d of %d bytes", size, class, rounded)
-		}
-		sizes[class] = rounded
-	}
-}
-
 func TestPoolServesBothEndsOfItsQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := &pool{capacity: 10, used: 10}

@@ -3,17 +3,15 @@ package admission
 import (
 	"context"
 	"io"
-	"math/bits"
-	"sync"
 	"time"
+
+	"lakeward/internal/recycle"
 )
 
-const (
-	// ordinaryBytesMax covers the largest request that clients send by default.
-	ordinaryBytesMax = 5 << 18
-	bufferBytesMin   = 1 << 10
-	classesPerDouble = 4
-)
+// ordinaryBytesMax covers the largest request that clients send by default.
+const ordinaryBytesMax = 5 << 18
+
+var buffers recycle.Buffers
 
 // Memory is the budget for requests. It has three shares, so that neither
 // large requests nor those that wait for a stuck topic can crowd out the rest.
@@ -56,8 +54,7 @@ func (m *Memory) Reserve(ctx context.Context, deadline time.Time, size int) (*Le
 	if size > ordinaryBytesMax {
 		p = &m.large
 	}
-	_, rounded := sizeClass(size)
-	bytes := min(int64(rounded), p.capacity)
+	bytes := min(int64(recycle.Rounded(size)), p.capacity)
 	if !p.acquire(ctx, deadline, bytes) {
 		return nil, ErrMemory
 	}
@@ -70,10 +67,10 @@ func (l *Lease) Fill(r io.Reader, size int) ([]byte, error) {
 	var data []byte
 	for len(data) < size {
 		next := min(size, max(4*len(data), ordinaryBytesMax))
-		buffer := getBuffer(next)
+		buffer := buffers.Get(next)
 		filled := copy(*buffer, data)
 		l.DropBuffer()
-		l.buffer, data = buffer, (*buffer)[:next]
+		l.buffer, data = buffer, *buffer
 		if _, err := io.ReadFull(r, data[filled:]); err != nil {
 			return nil, err
 		}
@@ -107,9 +104,8 @@ func (l *Lease) Park() bool {
 // DropBuffer ends the use of what Fill returned and keeps the reservation,
 // which then stands for the WAL's unsynced copy.
 func (l *Lease) DropBuffer() {
-	if l != nil && l.buffer != nil {
-		class, _ := sizeClass(len(*l.buffer))
-		buffers[class].Put(l.buffer)
+	if l != nil {
+		buffers.Put(l.buffer)
 		l.buffer = nil
 	}
 }
@@ -121,23 +117,4 @@ func (l *Lease) Release() {
 		l.pool.release(l.bytes)
 		l.pool = nil
 	}
-}
-
-var buffers [bits.UintSize * classesPerDouble]sync.Pool
-
-// sizeClass rounds size up by less than a quarter.
-func sizeClass(size int) (class, rounded int) {
-	n := max(size, bufferBytesMin) - 1
-	shift := bits.Len(uint(n)) - 3
-	steps := n >> shift // 4 to 7
-	return shift*classesPerDouble + steps - classesPerDouble, (steps + 1) << shift
-}
-
-func getBuffer(size int) *[]byte {
-	class, rounded := sizeClass(size)
-	if buffer, ok := buffers[class].Get().(*[]byte); ok {
-		return buffer
-	}
-	buffer := make([]byte, rounded)
-	return &buffer
 }
