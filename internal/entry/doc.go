@@ -3,7 +3,7 @@
 // still be compressed. Every door builds this one kind of entry, and
 // message sets from before Kafka 0.11 are converted to it.
 //
-// The broker checks a batch and the lakewriter reads it with the same code, so
+// The broker checks a batch by the rules by which the lakewriter reads it, so
 // a batch that was acknowledged can be read. The package does not look inside
 // keys and values.
 package entry

@@ -7,6 +7,7 @@ import (
 	"time"
 	"weak"
 
+	"lakeward/internal/cores"
 	"lakeward/internal/entry"
 )
 
@@ -33,7 +34,7 @@ type Inflation struct {
 // spends about an eighth on small buffers, at most one for each core, and lets
 // the handover, if there is one, have at most half. Run must be running.
 func NewInflation(bytesMax int, memoryBytes int64, handover *entry.Handover) *Inflation {
-	count := max(1, min(int(memoryBytes/8/scratchBytes), runtime.GOMAXPROCS(0)))
+	count := max(1, min(int(memoryBytes/8/scratchBytes), cores.Count()))
 	handover.SetRoom(int(min(int64(bytesMax), memoryBytes/2)))
 	f := &Inflation{bytesMax: bytesMax, handover: handover, small: make(chan *entry.Reader, count), large: make(chan weak.Pointer[entry.Reader], 1)}
 	for range count {
