@@ -38,12 +38,8 @@ type output struct {
 
 func (o *output) append(ctx context.Context, groups []*parquet.RowGroup) error {
 	for _, group := range groups {
-		if o.object == nil {
-			object, err := o.table.store.Create(ctx, o.table.name+"/"+o.path)
-			if err != nil {
-				return err
-			}
-			o.object, o.file = object, parquet.NewFile(object, o.schema, o.layout)
+		if err := o.create(ctx); err != nil {
+			return err
 		}
 		o.columnChunks += group.Columns()
 		if err := o.file.Append(group); err != nil {
@@ -51,6 +47,26 @@ func (o *output) append(ctx context.Context, groups []*parquet.RowGroup) error {
 		}
 	}
 	return nil
+}
+
+// copy appends a whole file, and calls pause between its row groups.
+func (o *output) copy(ctx context.Context, original *parquet.Original, pause func() error) error {
+	if err := o.create(ctx); err != nil {
+		return err
+	}
+	o.columnChunks += original.Columns()
+	return o.file.Copy(original, pause)
+}
+
+func (o *output) create(ctx context.Context) error {
+	if o.object != nil {
+		return nil
+	}
+	object, err := o.table.store.Create(ctx, o.table.name+"/"+o.path)
+	if err == nil {
+		o.object, o.file = object, parquet.NewFile(object, o.schema, o.layout)
+	}
+	return err
 }
 
 // finish makes the file durable. It returns nil if no row was appended.

@@ -27,7 +27,7 @@ const (
 	mergeBytesMin, mergeBytesMax = 4 << 20, 384 << 20
 	likelyInflation              = 64
 	// stepBytes is how much is read between two chances to stop or to rest.
-	stepBytes = 1 << 20
+	stepBytes = 8 << 20
 )
 
 // merger writes the merges of one plan.
@@ -49,6 +49,8 @@ type merging struct {
 	// full is the finished files. There are several only if a footer would outgrow the memory.
 	full     []delta.File
 	readRows int64
+	// began is when the work since the last pause did.
+	began time.Time
 }
 
 // unreadableError is a file that cannot be read exactly, as opposed to a store that fails.
@@ -162,7 +164,7 @@ func (r *watchedReader) ReadAt(p []byte, offset int64) (int, error) {
 
 func (g *merging) read(ctx context.Context, file delta.LiveFile, data []byte) error {
 	if data != nil {
-		return g.copyRows(ctx, file, bytes.NewReader(data), int64(len(data)))
+		return g.take(ctx, file, bytes.NewReader(data), int64(len(data)))
 	}
 	object, err := g.store.Open(ctx, g.dir+"/"+file.Path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -172,25 +174,31 @@ func (g *merging) read(ctx context.Context, file delta.LiveFile, data []byte) er
 	}
 	defer func() { _ = object.Close() }()
 	watched := &watchedReader{Reader: object}
-	if err = g.copyRows(ctx, file, watched, object.Size()); watched.err != nil {
+	if err = g.take(ctx, file, watched, object.Size()); watched.err != nil {
 		return watched.err
 	}
 	return err
 }
 
-func (g *merging) copyRows(ctx context.Context, file delta.LiveFile, content io.ReaderAt, sizeBytes int64) error {
-	began := time.Now()
+// take adds a file's rows to the merge: as they are stored if it can, and otherwise through the buffer.
+func (g *merging) take(ctx context.Context, file delta.LiveFile, content io.ReaderAt, sizeBytes int64) error {
+	g.began = time.Now()
+	if original := parquet.OpenOriginal(content, sizeBytes, g.schema, g.layout); original != nil {
+		if err := g.count(file, sizeBytes, original.Rows()); err != nil {
+			return err
+		}
+		return g.copyWhole(ctx, original)
+	}
 	reader, err := partition.NewReader(content, sizeBytes, g.buffer, g.layout, file.PartitionValues)
 	if err != nil {
 		return unreadableError{error: err}
 	}
 	defer reader.Close()
-	if sizeBytes != file.Size || file.Rows >= 0 && reader.Rows() != file.Rows {
-		return unreadableError{error: fmt.Errorf("it has %d bytes and %d rows, but the table's log says %d and %d", sizeBytes, reader.Rows(), file.Size, file.Rows)}
+	if err := g.count(file, sizeBytes, reader.Rows()); err != nil {
+		return err
 	}
-	g.readRows += reader.Rows()
 	for {
-		if err := reader.Read(int(min(stepBytes, g.heldBytes/16))); errors.Is(err, io.EOF) {
+		if err := reader.Read(int(min(stepBytes, g.heldBytes/8))); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return unreadableError{err, true}
@@ -200,26 +208,63 @@ func (g *merging) copyRows(ctx context.Context, file delta.LiveFile, content io.
 				return err
 			}
 		}
-		if err := g.ease(ctx, time.Since(began)); err != nil {
+		if err := g.pause(ctx); err != nil {
 			return err
 		}
-		began = time.Now()
 	}
+}
+
+// count notes a file's rows, if it is the file that the log describes.
+func (g *merging) count(file delta.LiveFile, sizeBytes, rows int64) error {
+	if sizeBytes != file.Size || file.Rows >= 0 && rows != file.Rows {
+		return unreadableError{error: fmt.Errorf("it has %d bytes and %d rows, but the table's log says %d and %d", sizeBytes, rows, file.Size, file.Rows)}
+	}
+	g.readRows += rows
+	return nil
+}
+
+func (g *merging) pause(ctx context.Context) error {
+	err := g.ease(ctx, time.Since(g.began))
+	g.began = time.Now()
+	return err
+}
+
+func (g *merging) copyWhole(ctx context.Context, original *parquet.Original) error {
+	// The rows before it go first.
+	if err := g.flush(ctx, false); err != nil {
+		return err
+	}
+	if err := g.nameFile(); err != nil {
+		return err
+	}
+	err := g.out.copy(ctx, original, func() error { return g.pause(ctx) })
+	if errors.Is(err, parquet.ErrDamaged) {
+		return unreadableError{err, true}
+	}
+	return err
+}
+
+// nameFile prepares the next file, unless one is being written.
+func (g *merging) nameFile() error {
+	if g.out.object != nil {
+		return nil
+	}
+	scheme, err := partition.NewScheme(g.schema, g.layout)
+	if err != nil {
+		return err
+	}
+	key, err := scheme.Key(g.out.values)
+	if err == nil {
+		g.out.path, g.out.columnChunks = scheme.Folder(key)+dataFileName(), 0
+	}
+	return err
 }
 
 // flush writes the buffer as a row group.
 func (g *merging) flush(ctx context.Context, last bool) error {
 	if g.buffer.Rows > 0 {
-		if g.out.object == nil {
-			scheme, err := partition.NewScheme(g.schema, g.layout)
-			if err != nil {
-				return err
-			}
-			key, err := scheme.Key(g.out.values)
-			if err != nil {
-				return err
-			}
-			g.out.path, g.out.columnChunks = scheme.Folder(key)+dataFileName(), 0
+		if err := g.nameFile(); err != nil {
+			return err
 		}
 		group, err := g.encoder.Encode(g.buffer)
 		if err == nil {

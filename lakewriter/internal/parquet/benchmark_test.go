@@ -3,6 +3,7 @@ package parquet
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"io"
 	"maps"
 	"slices"
@@ -152,6 +153,38 @@ func BenchmarkWorkloads(b *testing.B) {
 			b.Run("lakeward", func(b *testing.B) { benchmarkLakeward(b, buffer) })
 			b.Run("parquet-go", func(b *testing.B) { benchmarkParquetGo(b, buffer) })
 		})
+	}
+}
+
+// BenchmarkMerge has the two ways in which compaction takes a file.
+func BenchmarkMerge(b *testing.B) {
+	for _, w := range []bench.Workload{bench.Event, bench.Wide} {
+		buffer := workloadBuffer(b, w, 2400<<10)
+		schema := buffer.Root.Type
+		data, into := sealedFile(b, schema, buffer, buffer, buffer, buffer), columns.New(schema)
+		run := func(name string, take func() error) {
+			b.Run(w.Name+"/"+name, func(b *testing.B) {
+				for b.Loop() {
+					if err := take(); err != nil && !errors.Is(err, io.EOF) {
+						b.Fatal(err)
+					}
+				}
+				b.ReportMetric(float64(b.Elapsed())/float64(b.N*4*buffer.Rows), "ns/row")
+			})
+		}
+		run("copy", func() error {
+			return NewFile(io.Discard, schema, delta.Layout{}).Copy(originalOf(data, schema), noPause)
+		})
+		for name, stepBytes := range map[string]int{"columns": 8 << 20, "rows": 256 << 10} {
+			run(name, func() error {
+				into.Reset()
+				r, err := NewReader(bytes.NewReader(data), int64(len(data)), into, delta.Layout{})
+				for err == nil {
+					err = r.Read(stepBytes)
+				}
+				return err
+			})
+		}
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
 	"lakeward/internal/delta"
@@ -40,6 +39,8 @@ type File struct {
 	boundBytes []byte
 	// totals has an element for each of the file's columns.
 	totals []total
+	// fairRows is the constant, but for tests.
+	fairRows int64
 }
 
 type total struct {
@@ -56,7 +57,7 @@ type Summary struct {
 
 // NewFile starts a file. It writes each row group in one call and never closes w.
 func NewFile(w io.Writer, schema *delta.Type, layout delta.Layout) *File {
-	f := &File{w: w, root: columns.New(schema).Root}
+	f := &File{w: w, root: columns.New(schema).Root, fairRows: fairRows}
 	if f.err = checkSchema(f.root); f.err == nil {
 		f.fileSchema, f.err = newFileSchema(f.root, layout)
 	}
@@ -70,19 +71,24 @@ func (f *File) Append(g *RowGroup) error {
 		panic("parquet: a row group was appended twice")
 	}
 	defer g.recycle()
-	switch {
-	case f.err != nil:
-	case !sameLayout(g.schema, f.root.Type):
-		f.err = errors.New("a row group's schema differs from its Parquet file's; start a new file when the schema changes")
-	case g.rows == 0:
-	case len(f.rowGroups) == MaxRowGroups:
-		f.err = fmt.Errorf("a Parquet file cannot hold more than %d row groups; start a new file sooner", MaxRowGroups)
-	default:
+	if f.admits(g.schema, min(g.rows, 1)) && g.rows > 0 {
 		f.begin()
 		f.describe(g)
 		f.write(g.data)
 	}
 	return f.err
+}
+
+// admits sets f.err unless so many more row groups of that schema may follow.
+func (f *File) admits(schema *delta.Type, groups int) bool {
+	switch {
+	case f.err != nil:
+	case !sameLayout(schema, f.root.Type):
+		f.err = errors.New("a row group's schema differs from its Parquet file's; start a new file when the schema changes")
+	case len(f.rowGroups)+groups > MaxRowGroups:
+		f.err = fmt.Errorf("a Parquet file cannot hold more than %d row groups; start a new file sooner", MaxRowGroups)
+	}
+	return f.err == nil
 }
 
 // describe records g, which is about to be written, for the footer and the summary.
@@ -144,7 +150,7 @@ func (f *File) Close() (Summary, error) {
 	if f.err != nil {
 		return Summary{}, f.err
 	}
-	footer, err := thrift.Marshal(new(thrift.CompactProtocol), &format.FileMetaData{
+	footer, err := f.marshalFooter(&format.FileMetaData{
 		Version:   1,
 		Schema:    f.elements,
 		NumRows:   f.rows,

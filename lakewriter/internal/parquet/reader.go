@@ -25,6 +25,10 @@ type Reader struct {
 	// groups are the row groups not yet begun, and left the rows of the current one.
 	groups []library.RowGroup
 	left   int64
+	chunks []library.ColumnChunk
+	// begun says that the current row group has been tried as a whole.
+	begun bool
+	mark  columns.Mark
 }
 
 // NewReader reads the file's footer. The caller must call Close.
@@ -80,7 +84,9 @@ func (r *Reader) match(n *columns.Node, stored *library.Column, levels []int) er
 	if add == nil || stored.MaxRepetitionLevel() != int(n.Rep) {
 		return mismatch(n, stored)
 	}
-	r.sources = append(r.sources, &source{stored: stored, leaves: n.Leaves, levels: levels, repMax: int(n.Rep), add: add})
+	r.sources = append(r.sources, &source{
+		stored: stored, leaves: n.Leaves, levels: levels, repMax: int(n.Rep), add: add, asItIs: storesAsItIs(n.Leaves[0], stored, levels),
+	})
 	return nil
 }
 
@@ -147,11 +153,11 @@ func mismatch(n *columns.Node, stored *library.Column) error {
 	return fmt.Errorf("column %q: reading %s from %s is not supported", strings.Join(stored.Path(), "."), n.Type, stored.Type())
 }
 
-// Read adds rows to the buffer until they take about sizeBytes, and at least one.
-// It returns io.EOF, and adds none, once the file has no more.
+// Read adds rows to the buffer until they take about sizeBytes, and at least one. It is much
+// quicker on row groups that fit in that. It returns io.EOF, and adds none, once the file has no more.
 func (r *Reader) Read(sizeBytes int) (err error) {
 	defer reportPanic(&err)
-	for before := r.buffer.Rows; sizeBytes > 0 || r.buffer.Rows == before; {
+	for before, limitBytes := r.buffer.Rows, sizeBytes; sizeBytes > 0 || r.buffer.Rows == before; {
 		if r.left == 0 {
 			if err := r.nextGroup(); errors.Is(err, io.EOF) && r.buffer.Rows > before {
 				return nil
@@ -160,6 +166,18 @@ func (r *Reader) Read(sizeBytes int) (err error) {
 			}
 			continue
 		}
+		if !r.begun && r.leastBytes() <= int64(limitBytes) {
+			// The next call has room for all of it.
+			if r.buffer.Rows > before {
+				return nil
+			}
+			taken, err := r.readWhole(limitBytes)
+			if r.begun, sizeBytes = true, sizeBytes-taken; err != nil {
+				return err
+			}
+			continue
+		}
+		r.begun = true
 		for _, s := range r.sources {
 			taken, err := s.readRow()
 			if err != nil {
@@ -186,13 +204,17 @@ func (r *Reader) nextGroup() error {
 		return io.EOF
 	}
 	group := r.groups[0]
-	if r.groups, r.left = r.groups[1:], group.NumRows(); r.left > 0 {
-		chunks := group.ColumnChunks()
-		for _, s := range r.sources {
-			s.open(chunks)
-		}
+	if r.groups, r.left, r.begun = r.groups[1:], group.NumRows(), false; r.left > 0 {
+		r.chunks = group.ColumnChunks()
+		r.openChunks()
 	}
 	return nil
+}
+
+func (r *Reader) openChunks() {
+	for _, s := range r.sources {
+		s.open(r.chunks)
+	}
 }
 
 // Close releases the pages. It does not close the file.

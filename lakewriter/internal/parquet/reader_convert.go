@@ -95,6 +95,16 @@ func integer(v library.Value) int64 {
 	return v.Int64()
 }
 
+func isMicroseconds(stored library.Type) bool {
+	if logical := stored.LogicalType(); logical != nil {
+		if annotation, ok := logical.Value.(*format.TimestampType); ok {
+			_, ok = annotation.Unit.Value.(*format.MicroSeconds)
+			return ok
+		}
+	}
+	return false
+}
+
 func microseconds(kind library.Kind, logical format.LogicalTypeValue) func(library.Value) (int64, bool) {
 	const julianEpochDay = 2440588
 	if kind == library.Int96 {

@@ -20,6 +20,8 @@ type source struct {
 	levels []int
 	repMax int
 	add    addFunc
+	// asItIs says that whole pages can go into the leaf, without add.
+	asItIs bool
 	// beside is a variant's metadata. It moves on a slot at a time with the values, and keeps that slot in last.
 	beside *source
 	last   library.Value
@@ -103,12 +105,12 @@ func (s *source) readRow() (sizeBytes int, err error) {
 			if !s.add(v, uint8(rep)) {
 				return 0, fmt.Errorf("it has a value that %s cannot hold exactly", leaf.Type)
 			}
-			sizeBytes += 10 + len(leaf.Data) - before
+			sizeBytes += slotBytes + valueBytes + len(leaf.Data) - before
 		default:
 			for _, l := range s.leaves {
 				l.Slot(uint8(def), uint8(rep))
 			}
-			sizeBytes += 2 * len(s.leaves)
+			sizeBytes += slotBytes * len(s.leaves)
 		}
 	}
 }
