@@ -65,7 +65,7 @@ func (s *sitting) settle() {
 	const (
 		window   = 150 * time.Millisecond
 		idleTick = 0.015
-		patience = 10 * time.Second
+		patience = 6 * time.Second
 	)
 	if s.sample {
 		return

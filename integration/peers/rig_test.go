@@ -40,6 +40,8 @@ type rig struct {
 	broker  *jvm.Broker
 	driver  *sparkDriver
 	outside *outsider
+	// brokerWarm is set once Kafka has had small batches flat out.
+	brokerWarm bool
 }
 
 func newRig(owner testing.TB, p plan) *rig {

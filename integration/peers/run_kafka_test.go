@@ -34,19 +34,25 @@ func (s *sitting) onKafka(name string, j job) contender {
 	}}
 }
 
-// warmKafka repeats a load until the broker has little left to compile. That takes
-// a great many requests, which it serves soonest without syncs.
-func (s *sitting) warmKafka(j job) {
+// warmBroker has Kafka serve the great many requests that its compilers wait for.
+// A few large batches would leave it cold.
+func (s *sitting) warmBroker() {
+	if s.brokerWarm || s.sample {
+		return
+	}
+	j := s.newJob(events).of(s.count(5_000_000))
+	j.Connections, j.BatchBytes, j.Duration = fewProducers, smallBatchBytes, s.duration(4)
+	s.warmUntilCompiled(s.onKafka(kafkaUnsynced, j), 10)
+	s.brokerWarm = true
+}
+
+func (s *sitting) warmUntilCompiled(c contender, turnsMax int) {
 	const warmShare = 0.1
-	repeat := func(c contender, turnsMax int) {
-		for turn := 0; turn < turnsMax && !s.sample; turn++ {
-			if r := s.turn(c, "warming up"); r.CompilerCPUSeconds < warmShare*r.CPUSeconds {
-				return
-			}
+	for turn := 0; turn < turnsMax && !s.sample; turn++ {
+		if r := s.turn(c, "warming up"); r.CompilerCPUSeconds < warmShare*r.CPUSeconds {
+			return
 		}
 	}
-	repeat(s.onKafka(kafkaUnsynced, j), 10)
-	repeat(s.onKafka(kafkaSynced, j), 3)
 }
 
 // deleteKafkaTopic waits until the files are gone, which would otherwise happen during the next run.

@@ -23,6 +23,7 @@ var events = bench.Data{Workload: bench.Event, Format: bench.JSON}
 // measureAcknowledgement gives Kafka a partition for each connection, since it syncs
 // one batch of a partition at a time and takes one request of a connection at a time.
 func measureAcknowledgement(s *sitting) {
+	s.warmBroker()
 	j := s.newJob(events)
 	j.Connections, j.Partitions = fewProducers, fewProducers
 	beside := func(j job, others ...contender) []contender {
@@ -40,7 +41,7 @@ func measureAcknowledgement(s *sitting) {
 		contenders := beside(flatOut, s.onLakeward(lakeward, flatOut, tuning{}))
 		if batch.name == smallBatchCase {
 			s.warm(contenders[0])
-			s.warmKafka(flatOut)
+			s.warmUntilCompiled(contenders[1], 3)
 		}
 		s.contest(batch.name, append([]contender{s.onPausedLakeward(flatOut)}, contenders...)...)
 	}
@@ -51,6 +52,7 @@ func measureAcknowledgement(s *sitting) {
 }
 
 func measureProducers(s *sitting) {
+	s.warmBroker()
 	few := s.newJob(events).of(s.count(8_000_000))
 	few.Connections, few.BatchBytes = fewProducers, smallBatchBytes
 	many := few
@@ -63,6 +65,7 @@ func measureProducers(s *sitting) {
 	single.Connections, single.Partitions, single.BatchBytes, single.InFlight, single.Duration = 256, 64, 1, 1, s.duration(4)
 	contenders := []contender{s.onLakeward(lakeward, single, tuning{}), s.onKafka(kafkaSynced, single), s.onKafka(kafkaUnsynced, single)}
 	s.warm(contenders[0])
-	s.warmKafka(single)
+	s.warmUntilCompiled(contenders[2], 3)
+	s.warmUntilCompiled(contenders[1], 2)
 	s.contest(oneRecordCase, contenders...)
 }

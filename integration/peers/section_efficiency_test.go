@@ -20,6 +20,7 @@ var workloads = []lengths{
 
 // measureSustained has Lakeward's long runs, beside every peer that they are compared with.
 func measureSustained(s *sitting) {
+	s.warmBroker()
 	for _, w := range some(s, workloads, 0) {
 		j := s.newJob(bench.Data{Workload: w.workload, Format: bench.JSON})
 		// At the default of 100 commits, a run would need 100 s to hold a checkpoint.
@@ -35,6 +36,7 @@ func measureSustained(s *sitting) {
 
 // measureFormats has the cases of format and compression that measureSustained leaves.
 func measureFormats(s *sitting) {
+	s.warmBroker()
 	for _, w := range some(s, workloads, 1) {
 		for i, format := range []bench.Format{bench.JSON, bench.Protobuf, bench.Avro} {
 			j := s.newJob(bench.Data{Workload: w.workload, Format: format})

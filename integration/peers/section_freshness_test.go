@@ -8,6 +8,7 @@ import (
 
 // measureFreshness has Lakeward commit every 100 ms, and Spark as often as it can.
 func measureFreshness(s *sitting) {
+	s.warmBroker()
 	event, small := s.newJob(events), s.newJob(bench.Data{Workload: bench.Small, Format: bench.JSON})
 	s.taken.AsyncRefusal = s.asyncRefusal(event)
 	type offer struct {
