@@ -74,6 +74,9 @@ func (r *Reader) Next(record *Record) bool {
 		}
 		return false
 	}
+	if r.nextPlain(record) {
+		return true
+	}
 	outer := cursor{rest: r.rest}
 	c := cursor{rest: outer.bytes()}
 	if len(c.rest) == 0 {
@@ -99,6 +102,43 @@ func (r *Reader) Next(record *Record) bool {
 		return r.malformed()
 	}
 	r.rest = outer.rest
+	r.read++
+	return true
+}
+
+// nextPlain reads the next record by whole words if it is well-formed, has no headers and
+// is not near the end. It refuses nothing.
+func (r *Reader) nextPlain(record *Record) bool {
+	const wordBytes = 8 // No varint is looked for further than this beyond the record.
+	data := r.rest
+	last := len(data) - wordBytes
+	if last < 0 {
+		return false
+	}
+	size, at := shortVarint(data, 0)
+	end := at + size>>1
+	if size&1 != 0 || end > last {
+		return false
+	}
+	delta, at := shortVarint(data, at+1) // The attributes are unused.
+	if at >= end {
+		return false
+	}
+	if _, at = shortVarint(data, at); at >= end {
+		return false
+	}
+	var key []byte
+	if size, at = shortVarint(data, at); size&1 == 0 && at+size>>1 < end {
+		key, at = data[at:at+size>>1:at+size>>1], at+size>>1
+	} else if size&1 == 0 || at >= end {
+		return false
+	}
+	if size, at = shortVarint(data, at); size&1 != 0 || at+size>>1 != end-1 || data[end-1] != 0 {
+		return false
+	}
+	record.TimestampMillis = r.firstTimestamp + int64(delta>>1^-(delta&1))
+	record.Key, record.Value, record.HeaderCount, record.headers = key, data[at:end-1:end-1], 0, nil
+	r.rest = data[end:]
 	r.read++
 	return true
 }

@@ -5,6 +5,7 @@ import (
 
 	"lakeward/internal/schemas"
 	parser "lakeward/internal/schemas/avro"
+	"lakeward/lakewriter/internal/columns"
 	"lakeward/lakewriter/internal/typed"
 )
 
@@ -35,6 +36,9 @@ func (m *message) Bind(target *typed.Target) typed.Binding {
 		b.zone = target.Zone
 	}
 	b.plan = planRow(m.root, b.view, b.zone)
+	if b.strip = target.NewStrip(); b.strip != nil {
+		gather(b.plan, b.strip)
+	}
 	return b
 }
 
@@ -43,6 +47,11 @@ type binding struct {
 	view *view
 	plan []step
 	zone *time.Location
+	// row is the current record's in the strips below strip.
+	strip *columns.Strip
+	row   int
+	// padded has a copy of a short record, which lets its last strings be read as blocks too.
+	padded [shortRecordBytes + 1 + columns.BlockBytes]byte
 	reader
 	// scratch takes the text of dropped values, and hashes the keys of a large map.
 	scratch []byte

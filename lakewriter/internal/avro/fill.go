@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"slices"
 	"unicode/utf8"
 
 	"lakeward/lakewriter/internal/columns"
@@ -12,6 +13,12 @@ import (
 )
 
 func (b *binding) Fill(payload []byte) (slots int, ok bool) {
+	if b.strip != nil {
+		b.row = b.strip.Begin()
+	}
+	if payload = slices.Clip(payload); len(payload) <= shortRecordBytes {
+		payload = b.padded[:copy(b.padded[:], payload)]
+	}
 	b.begin(payload)
 	if b.view != nil {
 		b.slots = len(b.view.Leaves)
@@ -28,7 +35,14 @@ const continuation = 0x8080808080808080
 // The commonest values are read here, without a call.
 func (b *binding) run(steps []step, i int, rep uint8) int {
 	data := b.data
-	for n := range steps {
+	for n := 0; n < len(steps); n++ {
+		if steps[n].quick {
+			if n, i = takeQuick(steps, n, data, i, b.row); i > len(data) {
+				return failed
+			} else if n == len(steps) {
+				break
+			}
+		}
 		st := &steps[n]
 		if st.optional {
 			if uint(i) >= uint(len(data)) {
@@ -49,10 +63,7 @@ func (b *binding) run(steps []step, i int, rep uint8) int {
 			if word := firstWord(rest); word&continuation != continuation {
 				// A varint of up to eight bytes, without a branch on its length.
 				size := bits.TrailingZeros64(^word&continuation) + 1
-				word &= math.MaxUint64 >> ((64 - size) & 63)
-				word = word&0x007f007f007f007f | word&0x7f007f007f007f00>>1
-				word = word&0x00003fff00003fff | word&0x3fff00003fff0000>>2
-				v, i = unzigzag(word&0x0fffffff|word&0x0fffffff00000000>>4), i+size>>3
+				v, i = unzigzag(squeeze(word&(math.MaxUint64>>((64-size)&63)))), i+size>>3
 			} else if v, i = b.long(i); i == failed {
 				return failed
 			}
@@ -61,6 +72,12 @@ func (b *binding) run(steps []step, i int, rep uint8) int {
 			}
 			leaf.AddInt(v*st.factor, rep)
 		case opString:
+			if block, size := shortText(data, i); size >= 0 && i+size < len(data) && leaf.HasRoom() && block.IsASCII(size) {
+				leaf.AppendBlock(block, size)
+				leaf.EndBytes(rep)
+				i += 1 + size
+				break
+			}
 			var text []byte
 			if len(rest) > 0 && rest[0]&0x81 == 0 && int(rest[0]>>1) < len(rest) {
 				text = rest[1 : 1+rest[0]>>1]
@@ -99,6 +116,9 @@ func (b *binding) run(steps []step, i int, rep uint8) int {
 		}
 		if i == failed {
 			return failed
+		}
+		if st.strip != nil {
+			st.strip.Take(b.row)
 		}
 	}
 	return i

@@ -49,7 +49,11 @@ type step struct {
 	present  byte
 	// depth counts the objects and arrays around the value.
 	depth uint8
+	// quick says that takeQuick can take it.
+	quick bool
 	leaf  *columns.Leaf
+	// strip is set for a leaf or a group outside all lists and unions. column then lacks the leaves that strips fill.
+	strip *columns.Strip
 	// An integer is stored times factor, if it is from least to most.
 	least, most, factor int64
 

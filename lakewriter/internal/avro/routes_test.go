@@ -50,7 +50,6 @@ func (e *evolving) commit(keySchema string, key []byte, valueSchema string, valu
 	e.schema = seen.Evolve(e.schema)
 	d = decode.New(e.schema, options)
 	d.Add(r, 0)
-	d.EndBatch(&decode.Batch{})
 	return stored(d) + d.Verdict()
 }
 

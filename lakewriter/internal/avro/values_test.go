@@ -51,6 +51,7 @@ func encode(parts ...any) []byte {
 // stored shows the values of a row, and what was rescued.
 func stored(d *decode.Decoder) string {
 	var shown []string
+	d.EndBatch(&decode.Batch{})
 	for _, l := range d.Rows.Root.Leaves {
 		switch {
 		case l.Path[0] == "_meta", len(l.Ints)+len(l.Floats)+len(l.Ends) == 0:

@@ -21,6 +21,9 @@ type Node struct {
 	Children []*Node
 	// Leaves are the leaves at or below the node, depth first.
 	Leaves []*Leaf
+
+	// buffer is set for a root.
+	buffer *Buffer
 }
 
 // Absent adds a slot without a value, defined up to def, to all the node's leaves.
@@ -34,11 +37,17 @@ func (n *Node) Absent(def, rep uint8) {
 type Buffer struct {
 	Root *Node
 	Rows int
+
+	// strip, if set, has the rows after the first settled ones.
+	strip   *Strip
+	settled int
 }
 
 // New returns an empty buffer for a table's schema.
 func New(schema *delta.Type) *Buffer {
-	return &Buffer{Root: newNode("", schema, false, 0, 0, nil)}
+	b := &Buffer{Root: newNode("", schema, false, 0, 0, nil)}
+	b.Root.buffer = b
+	return b
 }
 
 func newNode(name string, t *delta.Type, nullable bool, def, rep uint8, path []string) *Node {
@@ -71,6 +80,7 @@ func newNode(name string, t *delta.Type, nullable bool, def, rep uint8, path []s
 
 // DropPartialRow removes whatever was added after the last counted row.
 func (b *Buffer) DropPartialRow() {
+	b.Settle()
 	for _, l := range b.Root.Leaves {
 		l.truncate(b.Rows)
 	}
@@ -78,6 +88,8 @@ func (b *Buffer) DropPartialRow() {
 
 // Reset empties the buffer and keeps its memory.
 func (b *Buffer) Reset() {
+	b.Rows = b.settled // What strips hold is dropped.
+	b.Settle()
 	b.Rows = 0
 	for _, l := range b.Root.Leaves {
 		l.reset()

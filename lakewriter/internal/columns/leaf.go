@@ -117,6 +117,25 @@ func (l *Leaf) Fill(def uint8, count int) {
 	}
 }
 
+// Pad adds slots at one level, each a row, until the leaf has so many rows. It adds no values.
+func (l *Leaf) Pad(def uint8, rows int) {
+	if l.MaxRep == 0 {
+		l.Fill(def, rows-len(l.Def))
+		return
+	}
+	l.Fill(def, rows-l.rows)
+	l.Rep, l.rows = append(l.Rep, make([]uint8, rows-l.rows)...), rows
+}
+
+// TrimData drops what was appended to Data since the last value.
+func (l *Leaf) TrimData() {
+	end := uint32(0)
+	if len(l.Ends) > 0 {
+		end = l.Ends[len(l.Ends)-1]
+	}
+	l.Data = l.Data[:end]
+}
+
 // Value returns stored value i of a leaf of Bytes.
 func (l *Leaf) Value(i int) []byte {
 	if i == 0 {

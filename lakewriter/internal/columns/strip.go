@@ -3,7 +3,6 @@ package columns
 import (
 	"encoding/binary"
 	"math"
-	"math/bits"
 	"slices"
 	"unsafe"
 )
@@ -11,18 +10,130 @@ import (
 // StripRows is how many rows a strip holds: one for each bit of a word.
 const StripRows = 64
 
-// Cells are a column's values in a strip of rows: integers, the bits of floats, or the
-// ends of values that are in Data already. The cell of a row without a value is ignored.
-//
-// Adding a row to every leaf writes to two distant places per column, which neither the
-// cache nor the prefetcher can follow. A decoder that gathers a strip first writes each
-// value to a place that it knows beforehand, and pays nothing for a null.
+// Cells are integers, the bits of floats, or the ends of values that are in Data already.
 type Cells [StripRows]uint64
 
-// Levels are a node's definition levels in a strip, a byte for each row.
-type Levels [StripRows / 8]uint64
+// Strip gathers the next rows of a node outside any list.
+//
+// Adding a row to every leaf writes to two distant places for each column, which neither a
+// cache nor its prefetcher can follow. A decoder that fills strips writes each value to a
+// place that it knows beforehand, and does nothing for a null. The buffer then adds the
+// rows a column at a time.
+type Strip struct {
+	// Present has a bit for each row with a value. The other rows' cells are ignored.
+	// Seen is the decoder's own, and is cleared along with it.
+	Seen, Present uint64
 
-const lowBits = 0x0101010101010101
+	// leaf is set if the cells go to it.
+	leaf  *Leaf
+	node  *Node
+	inner []*Strip
+	// buffer is set for a root.
+	buffer *Buffer
+	Cells  Cells
+}
+
+// NewStrip returns the strip of a buffer's root, or nil if the node is not one.
+func NewStrip(root *Node) *Strip {
+	if root.buffer == nil {
+		return nil
+	}
+	return &Strip{node: root, buffer: root.buffer}
+}
+
+// Hold makes inner the strip of a node below s. Any struct between the two is present
+// wherever s is. A list's or a map's strip has only its bits.
+func (s *Strip) Hold(inner *Strip, n *Node) *Strip {
+	if inner.node = n; n.Children == nil && len(n.Leaves) > 0 {
+		inner.leaf = n.Leaves[0]
+	}
+	s.inner = append(s.inner, inner)
+	return inner
+}
+
+// Rest returns a copy of a node without the leaves that strips at or below s fill.
+func (s *Strip) Rest(n *Node) *Node {
+	filled := map[*Leaf]bool{}
+	for all := []*Strip{s}; len(all) > 0; all = append(all[1:], all[0].inner...) {
+		filled[all[0].leaf] = true
+	}
+	rest := *n
+	rest.Leaves = slices.DeleteFunc(slices.Clone(n.Leaves), func(l *Leaf) bool { return filled[l] })
+	return &rest
+}
+
+// Following returns the next of the strips that were made as one slice, which there must be.
+//
+// Many virtual machines forbid a read to overtake a write whose address is not known yet.
+// A loop that finds each strip by a pointer waits for that before it reads on.
+func (s *Strip) Following() *Strip { return (*Strip)(unsafe.Add(unsafe.Pointer(s), unsafe.Sizeof(*s))) }
+
+// Set gives a row its value.
+func (s *Strip) Set(row int, cell uint64) {
+	s.Cells[row&(StripRows-1)] = cell
+	s.Present |= 1 << (row & (StripRows - 1))
+}
+
+// Take moves the slot that has just been added to the leaf into a row, and says whether it has a value.
+// A node that is not a leaf is only marked as present.
+func (s *Strip) Take(row int) bool {
+	if s.leaf == nil {
+		s.Present |= 1 << row
+		return true
+	}
+	cell, present := s.leaf.takeLast()
+	if present {
+		s.Set(row, cell)
+	}
+	return present
+}
+
+// Begin returns the place of the buffer's next row in the strips below this root. Until the buffer
+// is settled their leaves lack the rows before it, and nothing else may add to them.
+func (s *Strip) Begin() (row int) {
+	b := s.buffer
+	if b.strip != s || b.Rows-b.settled == StripRows {
+		b.Settle()
+		b.strip, b.settled = s, b.Rows
+	}
+	return b.Rows - b.settled
+}
+
+// Settle adds the counted rows that strips hold to their leaves. Of a row that is
+// not counted it leaves what DropPartialRow removes.
+func (b *Buffer) Settle() {
+	if b.strip != nil {
+		b.strip.Present = math.MaxUint64
+		b.strip.settle(b.settled, b.Rows-b.settled, levels{})
+		b.strip = nil
+	}
+}
+
+func (s *Strip) settle(before, rows int, own levels) {
+	counted := uint64(math.MaxUint64) >> (StripRows - rows)
+	for _, inner := range s.inner {
+		above, step := &own, inner.node.Def-s.node.Def
+		if step > 1 {
+			between := own.raised(s.Present, step-1)
+			above, step = &between, 1
+		}
+		if l := inner.leaf; l != nil {
+			if len(l.Def) > before {
+				l.takeLast() // The decoder gave up before Take.
+			}
+			if rows > 0 {
+				l.addLevels(above, inner.Present, step, rows)
+				l.addCells(&inner.Cells, inner.Present&counted)
+			}
+		} else if inner.inner != nil {
+			inner.settle(before, rows, above.raised(inner.Present, step))
+		}
+		inner.Seen, inner.Present = 0, 0
+	}
+}
+
+// levels are a node's definition levels in a strip, a byte for each row.
+type levels [StripRows / 8]uint64
 
 // spread has each bit of a byte in a byte of its own.
 var spread = func() (words [256]uint64) {
@@ -34,102 +145,18 @@ var spread = func() (words [256]uint64) {
 	return words
 }()
 
-// Below returns the levels of a child, which is step above its parent in the rows that have it.
-func (v *Levels) Below(present uint64, step uint8) (below Levels) {
-	for i := range below {
-		below[i] = v[i] + spread[byte(present>>(8*i))]*uint64(step)
+func (v *levels) raised(rows uint64, step uint8) (raised levels) {
+	for i := range raised {
+		raised[i] = v[i] + spread[byte(rows>>(8*i))]*uint64(step)
 	}
-	return below
+	return raised
 }
 
-// AddStrip adds rows to a leaf outside any list. present has a bit for each row with a
-// value. above are the levels of its parent, which is present at parentDef.
-func (l *Leaf) AddStrip(cells *Cells, present uint64, rows int, above *Levels, parentDef uint8) {
+func (l *Leaf) addLevels(above *levels, present uint64, step uint8, rows int) {
 	def := slices.Grow(l.Def, StripRows)
-	added, step := (*[StripRows]byte)(def[len(def):len(def)+StripRows]), uint64(l.MaxDef-parentDef)
-	for i, rest := uint(0), present; i < uint(rows+7)/8; i, rest = i+1, rest>>8 {
-		binary.LittleEndian.PutUint64(added[8*(i%8):], above[i%8]+spread[byte(rest)]*step)
+	added := (*[StripRows]byte)(def[len(def) : len(def)+StripRows])
+	for i := uint(0); i < uint(rows+7)/8; i, present = i+1, present>>8 {
+		binary.LittleEndian.PutUint64(added[8*(i%8):], above[i%8]+spread[byte(present)]*uint64(step))
 	}
 	l.Def = def[:len(def)+rows]
-	l.addCells(cells, present)
-}
-
-// AddList adds a row to a leaf that is the element of its only list: the first cells, of which there is at least one.
-func (l *Leaf) AddList(cells *Cells, count int) {
-	def, rep := slices.Grow(l.Def, StripRows), slices.Grow(l.Rep, StripRows)
-	addedDef, addedRep := def[len(def):len(def)+StripRows], rep[len(rep):len(rep)+StripRows]
-	for i := 0; i < count; i += 8 {
-		binary.LittleEndian.PutUint64(addedDef[i:], lowBits*uint64(l.MaxDef))
-		binary.LittleEndian.PutUint64(addedRep[i:], lowBits)
-	}
-	addedRep[0] = 0
-	l.Def, l.Rep, l.rows = def[:len(def)+count], rep[:len(rep)+count], l.rows+1
-	l.addCells(cells, 1<<count-1)
-}
-
-func (l *Leaf) addCells(cells *Cells, present uint64) {
-	// unsafe: the cells are viewed as what they hold, which has their size, so that they are copied in one move.
-	switch l.Storage {
-	case Ints:
-		l.Ints = appendPresent(l.Ints, (*[StripRows]int64)(unsafe.Pointer(cells)), present)
-	case Floats:
-		l.Floats = appendPresent(l.Floats, (*[StripRows]float64)(unsafe.Pointer(cells)), present)
-	case Bytes:
-		ends := l.Ends
-		for ; present != 0; present &= present - 1 {
-			ends = append(ends, uint32(cells[bits.TrailingZeros64(present)%StripRows]))
-		}
-		l.Ends = ends
-	}
-}
-
-func appendPresent[T int64 | float64](values []T, cells *[StripRows]T, present uint64) []T {
-	count := bits.OnesCount64(present)
-	if present&(present+1) == 0 {
-		return append(values, cells[:count]...)
-	}
-	values = slices.Grow(values, count)
-	added := values[len(values) : len(values)+count]
-	for i := range added {
-		added[i] = cells[bits.TrailingZeros64(present)%StripRows]
-		present &= present - 1
-	}
-	return values[:len(values)+count]
-}
-
-// TakeLast removes the last slot of a leaf outside any list, and returns its value as a
-// cell, if it has one. The bytes of a value stay in Data.
-func (l *Leaf) TakeLast() (cell uint64, present bool) {
-	last := len(l.Def) - 1
-	def := l.Def[last]
-	switch l.Def = l.Def[:last]; {
-	case def < l.MaxDef:
-		return 0, false
-	case l.Storage == Ints:
-		cell, l.Ints = uint64(l.Ints[len(l.Ints)-1]), l.Ints[:len(l.Ints)-1]
-	case l.Storage == Floats:
-		cell, l.Floats = math.Float64bits(l.Floats[len(l.Floats)-1]), l.Floats[:len(l.Floats)-1]
-	default:
-		cell, l.Ends = uint64(l.Ends[len(l.Ends)-1]), l.Ends[:len(l.Ends)-1]
-	}
-	return cell, true
-}
-
-// TrimData drops what was appended to Data since the last value.
-func (l *Leaf) TrimData() {
-	end := uint32(0)
-	if len(l.Ends) > 0 {
-		end = l.Ends[len(l.Ends)-1]
-	}
-	l.Data = l.Data[:end]
-}
-
-// Pad adds slots at one level, each a row, until the leaf has so many rows. It adds no values.
-func (l *Leaf) Pad(def uint8, rows int) {
-	if l.MaxRep == 0 {
-		l.Fill(def, rows-len(l.Def))
-		return
-	}
-	l.Fill(def, rows-l.rows)
-	l.Rep, l.rows = append(l.Rep, make([]uint8, rows-l.rows)...), rows
 }

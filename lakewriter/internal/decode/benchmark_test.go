@@ -5,18 +5,23 @@ import (
 	"testing"
 
 	"lakeward/internal/bench"
+	"lakeward/internal/config"
 	"lakeward/internal/entry"
+	"lakeward/internal/schemas"
+	"lakeward/lakewriter/internal/avro"
+	"lakeward/lakewriter/internal/protobuf"
+	"lakeward/lakewriter/internal/typed"
 )
 
 // benchmarkBytes of distinct rows are more than a cache holds, or a branch predictor learns.
 const benchmarkBytes = 32 << 20
 
-// entriesOf returns a workload's rows, and the same as entries of about 256 KiB.
-func entriesOf(b *testing.B, workload bench.Workload) (records [][]byte, entries []entry.Entry) {
+// entriesOf returns the rows, and the same as entries of about 256 KiB.
+func entriesOf(b *testing.B, data bench.Data) (records [][]byte, entries []entry.Entry) {
 	var builder entry.Builder
-	for rows, size := workload.New(1), 0; size < benchmarkBytes; builder = (entry.Builder{}) {
+	for rows, size := data.Generator(), 0; size < benchmarkBytes; builder = (entry.Builder{}) {
 		for end := size + 256<<10; size < end; size += len(records[len(records)-1]) {
-			records = append(records, rows(nil))
+			records = append(records, rows(make([]byte, data.Format.HeaderBytes())))
 			builder.Add(1772355600000+int64(len(records)/500), nil, records[len(records)-1])
 		}
 		parsed, err := entry.Parse(builder.Entry(entry.Header{}))
@@ -57,21 +62,51 @@ func benchmarkEntries(b *testing.B, d *Decoder, entries []entry.Entry) {
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*d.Rows.Rows), "ns/row")
 }
 
-func BenchmarkJSON(b *testing.B) {
+func optionsFor(b *testing.B, data bench.Data) Options {
+	texts, err := data.Schemas(b.Context())
+	if err != nil {
+		b.Fatal(err)
+	}
+	var schema typed.Schema
+	switch data.Format {
+	case bench.Avro:
+		schema, err = avro.Compile(&schemas.Source{Kind: schemas.Avro, Text: texts.Avro})
+	case bench.Protobuf:
+		schema, err = protobuf.Compile(&schemas.Source{Kind: schemas.Protobuf, Text: texts.Protobuf})
+	}
+	return Options{Format: config.FormatAuto, Evolve: true, Schemas: func(schemas.Ref) (typed.Schema, error) { return schema, err }}
+}
+
+func BenchmarkRows(b *testing.B) {
+	for _, workload := range []bench.Workload{bench.Event, bench.Wide} {
+		run := func(name string, data bench.Data) {
+			b.Run(workload.Name+"/"+name, func(b *testing.B) {
+				records, entries := entriesOf(b, data)
+				table := testTable{options: optionsFor(b, data)}
+				benchmarkEntries(b, table.decode(records[:2000]), entries)
+			})
+		}
+		for _, variant := range bench.Variants {
+			run(string(variant), bench.Data{Workload: workload, Variant: variant})
+		}
+		for _, format := range []bench.Format{bench.Protobuf, bench.Avro} {
+			run(string(format), bench.Data{Workload: workload, Format: format})
+		}
+	}
+}
+
+func BenchmarkEncodingJSON(b *testing.B) {
 	for _, workload := range []bench.Workload{bench.Event, bench.Wide} {
 		b.Run(workload.Name, func(b *testing.B) {
-			records, entries := entriesOf(b, workload)
-			b.Run("columns", func(b *testing.B) { benchmarkEntries(b, evolving().decode(records[:2000]), entries) })
-			b.Run("encoding-json", func(b *testing.B) {
-				b.SetBytes(benchmarkBytes)
-				for b.Loop() {
-					for _, value := range records {
-						if err := json.Unmarshal(value, new(map[string]any)); err != nil {
-							b.Fatal(err)
-						}
+			records, _ := entriesOf(b, bench.Data{Workload: workload})
+			b.SetBytes(benchmarkBytes)
+			for b.Loop() {
+				for _, value := range records {
+					if err := json.Unmarshal(value, new(map[string]any)); err != nil {
+						b.Fatal(err)
 					}
 				}
-			})
+			}
 		})
 	}
 }

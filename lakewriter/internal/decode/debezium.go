@@ -67,7 +67,7 @@ func (d *Decoder) unwrapType(b *binding) {
 // addChange adds the row of the change event at i. Anything else, such as a
 // heartbeat or a change of schema, is an ordinary record.
 func (d *Decoder) addChange(root *node, value []byte, i int) bool {
-	d.settle()
+	d.Rows.Settle()
 	row, ok := d.unwrap(value, i)
 	switch {
 	case !ok && d.binding != nil && d.binding.envelope.columns != nil && wholeJSON(value[i:]) != nil:

@@ -86,8 +86,6 @@ type Decoder struct {
 	bindings       bindings[binding]
 	envelopes      envelopes
 
-	// sheet is the one of the sheets that may have rows which the leaves lack.
-	sheet  *sheet
 	sheets []*sheet
 
 	// seen gathers the values without a column while observing.
@@ -151,7 +149,6 @@ func (d *Decoder) Observe(wanted bool) *infer.Observations {
 
 // Reset empties the buffers.
 func (d *Decoder) Reset() {
-	d.settle()
 	d.Rows.Reset()
 	d.Rejected.Reset()
 	d.RescuedRows, d.weightBytes = 0, 0
@@ -166,7 +163,7 @@ func (d *Decoder) WeightBytes() int { return d.weightBytes }
 
 // HeldBytes is the memory that the decoder keeps across a Reset.
 func (d *Decoder) HeldBytes() int {
-	const nodeBytes, boundBytes = 512, 256
+	const nodeBytes, boundBytes = 512, 1024
 	sheetBytes := 0
 	for _, h := range d.sheets {
 		sheetBytes += h.heldBytes()
@@ -185,7 +182,7 @@ func (d *Decoder) Add(r *entry.Record, offset int64) {
 		d.demands.beginRow(r, &d.batch)
 	}
 	if !d.canKeepTimestamp(r) || !d.addRow(r, offset, true) && !d.addWithoutKey(r, offset) || d.demands != nil && !d.endRow() {
-		d.dropPartialRow()
+		d.Rows.DropPartialRow()
 		d.addRejected(r, offset)
 		return
 	}
@@ -205,9 +202,7 @@ func (d *Decoder) Add(r *entry.Record, offset int64) {
 		d.RescuedRows++
 	}
 	d.weightBytes += d.slots + len(d.rescued)
-	if d.Rows.Rows++; d.sheet != nil {
-		d.sheet.keep()
-	}
+	d.Rows.Rows++
 }
 
 func (d *Decoder) canKeepTimestamp(r *entry.Record) bool {
@@ -227,7 +222,7 @@ func (d *Decoder) BeginBatch(b *Batch) {
 
 // EndBatch completes the rows added since its last call.
 func (d *Decoder) EndBatch(b *Batch) {
-	if d.settle(); d.rescuedLeaf != nil {
+	if d.Rows.Settle(); d.rescuedLeaf != nil {
 		d.rescuedLeaf.Pad(0, d.Rows.Rows)
 	}
 	d.rowMeta.endBatch(b)

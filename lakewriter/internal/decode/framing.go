@@ -53,6 +53,8 @@ type frames struct {
 	byRef   map[schemas.Ref]typed.Schema
 	lastRef schemas.Ref
 	last    typed.Schema
+	// lastID is lastRef's, or negative if that has a GUID.
+	lastID int64
 }
 
 func (f *frames) schema(ref schemas.Ref) (typed.Schema, error) {
@@ -73,7 +75,9 @@ func (f *frames) schema(ref schemas.Ref) (typed.Schema, error) {
 		}
 		f.byRef[ref] = schema
 	}
-	f.lastRef, f.last = ref, schema
+	if f.lastRef, f.last, f.lastID = ref, schema, int64(uint32(ref.ID)); ref.GUID != uuid.Nil {
+		f.lastID = -1
+	}
 	return schema, nil
 }
 
@@ -102,33 +106,49 @@ func (d *Decoder) addFramed(value, header []byte) bool {
 	if header == nil {
 		frame = value
 	}
-	ref, after, ok := readFrame(frame)
-	switch {
-	case !ok && header != nil:
-		d.reject("the header %s holds neither a schema's id nor its GUID", valueSchemaHeader)
-		return false
-	case !ok:
-		d.reject("a zero at byte 0 marks a schema registry's framing, but the value ends before the schema id does")
-		return false
-	}
-	schema, err := d.values.schema(ref)
-	if err != nil {
-		d.reject("%s: %v", ref, err)
-		return false
+	schema, after := d.values.last, frame[min(idFrameBytes, len(frame)):]
+	if !d.values.repeatsID(frame) {
+		if schema, after = d.findSchema(frame, header != nil); schema == nil {
+			return false
+		}
 	}
 	message, used, err := schema.Select(after)
 	if err != nil {
-		d.reject("%s: %v", ref, err)
+		d.reject("%s: %v", d.values.lastRef, err)
 		return false
 	}
 	if header == nil {
 		value = after[used:]
 	}
 	if !d.addTyped(d.valueBinding(message), value) {
-		d.reject("%s: %s", ref, d.reason)
+		d.reject("%s: %s", d.values.lastRef, d.reason)
 		return false
 	}
 	return true
+}
+
+// repeatsID says that a frame has the id that the last one had, as nearly all do.
+func (f *frames) repeatsID(frame []byte) bool {
+	return f.last != nil && len(frame) >= idFrameBytes && frame[0] == idVersion && int64(binary.BigEndian.Uint32(frame[1:])) == f.lastID
+}
+
+// findSchema returns the schema that a frame names and the bytes after its name, or leaves a reason.
+func (d *Decoder) findSchema(frame []byte, inHeader bool) (typed.Schema, []byte) {
+	ref, after, ok := readFrame(frame)
+	switch {
+	case !ok && inHeader:
+		d.reject("the header %s holds neither a schema's id nor its GUID", valueSchemaHeader)
+		return nil, nil
+	case !ok:
+		d.reject("a zero at byte 0 marks a schema registry's framing, but the value ends before the schema id does")
+		return nil, nil
+	}
+	schema, err := d.values.schema(ref)
+	if err != nil {
+		d.reject("%s: %v", ref, err)
+		return nil, nil
+	}
+	return schema, after
 }
 
 // addUnframed adds a value of a topic whose settings give the schema. It may

@@ -30,7 +30,7 @@ func (d *Decoder) begin() {
 
 // restart forgets what has been made of the current record.
 func (d *Decoder) restart() {
-	d.dropPartialRow()
+	d.Rows.DropPartialRow()
 	d.begin()
 }
 

@@ -12,11 +12,8 @@ import (
 	"lakeward/lakewriter/internal/jsonscan"
 )
 
-// sheet reads JSON records into a strip of rows, which flush adds to the leaves a column
-// at a time. readMembers takes the usual members. Any other is lent to the general path,
-// and a record with a fault is read again by that alone, so the sheet judges nothing.
-//
-// Its leaves lack the strip's rows, so it is flushed before anything else fills them.
+// sheet reads JSON records into strips. readMembers takes the usual members. Any other is lent
+// to the general path, and a record with a fault is read again by that alone, so the sheet judges nothing.
 type sheet struct {
 	// fields has the root first, and each field before those inside it.
 	fields []field
@@ -27,12 +24,8 @@ type sheet struct {
 	// leaves counts those that are filled from cells.
 	leaves int
 
-	// rows counts the strip's whole rows. begun says that the next has been written to.
-	rows  int
-	begun bool
-	// lent is a leaf that the general path is adding a slot to, after lentSlots others.
-	lent      *columns.Leaf
-	lentSlots int
+	// row is the current record's in the strips.
+	row int
 	// The next rest records are not tried. penalty grows while records are given up.
 	rest, penalty int
 
@@ -60,10 +53,8 @@ const keyBytesMax = 32
 // field is a node outside any list. Fields name each other by their distance in bytes
 // from the root, as assembly may not write pointers.
 type field struct {
-	// The first cache line has all that a number needs.
+	// The first cache line has all that a number needs, the strip's bits included.
 	key [keyBytesMax]byte
-	// seen and present have a bit for each row that had the key, and a value for it.
-	seen, present uint64
 	// keyBits has a bit for each of the key's bytes.
 	keyBits uint32
 	// next is the field that came after this one the last time.
@@ -75,6 +66,9 @@ type field struct {
 	// shortBytes is the length up to which any number fits. whole is all ones if it may have no point.
 	shortBytes, whole uint8
 
+	// Seen has the rows that had the key.
+	columns.Strip
+
 	// data is where strings are appended.
 	data *[]byte
 	// A struct's table has its fields from their keyHash>>shift on, up to a zero.
@@ -84,19 +78,21 @@ type field struct {
 	// or -1 if the general path has added them.
 	count int32
 
-	node *node
-	// leaf is set if the cells go to it.
-	leaf     *columns.Leaf
-	above    *field
-	children []*field
-	depth    int
-	time     []byte
-	_        [16]byte // An odd number of cache lines spreads the fields over all of a cache's sets.
-
-	cells columns.Cells
+	node           *node
+	above, element *field
+	depth          int
+	time           []byte
+	_              [56]byte // An odd number of cache lines spreads the fields over all of a cache's sets.
 }
 
-const fieldBytes, nextOffset = unsafe.Sizeof(field{}), uint32(unsafe.Offsetof(field{}.next))
+// The layout of a field, as far as the assembler is not told it.
+const (
+	fieldBytes    = unsafe.Sizeof(field{})
+	nextOffset    = uint32(unsafe.Offsetof(field{}.next))
+	seenOffset    = unsafe.Offsetof(field{}.Strip) + unsafe.Offsetof(columns.Strip{}.Seen)
+	presentOffset = unsafe.Offsetof(field{}.Strip) + unsafe.Offsetof(columns.Strip{}.Present)
+	cellsOffset   = unsafe.Offsetof(field{}.Strip) + unsafe.Offsetof(columns.Strip{}.Cells)
+)
 
 const (
 	// shortNumberBytes of digits are always exact in a double.
@@ -150,7 +146,10 @@ func (h *sheet) fieldAt(place uint32) *field { return &h.fields[place/uint32(fie
 
 func (h *sheet) add(n *node, above *field) *field {
 	f := h.push(n)
-	if h.byNode[n] = f; above != nil {
+	if h.byNode[n] = f; above == nil {
+		f.Strip = *columns.NewStrip(n.column)
+	} else {
+		above.Hold(&f.Strip, n.column)
 		f.above, f.parent, f.depth = above, h.place(above), above.depth+1
 		if !n.column.Nullable {
 			h.required = append(h.required, f)
@@ -162,20 +161,21 @@ func (h *sheet) add(n *node, above *field) *field {
 	switch {
 	case opens(n, f.depth):
 		f.op = opStruct
+		var children []*field
 		for _, child := range n.children {
-			f.children = append(f.children, h.add(child, f))
+			children = append(children, h.add(child, f))
 		}
-		h.index(f)
+		h.index(f, children)
 	case n.kind == delta.Timestamp:
-		f.leaf, f.op, f.data, f.time = n.leaf, opString, &f.time, make([]byte, 0, timeBytesMax+stringRoom)
+		f.op, f.data, f.time = opString, &f.time, make([]byte, 0, timeBytesMax+stringRoom)
 		h.times, h.leaves = append(h.times, f), h.leaves+1
 	case n.leaf != nil:
-		f.leaf, h.leaves = n.leaf, h.leaves+1
+		h.leaves++
 		f.chooseOp()
 	default:
 		if h.direct = append(h.direct, f); n.kind == delta.Array {
 			if element := h.push(n.children[0]); element.chooseOp() {
-				f.op, f.children = opList, []*field{element}
+				f.op, f.element = opList, element
 			}
 		}
 	}
@@ -201,19 +201,19 @@ func (f *field) chooseOp() bool {
 
 // index makes a struct's table, and expects its fields in their order. A field that
 // readMembers cannot find is never expected, as its empty key would match any.
-func (h *sheet) index(f *field) {
+func (h *sheet) index(f *field, children []*field) {
 	// A sparse table makes a second probe, which the processor cannot foresee, rare.
-	sizeBits := bits.Len(uint(8 * len(f.children)))
-	table := make([]uint32, 1<<sizeBits+len(f.children))
+	sizeBits := bits.Len(uint(8 * len(children)))
+	table := make([]uint32, 1<<sizeBits+len(children))
 	f.table, f.shift = &table[0], uint32(64-sizeBits)
 	for range 2 { // The first round finds the field that the last is followed by.
-		for _, child := range slices.Backward(f.children) {
+		for _, child := range slices.Backward(children) {
 			if child.next = f.first; child.keyBits != 0 {
 				f.first = h.place(child)
 			}
 		}
 	}
-	for _, child := range f.children {
+	for _, child := range children {
 		if child.keyBits != 0 {
 			from := table[keyHash(child.key)>>f.shift:]
 			from[slices.Index(from, 0)] = h.place(child)

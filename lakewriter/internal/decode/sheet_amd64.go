@@ -21,6 +21,11 @@ var readsMembers = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2
 //go:noescape
 func readMembers(c *progress, from stage, root *field, row int, text, source *byte, ahead int) stage
 
+// prefetch asks the cache for as many bytes as b has, from so far ahead of it. That reads nothing, and cannot fault.
+//
+//go:noescape
+func prefetch(b []byte, ahead int)
+
 const listCellBytes = 8 * columns.StripRows
 
 // numberShape is how to convert the short numbers that have one length, place of the point and sign.

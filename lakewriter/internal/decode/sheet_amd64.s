@@ -79,11 +79,11 @@ key:
 	JNE     find
 
 found:
-	MOVQ       field_seen(FIELD), AX
+	MOVQ       const_seenOffset(FIELD), AX
 	TESTQ      ROW, AX
 	JNE        fault
 	ORQ        ROW, AX
-	MOVQ       AX, field_seen(FIELD)
+	MOVQ       AX, const_seenOffset(FIELD)
 	MOVQ       toAhead-8(SP), AX
 	PREFETCHT0 (AT)(AX*1)
 	MOVQ       AT, AX
@@ -162,12 +162,12 @@ value:
 
 	// AX is the cell and CX the value's end. What follows shows whether that was all of it.
 store:
-	MOVQ  AX, field_cells(FIELD)(CELL*1)
+	MOVQ  AX, const_cellsOffset(FIELD)(CELL*1)
 	TESTQ LIST, LIST
 	JNE   element
 	CMPB  (CX), $0x2c
 	JNE   storeLast
-	ORQ   ROW, field_present(FIELD)
+	ORQ   ROW, const_presentOffset(FIELD)
 	INCQ  VALUES
 	LEAQ  1(CX), AT
 	JMP   key
@@ -177,7 +177,7 @@ storeLast:
 	ORL     $0x20, AX
 	CMPL    AX, $0x65 // an exponent
 	JEQ     lend
-	ORQ     ROW, field_present(FIELD)
+	ORQ     ROW, const_presentOffset(FIELD)
 	INCQ    VALUES
 	MOVQ    CX, AT
 
@@ -413,7 +413,7 @@ notString:
 struct:
 	CMPB AL, $0x7b
 	JNE  lend
-	ORQ  ROW, field_present(FIELD)
+	ORQ  ROW, const_presentOffset(FIELD)
 	MOVQ FIELD, OPEN
 	LEAQ field_first(FIELD), LINK
 	INCQ AT
@@ -457,7 +457,7 @@ closeList:
 	SUBQ   $const_fieldBytes, FIELD
 	SHRL   $3, CELL
 	MOVL   CELL, field_count(FIELD)
-	ORQ    ROW, field_present(FIELD)
+	ORQ    ROW, const_presentOffset(FIELD)
 	MOVQ   row+24(FP), CELL
 	SHLQ   $3, CELL
 	XORL   LIST, LIST
@@ -582,4 +582,17 @@ stop:
 	ORL       AX, progress_high(DX)
 	VZEROUPPER
 	MOVQ      CX, ret+56(FP)
+	RET
+
+// func prefetch(b []byte, ahead int)
+TEXT ·prefetch(SB), NOSPLIT, $0-32
+	MOVQ b_base+0(FP), AX
+	MOVQ b_len+8(FP), CX
+	ADDQ ahead+24(FP), AX
+
+line:
+	PREFETCHT0 (AX)
+	ADDQ       $64, AX
+	SUBQ       $64, CX
+	JGT        line
 	RET

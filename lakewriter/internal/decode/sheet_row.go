@@ -1,7 +1,6 @@
 package decode
 
 import (
-	"math"
 	"unicode/utf8"
 
 	"lakeward/lakewriter/internal/columns"
@@ -17,8 +16,8 @@ const (
 	// maxSheets bounds a decoder's sheets: one for its root, and one for each schema with aliases.
 	maxSheets = 4
 	maxRest   = 256
-	// prefetchBytesMin is how far ahead of a short record the next ones are fetched.
-	prefetchBytesMin = 1024
+	// prefetchBytes is how far beyond a record the next ones are fetched while it is read.
+	prefetchBytes = 1024
 )
 
 // stage is where in a member readMembers starts or has stopped.
@@ -46,45 +45,28 @@ type progress struct {
 	values int
 }
 
-// sheetFor returns the sheet that is to try a record, if any. Every other one is flushed.
-func (d *Decoder) sheetFor(root *node) *sheet {
+// sheetFor returns the sheet that is to try a record, if any.
+func (d *Decoder) sheetFor(root *node, value []byte) *sheet {
 	if !root.triedSheet && d.demands == nil && readsMembers && len(d.sheets) < maxSheets {
 		if root.triedSheet, root.sheet = true, newSheet(root); root.sheet != nil {
 			d.sheets = append(d.sheets, root.sheet)
 		}
 	}
-	h := root.sheet
-	if h != nil && h.rest > 0 {
-		h.rest, h = h.rest-1, nil
-	}
-	if h != d.sheet {
-		d.settle()
-		d.sheet = h
-	}
-	return h
-}
-
-// settle brings all leaves up to the last whole row, and drops what a sheet has of the next.
-func (d *Decoder) settle() {
-	if d.sheet != nil {
-		d.sheet.flush()
-		d.sheet = nil
+	switch h := root.sheet; {
+	// A binding that fills has strips of its own, and taking turns costs more than either gains.
+	case h == nil, len(value) > sheetRecordBytesMax, len(d.rescued) > 0, d.binding != nil && d.binding.fills:
+		return nil
+	case h.rest > 0:
+		h.rest--
+		return nil
+	default:
+		return h
 	}
 }
 
-// dropPartialRow removes whatever was added after the last counted row.
-func (d *Decoder) dropPartialRow() {
-	d.settle()
-	d.Rows.DropPartialRow()
-}
-
-// addBySheet adds the object at i. After false it is as if it had not been called, but that the leaves are settled.
+// addBySheet adds the object at i. After false it is as if it had not been called.
 func (d *Decoder) addBySheet(root *node, value []byte, i int) bool {
-	if len(value) > sheetRecordBytesMax || len(d.rescued) > 0 {
-		d.settle()
-		return false
-	}
-	h := d.sheetFor(root)
+	h := d.sheetFor(root, value)
 	if h == nil {
 		return false
 	}
@@ -94,7 +76,7 @@ func (d *Decoder) addBySheet(root *node, value []byte, i int) bool {
 		return true
 	}
 	h.rest, h.penalty = h.penalty, min(2*h.penalty+1, maxRest)
-	d.dropPartialRow()
+	d.Rows.DropPartialRow()
 	d.slots, d.noted, d.reason = slots, 0, ""
 	d.rescued, d.unknowns, d.unfit = d.rescued[:0], d.unknowns[:0], d.unfit[:0]
 	return false
@@ -105,12 +87,15 @@ func (d *Decoder) readRow(h *sheet, value []byte, i int) bool {
 		h.text = make([]byte, 2*len(value)+textPadding)
 	}
 	*(*[textPadding]byte)(h.text[copy(h.text, value):]) = [textPadding]byte{}
-	h.progress, h.begun = progress{at: i}, true
+	h.progress, h.row = progress{at: i}, h.fields[0].Begin()
+	for _, f := range h.times {
+		f.time, f.count = f.time[:0], 0
+	}
 	// Each struct's visit is this and its place.
 	visits := d.visits + 1
 	d.visits += uint64(len(h.fields)) * uint64(fieldBytes)
 	for from := atValue; ; {
-		switch readMembers(&h.progress, from, &h.fields[0], h.rows, &h.text[0], &value[0], max(len(value), prefetchBytesMin)) {
+		switch readMembers(&h.progress, from, &h.fields[0], h.row, &h.text[0], &value[0], len(value)+prefetchBytes) {
 		case atKey:
 			from = d.lendKey(h, visits)
 		case atValue:
@@ -142,11 +127,11 @@ func (d *Decoder) lendKey(h *sheet, visits uint64) stage {
 		}
 		return afterValue
 	}
-	f, row := h.byNode[n], uint64(1)<<h.rows
-	if f.seen&row != 0 {
+	f, row := h.byNode[n], uint64(1)<<h.row
+	if f.Seen&row != 0 {
 		return atFault
 	}
-	f.seen, f.keyAt = f.seen|row, uint32(keyAt)
+	f.Seen, f.keyAt = f.Seen|row, uint32(keyAt)
 	h.at, h.current = at, h.place(f)
 	h.link = h.current + nextOffset
 	return atValue
@@ -168,49 +153,40 @@ func (d *Decoder) lendValue(h *sheet) stage {
 		f.node.children[0].leaf.TrimData()
 		f.count = -1
 	}
-	if f.leaf != nil {
-		h.lent, h.lentSlots, f.time = f.leaf, len(f.leaf.Def), f.time[:0]
-	}
 	d.setPath(f)
 	if h.at = d.value(f.node, h.at, 0, f.depth); h.at == failed {
 		return atFault
 	}
-	present := true
-	if f.leaf != nil {
-		if f.cells[h.rows], present = f.leaf.TakeLast(); present {
+	if present := f.Take(h.row); f.node.leaf != nil {
+		if d.slots, f.count = slots, -1; present {
 			h.values++
 		}
-		h.lent, d.slots, f.count = nil, slots, -1
-	}
-	if present {
-		f.present |= 1 << h.rows
 	}
 	return afterValue
 }
 
 // completeRow does what is left once all of a record's members are read.
 func (d *Decoder) completeRow(h *sheet) bool {
-	row := uint64(1) << (h.rows % columns.StripRows)
+	row := uint64(1) << (h.row % columns.StripRows)
 	for _, f := range h.required {
-		if f.above.present&^f.present&row != 0 {
+		if f.above.Present&^f.Present&row != 0 {
 			return false
 		}
 	}
 	for _, f := range h.times {
-		if f.present&row != 0 && f.count == 0 {
+		if f.Present&row != 0 && f.count == 0 {
 			micros, ok := values.Timestamp(f.time, d.options.Timezone)
 			if !ok {
 				return false
 			}
-			f.cells[h.rows] = uint64(micros)
+			f.Cells[h.row] = uint64(micros)
 		}
-		f.time, f.count = f.time[:0], 0
 	}
 	for _, f := range h.direct {
 		switch column := f.node.column; {
-		case f.present&row == 0:
+		case f.Present&row == 0:
 			above := f.above
-			for above.present&row == 0 {
+			for above.Present&row == 0 {
 				above = above.above
 			}
 			column.Absent(above.node.column.Def, 0)
@@ -219,46 +195,10 @@ func (d *Decoder) completeRow(h *sheet) bool {
 		case f.count == 0:
 			d.empty(f.node, 0)
 		default:
-			column.Leaves[0].AddList(&f.children[0].cells, int(f.count))
+			column.Leaves[0].AddList(&f.element.Cells, int(f.count))
 			d.slots += int(f.count)
 		}
 	}
 	d.slots += h.leaves - h.values
 	return d.slots <= maxRecordSlots
-}
-
-// keep counts the row that has been read.
-func (h *sheet) keep() {
-	if h.rows, h.begun = h.rows+1, false; h.rows == columns.StripRows {
-		h.flush()
-	}
-}
-
-// flush adds the whole rows to the leaves. Of a row that is not whole it leaves what DropPartialRow removes.
-func (h *sheet) flush() {
-	if h.lent != nil && len(h.lent.Def) > h.lentSlots {
-		h.lent.TakeLast()
-	}
-	if h.begun {
-		for _, f := range h.times {
-			f.time, f.count = f.time[:0], 0
-		}
-	}
-	if h.rows > 0 || h.begun {
-		h.fields[0].flush(h.rows, columns.Levels{})
-	}
-	h.rows, h.begun, h.lent = 0, false, nil
-}
-
-func (f *field) flush(rows int, levels columns.Levels) {
-	whole, def := uint64(math.MaxUint64)>>(columns.StripRows-rows), f.node.column.Def
-	for _, child := range f.children {
-		switch {
-		case child.op == opStruct:
-			child.flush(rows, levels.Below(child.present, child.node.column.Def-def))
-		case child.leaf != nil && rows > 0:
-			child.leaf.AddStrip(&child.cells, child.present&whole, rows, &levels, def)
-		}
-		child.seen, child.present = 0, 0
-	}
 }

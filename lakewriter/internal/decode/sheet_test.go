@@ -66,11 +66,11 @@ func checkSheet(t *testing.T, schema *delta.Type, records ...string) (taken int)
 		if with.Verdict() != without.Verdict() || with.WeightBytes() != without.WeightBytes() {
 			t.Fatalf("%q in a sheet: %q, weight %d; otherwise: %q, weight %d", text, with.Verdict(), with.WeightBytes(), without.Verdict(), without.WeightBytes())
 		}
-		if with.sheet != nil {
-			taken++
-		}
 		if h := with.root.sheet; h != nil {
-			h.rest = 0
+			if h.penalty == 0 && text != "tombstone" && text != "text" {
+				taken++
+			}
+			h.rest, h.penalty = 0, 0
 		}
 	}
 	with.EndBatch(&Batch{})

@@ -59,7 +59,9 @@ func (d *Decoder) valueTarget(b *binding) *typed.Target {
 	case b.wrapped:
 		return b.root.byKey[naming.Value].target()
 	case !b.unwraps:
-		return b.root.target()
+		row := b.root.target()
+		row.Watched = d.demands != nil
+		return row
 	}
 	fields := map[string]*typed.Target{}
 	if b.envelope.columns == nil {

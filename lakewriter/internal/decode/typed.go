@@ -33,7 +33,7 @@ func (d *Decoder) addObject(value []byte, i int) bool {
 func (d *Decoder) addTyped(b *binding, payload []byte) bool {
 	d.binding = b
 	if b.fills {
-		d.settle()
+		prefetch(payload, len(payload)+prefetchBytes)
 		if slots, ok := b.Fill(payload); ok && (d.demands == nil || d.demands.stand()) {
 			d.slots += slots
 			if d.unweighed += weighRecordBytes + len(payload); d.unweighed >= weighEveryBytes {

@@ -85,6 +85,7 @@ func (d *Decoder) addJSON(root *node, value []byte, i int) bool {
 	if d.scan.Data = value; d.addBySheet(root, value, i) {
 		return true
 	}
+	d.Rows.Settle()
 	if i = d.object(root, i, 0, 0); i == failed {
 		return false
 	}
@@ -101,7 +102,7 @@ func (d *Decoder) addTombstone() bool {
 		return false
 	}
 	d.tombstone = true
-	d.settle()
+	d.Rows.Settle()
 	d.visits++
 	return d.leaveOut(d.root, d.visits, 0)
 }
@@ -113,7 +114,7 @@ func (d *Decoder) addOnly(name string, kind delta.Kind, value []byte) bool {
 		d.reject("the value is not read as a JSON object at byte 0, and the table has no %s column %s for it", &delta.Type{Kind: kind}, name)
 		return false
 	}
-	d.settle()
+	d.Rows.Settle()
 	d.visits++
 	n.visit = d.visits
 	n.leaf.AddBytes(value, 0)

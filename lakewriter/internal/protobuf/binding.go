@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"lakeward/internal/delta"
+	"lakeward/lakewriter/internal/columns"
 	"lakeward/lakewriter/internal/typed"
 )
 
@@ -21,6 +22,9 @@ type binding struct {
 	// data is a copy of the record that is being filled, followed by padding.
 	data  []byte
 	slots int
+	// row is the record's in the strips below strip.
+	strip *columns.Strip
+	row   int
 
 	writer  writer
 	scratch []byte
@@ -32,6 +36,9 @@ func (m *message) Bind(target *typed.Target) typed.Binding {
 	b := &binding{root: m}
 	if target != nil {
 		b.plan, b.outlet = planStruct(m, target, 1), structOutlet(m, target)
+	}
+	if b.strip = target.NewStrip(); b.strip != nil && b.plan != nil {
+		b.plan.gather(b.strip)
 	}
 	return b
 }
@@ -56,7 +63,9 @@ func (b *binding) Fill(payload []byte) (slots int, ok bool) {
 		return b.fillLarge(payload)
 	}
 	copy(b.data, payload)
-	b.slots = b.plan.weight
+	if b.slots = b.plan.weight; b.strip != nil {
+		b.row = b.strip.Begin()
+	}
 	ok = b.message(b.plan, 0, size, 0) == size
 	return b.slots, ok
 }

@@ -20,12 +20,9 @@ func (b *binding) message(p *plan, i, end int, rep uint8) int {
 	}
 	p.chosen = 0
 	next := &p.steps[0]
-	if p.sheet != nil {
-		p.sheet.begin()
-	}
 	for i < end {
-		if p.sheet != nil {
-			if i = p.sheet.note(r, i, end); i >= end {
+		if next.quick {
+			if next, i = p.takeQuick(r, next, i, end, b.row); i >= end {
 				break
 			}
 		}
@@ -48,6 +45,12 @@ func (b *binding) message(p *plan, i, end int, rep uint8) int {
 			}
 		}
 
+		if s.strip != nil {
+			if i = b.value(s, start, i, end, rep); i <= end {
+				s.strip.Take(b.row)
+			}
+			continue
+		}
 		l, word := s.leaf, r.word(i)
 		stops := ^word & highBits
 		switch s.op {
@@ -86,9 +89,9 @@ func (b *binding) message(p *plan, i, end int, rep uint8) int {
 				continue
 			}
 		case opEnum:
-			if number := int(word & 0xff); number < min(0x80, len(s.names)) && hasRoom(l) {
+			if number := int(word & 0xff); number < min(0x80, len(s.names)) && l.HasRoom() {
 				i++
-				appendBlock(l, &s.names[number].block, s.names[number].size)
+				l.AppendBlock(&s.names[number].block, s.names[number].size)
 				l.EndBytes(rep)
 				continue
 			}
@@ -101,8 +104,8 @@ func (b *binding) message(p *plan, i, end int, rep uint8) int {
 			l.AddFloat(float64(math.Float32frombits(uint32(word))), rep)
 			continue
 		case opString, opBytes:
-			if size := int(word & 0xff); size <= blockBytes && hasRoom(l) && r.isASCII(i+1, size) {
-				appendBlock(l, r.block(i+1), size)
+			if size := int(word & 0xff); size <= blockBytes && l.HasRoom() && r.block(i+1).IsASCII(size) {
+				l.AppendBlock(r.block(i+1), size)
 				i += 1 + size
 				l.EndBytes(rep)
 				continue
@@ -171,24 +174,25 @@ func (p *plan) find(r record, i int, expected *step) (s, next *step, at int, how
 }
 
 func (p *plan) passOver(from, to int) {
-	for ; from < to; from++ {
-		p.missing[from>>6] |= 1 << (from & 63)
+	for from < to {
+		count := min(to-from, 64-from&63)
+		p.missing[from>>6] |= math.MaxUint64 >> ((64 - count) & 63) << (from & 63)
+		from += count
 	}
 }
 
 // leaveOut fills the columns that a message, which ends at i, had no field for.
 func (b *binding) leaveOut(p *plan, expected *step, i int, rep uint8) int {
-	if p.sheet != nil && !b.fillSheet(p.sheet, i) {
-		return unusual
-	}
 	p.passOver(p.indexOf(expected), p.ordered)
 	for word, missing := range p.missing {
-		for ; missing != 0; missing &= missing - 1 {
+		for missing &^= p.idle[word]; missing != 0; missing &= missing - 1 {
 			switch s := &p.steps[word<<6+bits.TrailingZeros64(missing)]; s.absence {
 			case absentNull:
 				s.column.Absent(s.column.Def-1, rep)
 			case absentEmpty:
 				s.column.Absent(s.column.Def, rep)
+			case absentZeroCell:
+				s.strip.Set(b.row, uint64(len(s.leaf.Data)))
 			case absentZeroInt:
 				s.leaf.AddInt(0, rep)
 			case absentZeroFloat:
@@ -198,6 +202,9 @@ func (b *binding) leaveOut(p *plan, expected *step, i int, rep uint8) int {
 			case absentDefault:
 				if !s.addDefault(rep) {
 					return unusual
+				}
+				if s.strip != nil {
+					s.strip.Take(b.row)
 				}
 			case absentUnusual:
 				return unusual

@@ -1,7 +1,6 @@
 package protobuf
 
 import (
-	"bytes"
 	"encoding/binary"
 	"math/bits"
 	"unsafe"
@@ -15,8 +14,8 @@ import (
 // most 20 bytes, a length is checked before it is used, and a block starts within it.
 // Whoever has read past a message's end gives up when it sees the position.
 const (
-	blockBytes = 32
-	padding    = 64
+	blockBytes = columns.BlockBytes
+	padding    = 32 + blockBytes
 )
 
 // unusual is the position that says to give up. It is past the end of every message.
@@ -31,7 +30,7 @@ func (r record) word(i int) uint64 {
 	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(r.start, i))[:])
 }
 
-func (r record) block(i int) *[blockBytes]byte { return (*[blockBytes]byte)(unsafe.Add(r.start, i)) }
+func (r record) block(i int) *columns.Block { return (*columns.Block)(unsafe.Add(r.start, i)) }
 
 // following returns the step after one that matched a tag, which the last never does.
 func (s *step) following() *step { return (*step)(unsafe.Add(unsafe.Pointer(s), unsafe.Sizeof(*s))) }
@@ -90,36 +89,4 @@ func (r record) longSpan(i int) (from, to int) {
 		return from, unusual
 	}
 	return from, from + int(size)
-}
-
-// leadingHighBits has the high bits of the first n bytes of a block.
-var leadingHighBits = func() (masks [blockBytes + 1][blockBytes / 8]uint64) {
-	for n := range masks {
-		var block [blockBytes]byte
-		copy(block[:], bytes.Repeat([]byte{0x80}, n))
-		for i := range masks[n] {
-			masks[n][i] = binary.NativeEndian.Uint64(block[8*i:])
-		}
-	}
-	return masks
-}()
-
-// isASCII looks at up to a block of bytes.
-func (r record) isASCII(i, size int) bool {
-	words, mask := (*[blockBytes / 8]uint64)(unsafe.Add(r.start, i)), &leadingHighBits[size]
-	return words[0]&mask[0]|words[1]&mask[1]|words[2]&mask[2]|words[3]&mask[3] == 0
-}
-
-// hasRoom says whether appendBlock may be called.
-func hasRoom(l *columns.Leaf) bool { return cap(l.Data)-len(l.Data) >= blockBytes }
-
-// appendBlock appends the start of a block by copying all of it, which needs no call and no branch.
-func appendBlock(l *columns.Leaf, block *[blockBytes]byte, size int) {
-	copyBlock(l.Data, block)
-	l.Data = l.Data[:len(l.Data)+size]
-}
-
-// copyBlock writes after the end of data, where there must be room.
-func copyBlock(data []byte, block *[blockBytes]byte) {
-	*(*[blockBytes]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(data)), len(data))) = *block
 }

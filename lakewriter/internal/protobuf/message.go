@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"lakeward/internal/delta"
+	"lakeward/lakewriter/internal/columns"
 	"lakeward/lakewriter/internal/naming"
 )
 
@@ -73,7 +74,7 @@ type enum struct {
 
 // name is an enum value's, with room to be copied as a block.
 type name struct {
-	block [blockBytes]byte
+	block columns.Block
 	size  int
 }
 

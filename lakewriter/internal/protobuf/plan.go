@@ -28,11 +28,11 @@ type plan struct {
 	// them, up to ordered. Then come one that matches no tag, and the members of oneofs.
 	steps   []step
 	ordered int
-	// sheet, if the message is wide, has the fields that steps has not.
-	sheet *sheet
 	// missing has a bit for each step that the message at hand has passed over or, if it
 	// is in a oneof, not yet met. It starts as unmet.
 	missing, unmet []uint64
+	// idle has a bit for each step whose absence needs nothing done.
+	idle []uint64
 	// chosen has a bit for each oneof that the message at hand has set.
 	chosen uint64
 	// dense and sparse have the index of a number's step, plus one.
@@ -54,7 +54,12 @@ type step struct {
 	op        op
 	tagSize   uint8
 	absence   absence
-	leaf      *columns.Leaf
+	// quick says that takeQuick can take it, and later is then the least tag of a later field.
+	quick bool
+	later uint16
+	leaf  *columns.Leaf
+	// strip is set for a leaf or a struct outside all lists. column then lacks the leaves that strips fill.
+	strip *columns.Strip
 	*detail
 }
 
@@ -85,6 +90,8 @@ const (
 	absentZeroInt
 	absentZeroFloat
 	absentZeroBytes
+	// absentZeroCell is any of the three in a strip. A number's leaf has no Data, so the length of that serves for all.
+	absentZeroCell
 	absentDefault
 	absentNothing
 	absentUnusual
@@ -111,11 +118,7 @@ func planStruct(m *message, target *typed.Target, depth int) *plan {
 			return nil
 		}
 	}
-	sheet, steps := newSheet(steps)
 	p := newPlan(steps)
-	if p.sheet = sheet; sheet != nil {
-		p.weight += sheet.weight
-	}
 	p.def = target.Def
 	for _, column := range target.Children {
 		if filled[column] {
@@ -141,6 +144,7 @@ func newPlan(steps []step) *plan {
 	const never = 1 // a tag that an empty mask cannot give
 	p.steps = slices.Insert(steps, p.ordered, step{tag: never})
 	p.missing, p.unmet = make([]uint64, (len(p.steps)+63)/64), make([]uint64, (len(p.steps)+63)/64)
+	p.idle = make([]uint64, len(p.missing))
 	for i := range p.steps {
 		if i == p.ordered {
 			continue

@@ -21,7 +21,7 @@ type dice struct {
 	extensions *dynamicpb.Types
 	// budget is how many more fields the record may have.
 	budget int
-	// wide asks for enough scalars to make a sheet.
+	// wide asks for long runs of scalars.
 	wide bool
 }
 

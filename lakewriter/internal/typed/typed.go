@@ -57,8 +57,9 @@ type Binding interface {
 	// JSON. Otherwise they are rescued.
 	Open() bool
 	// Fill adds a record to the target: one value or null for each of its Children.
-	// It returns about how many slots that took. After false, the caller drops the
-	// partial row and calls AppendJSON, which is also what finds a record's faults.
+	// Leaves outside lists may lack it until their buffer is settled. It returns about
+	// how many slots that took. After false, the caller drops the partial row and calls
+	// AppendJSON, which is also what finds a record's faults.
 	Fill(payload []byte) (slots int, ok bool)
 	// AppendJSON appends a record as JSON text. The error, which names the fault and
 	// its byte position, is the reason for rejecting the record.
@@ -82,10 +83,20 @@ type Target struct {
 	Fields map[string]*Target
 	// General says that a setting applies to the column which only the general path knows.
 	General bool
+	// Watched says that each row is read from the leaves as soon as it is filled, so it may not go to strips.
+	Watched bool
 	// TimeOfDay says that the column was made for microseconds since midnight.
 	TimeOfDay bool
 	// Zone is the topic's time zone, in which local timestamps are read. Nil is UTC.
 	Zone *time.Location
+}
+
+// NewStrip returns the root of the strips that Fill is to use, or nil if it must add to the leaves.
+func (t *Target) NewStrip() *columns.Strip {
+	if t == nil || t.Watched {
+		return nil
+	}
+	return columns.NewStrip(t.Node)
 }
 
 // Field returns the column of a key, or nil. Its values are to be skipped if dropped.

@@ -87,6 +87,9 @@ func (c *Civil) scanTimestamp(text []byte) (rest []byte, ok bool) {
 // Timestamp reads an ISO 8601 date, with or without a time and an offset, as
 // microseconds since 1970. Without an offset it is read in zone.
 func Timestamp(text []byte, zone *time.Location) (micros int64, ok bool) {
+	if micros, ok := usualTimestamp(text); ok {
+		return micros, true
+	}
 	var c Civil
 	rest, ok := c.scanTimestamp(text)
 	if !ok {

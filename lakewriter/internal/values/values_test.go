@@ -86,7 +86,6 @@ func TestEveryDay(t *testing.T) {
 
 var timestampForm = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)(?:[Tt ](\d\d:\d\d)(:\d\d(?:\.\d{1,9})?)?(?:[Zz]| ?([-+](?:[01]\d|2[0-3]))(?::?([0-5]\d))?)?)?$`)
 
-// FuzzTimestamp rewrites each accepted form as RFC 3339 and asks package time.
 func FuzzTimestamp(f *testing.F) {
 	for _, seed := range []string{
 		"2024-02-29", "2023-02-29", "2024-01-31T10:00", "2024-01-31 10:00:00.123456789 -0530", "0001-01-01t00:00:00+01",
@@ -94,22 +93,45 @@ func FuzzTimestamp(f *testing.F) {
 	} {
 		f.Add(seed)
 	}
-	f.Fuzz(func(t *testing.T, text string) {
-		got, ok := Timestamp([]byte(text), time.UTC)
-		var want time.Time
-		valid := false
-		if m := timestampForm.FindStringSubmatch(text); m != nil {
-			for i, fallback := range []string{2: "00:00", ":00", "+00", "00"} {
-				if m[i] == "" {
-					m[i] = fallback
-				}
+	f.Fuzz(checkTimestamp)
+}
+
+func TestUsualTimestamps(t *testing.T) {
+	for at := time.Date(1969, 1, 1, 0, 0, 0, 0, time.UTC); at.Year() < 2102; at = at.Add(23*time.Hour + 61234567891) {
+		text := at.Format(time.RFC3339Nano)
+		_, usual := usualTimestamp([]byte(text))
+		if got, ok := Timestamp([]byte(text), time.UTC); !ok || got != at.UnixMicro() ||
+			usual != (at.Year() >= 1970 && at.Year() < 2100 && text[5:10] != "02-29") {
+			t.Fatalf("Timestamp(%q) = %d, %v; usual %v", text, got, ok, usual)
+		}
+	}
+	for _, text := range []string{"2023-02-20T20:50:50Z", "2024-10-30T10:00:00.1Z", "2000-12-31T23:59:59.123456789Z"} {
+		for i := range len(text) {
+			checkTimestamp(t, text[:i]+"Z")
+			checkTimestamp(t, text[:i]+"0"+text[i:])
+			for c := range 256 {
+				checkTimestamp(t, text[:i]+string([]byte{byte(c)})+text[i+1:])
 			}
-			var err error
-			want, err = time.Parse(time.RFC3339Nano, m[1]+"T"+m[2]+m[3]+m[4]+":"+m[5])
-			valid = err == nil && want.Year() >= 1 && want.UTC().Year() >= 1 && want.UTC().Year() <= 9999
 		}
-		if ok != valid || ok && got != want.UnixMicro() || IsRFC3339([]byte(text)) && !ok {
-			t.Fatalf("Timestamp(%q) = %d, %v; want %v, %v", text, got, ok, want, valid)
+	}
+}
+
+// checkTimestamp rewrites each accepted form as RFC 3339 and asks package time.
+func checkTimestamp(t *testing.T, text string) {
+	got, ok := Timestamp([]byte(text), time.UTC)
+	var want time.Time
+	valid := false
+	if m := timestampForm.FindStringSubmatch(text); m != nil {
+		for i, fallback := range []string{2: "00:00", ":00", "+00", "00"} {
+			if m[i] == "" {
+				m[i] = fallback
+			}
 		}
-	})
+		var err error
+		want, err = time.Parse(time.RFC3339Nano, m[1]+"T"+m[2]+m[3]+m[4]+":"+m[5])
+		valid = err == nil && want.Year() >= 1 && want.UTC().Year() >= 1 && want.UTC().Year() <= 9999
+	}
+	if ok != valid || ok && got != want.UnixMicro() || IsRFC3339([]byte(text)) && !ok {
+		t.Fatalf("Timestamp(%q) = %d, %v; want %v, %v", text, got, ok, want, valid)
+	}
 }
