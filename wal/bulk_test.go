@@ -245,6 +245,17 @@ func TestLentEntriesOutlastTheCacheAndTheirFiles(t *testing.T) {
 	}
 }
 
+func TestLentEntriesOutlastTheLog(t *testing.T) {
+	l := mustOpen(t, Options{FS: vfs.NewMem(), MemoryBytes: memoryBytesDefault})
+	commit(t, l, func(tx *Tx) { tx.Add("a", 1, large(0, 10_000)) })
+	var loan Loan
+	defer loan.Return()
+	var kept []byte
+	must(t, loan.ReadAt(l, "a", Cursor{}, 1, func(e Entry, _ Cursor) bool { kept = loan.Keep(e.Data); return true }))
+	must(t, l.Close())
+	equal(t, string(kept), string(large(0, 10_000)))
+}
+
 func TestADamagedRecordStopsTheLog(t *testing.T) {
 	disk := vfs.NewMem()
 	l := mustOpen(t, Options{FS: disk})

@@ -102,6 +102,8 @@ func (l *Log) apply(inFlight chan<- *group) {
 	for g := l.nextGroup(); g != nil; g = l.nextGroup() {
 		if l.Err() == nil {
 			l.check(l.write(g))
+		} else {
+			l.bulk.Discard(g.stretches)
 		}
 		inFlight <- g
 	}

@@ -14,8 +14,7 @@ import (
 )
 
 const (
-	memtableBytesMax  = 64 << 20
-	bulkCacheBytesMax = 1 << 30
+	memtableBytesMax = 64 << 20
 	// memtablesMax is one being filled and one being flushed. A third share of
 	// Pebble's half of the memory is left for the cache and for a memtable that a reader pins.
 	memtablesMax = 2
@@ -32,7 +31,7 @@ func (l *Log) memtableBytes() int64 {
 }
 
 func (l *Log) bulkCacheBytes() int64 {
-	return min(l.options.MemoryBytes-(memtablesMax+1)*l.memtableBytes(), bulkCacheBytesMax)
+	return l.options.MemoryBytes / 2
 }
 
 // pebbleOptions tunes Pebble for a queue: values are often compressed

@@ -17,8 +17,9 @@ func split(memoryBytes int64) budget {
 // RuntimeLimitBytes is the soft limit to give the Go runtime of a process that
 // runs one node. It leaves an eighth for what the runtime does not count.
 func RuntimeLimitBytes(memoryBytes int64) int64 {
-	limit := memoryBytes - memoryBytes/8
-	// With cgo, Pebble takes its memtables and cache, half of the WAL's share, from malloc.
+	// Half of the WAL's share is buffers that it maps by itself.
+	limit := memoryBytes - memoryBytes/8 - split(memoryBytes).walBytes/2
+	// With cgo, Pebble takes its memtables and cache, the other half, from malloc.
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "CGO_ENABLED", Value: "1"}) {
 		limit -= split(memoryBytes).walBytes / 2
 	}

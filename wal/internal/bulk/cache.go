@@ -4,25 +4,11 @@ import (
 	"slices"
 	"sort"
 	"sync"
-	"unsafe"
 )
-
-// Alignment suits the memory, offsets and lengths of direct I/O on any usual disk.
-const Alignment = 4096
-
-// Aligned returns memory that direct I/O accepts.
-func Aligned(sizeBytes int) []byte {
-	raw := make([]byte, sizeBytes+Alignment)
-	// unsafe: only the address tells how far the memory is from a boundary.
-	skip := int(-uintptr(unsafe.Pointer(unsafe.SliceData(raw))) % Alignment)
-	return raw[skip : skip+sizeBytes : skip+sizeBytes]
-}
-
-func alignUp(n int) int { return (n + Alignment - 1) &^ (Alignment - 1) }
 
 // buffer is a stretch of a file, in whole records.
 type buffer struct {
-	data  []byte
+	memory
 	file  uint64
 	start int
 
@@ -40,6 +26,7 @@ type cache struct {
 	mu        sync.Mutex
 	buffers   []*buffer // in the order of the files
 	heldBytes int
+	closed    bool
 }
 
 // take returns a pinned buffer for the given place, with room for sizeBytes.
@@ -49,39 +36,46 @@ func (c *cache) take(file uint64, start, sizeBytes int) *buffer {
 	defer c.mu.Unlock()
 	// What has been read goes first, so that readers who keep up cycle through
 	// a few warm buffers and the rest of the memory is never touched.
-	data := c.evict(true)
+	m := c.evict(true)
 	for c.heldBytes+sizeBytes > c.limitBytes {
 		older := c.evict(false)
-		if older == nil {
+		if older.data == nil {
 			break
 		}
-		data = older
+		m.free()
+		m = older
 	}
-	if len(data) != sizeBytes {
-		data = Aligned(sizeBytes)
+	if len(m.data) != sizeBytes {
+		m.free()
+		m = allocate(sizeBytes)
 	}
-	b := &buffer{data: data, file: file, start: start, pins: 1}
-	c.buffers, c.heldBytes = append(c.buffers, b), c.heldBytes+len(data)
+	b := &buffer{memory: m, file: file, start: start, pins: 1}
+	c.buffers, c.heldBytes = append(c.buffers, b), c.heldBytes+sizeBytes
 	return b
 }
 
 // evict returns the memory of the oldest buffer that can go, if any. It requires mu.
-func (c *cache) evict(onlyRead bool) []byte {
+func (c *cache) evict(onlyRead bool) memory {
 	i := slices.IndexFunc(c.buffers, func(b *buffer) bool { return b.pins == 0 && (!onlyRead || b.unread <= 0) })
 	if i < 0 {
-		return nil
+		return memory{}
 	}
-	data := c.buffers[i].data
-	c.buffers, c.heldBytes = slices.Delete(c.buffers, i, i+1), c.heldBytes-len(data)
-	return data
+	m := c.buffers[i].memory
+	c.buffers, c.heldBytes = slices.Delete(c.buffers, i, i+1), c.heldBytes-len(m.data)
+	return m
 }
 
-// shed lets go of all that is not pinned.
-func (c *cache) shed() {
+// shed frees all that is not pinned. If it is the last time, the rest follows as it is unpinned.
+func (c *cache) shed(last bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for more := true; more; {
-		more = c.evict(false) != nil
+	c.closed = c.closed || last
+	c.freeUnpinned()
+}
+
+func (c *cache) freeUnpinned() {
+	for m := c.evict(false); m.data != nil; m = c.evict(false) {
+		m.free()
 	}
 }
 
@@ -110,5 +104,7 @@ func (c *cache) change(b *buffer, usedBytes, pins, unread int) {
 	defer c.mu.Unlock()
 	b.used += usedBytes
 	b.pins += pins
-	b.unread += unread
+	if b.unread += unread; c.closed {
+		c.freeUnpinned()
+	}
 }

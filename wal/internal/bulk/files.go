@@ -14,6 +14,7 @@ func (s *Store) Write(stretches []Stretch) error {
 	}
 	s.fileMu.Lock()
 	defer s.fileMu.Unlock()
+	defer s.Discard(stretches)
 	for _, each := range stretches {
 		if each.buffer.file != s.written {
 			if err := s.create(each.buffer.file); err != nil {
@@ -23,9 +24,15 @@ func (s *Store) Write(stretches []Stretch) error {
 		if _, err := s.file.Write(each.data); err != nil {
 			return err
 		}
-		s.cache.change(each.buffer, 0, -1, 0)
 	}
 	return s.file.SyncData()
+}
+
+// Discard takes the place of Write after a failure.
+func (s *Store) Discard(stretches []Stretch) {
+	for _, each := range stretches {
+		s.cache.change(each.buffer, 0, -1, 0)
+	}
 }
 
 func (s *Store) create(file uint64) (err error) {
@@ -116,8 +123,10 @@ func (s *Store) Erase(from Address, sizeBytes int64) error {
 	return errors.Join(err, file.Sync(), file.Close())
 }
 
-// Close follows the last Write.
+// Close follows the last Put and Write. What readers keep stays valid.
 func (s *Store) Close() error {
+	s.Rotate()
+	s.cache.shed(true)
 	s.fileMu.Lock()
 	defer s.fileMu.Unlock()
 	return s.closeFile()

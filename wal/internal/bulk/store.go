@@ -120,4 +120,4 @@ func (s *Store) Rotate() {
 }
 
 // Shed gives up the memory that only caches.
-func (s *Store) Shed() { s.cache.shed() }
+func (s *Store) Shed() { s.cache.shed(false) }
