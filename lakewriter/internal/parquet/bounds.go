@@ -30,8 +30,8 @@ type bounds struct {
 }
 
 // floatRank maps a float64's bits to an integer of the same order, and back.
-// It puts -0 below 0 and the NaNs beyond the infinities, so one branch-free
-// loop finds the bounds and shows whether there was a NaN.
+// It puts -0 below 0 and the NaNs beyond the infinities, so the
+// bounds show whether there was a NaN.
 func floatRank(word int64) int64 { return word ^ int64(uint64(word>>63)>>1) }
 
 func (b *bounds) floats() (low, high float64) {
@@ -43,16 +43,19 @@ func boundsOf(v *values) bounds {
 	if v.len() == 0 {
 		return bounds{}
 	}
-	low, high := int64(math.MaxInt64), int64(math.MinInt64)
-	switch {
-	case isBytes(v.physical):
+	if isBytes(v.physical) {
 		return boundsOfBytes(v)
-	case isFloat(v.physical):
+	}
+	low, high := extremesOf(v.words)
+	// Only negative floats are not their own rank. If all are, their order is just reversed.
+	if isFloat(v.physical) && high < 0 {
+		low, high = floatRank(high), floatRank(low)
+	} else if isFloat(v.physical) && low < 0 {
+		var greatest uint64
 		for _, w := range v.words {
-			low, high = min(low, floatRank(w)), max(high, floatRank(w))
+			greatest = max(greatest, uint64(w))
 		}
-	default:
-		low, high = extremesOf(v.words)
+		low = floatRank(int64(greatest))
 	}
 	return bounds{found: true, low: low, high: high}
 }

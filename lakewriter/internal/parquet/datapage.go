@@ -7,17 +7,19 @@ import (
 	"sort"
 
 	"github.com/parquet-go/parquet-go/encoding/delta"
-	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/format"
 
 	"lakeward/lakewriter/internal/columns"
+	"lakeward/lakewriter/internal/parquet/internal/frame"
 )
 
-// A page stays within both limits unless it holds a single row. Values of a
+// A page stays within these limits unless it holds a single row. Values of a
 // fixed width reach the limit on slots first.
 const (
 	maxPageBytes = 1 << 20
 	maxPageSlots = maxPageBytes / columns.WideDecimalBytes
+	// A page of plain strings is gone over several times, so it should stay in the cache.
+	plainPageBytes = 2 * frame.BlockBytes
 )
 
 // span is the slots and the values of a leaf that go into one page. Repeated
@@ -44,19 +46,20 @@ func nextPage(l *columns.Leaf, previous span, encoding format.Encoding) span {
 }
 
 // slotsThatFit counts the leading slots of defs, at least one, whose plain
-// values stay within maxPageBytes. The first of those values is first.
+// values stay within plainPageBytes. The first of those values is first.
 func slotsThatFit(l *columns.Leaf, defs []uint8, first int) int {
 	ends := l.Ends[first : first+count(defs, l.MaxDef)]
 	if len(ends) == 0 {
 		return len(defs)
 	}
 	start := int(ends[0]) - len(l.Value(first))
-	fit := sort.Search(len(ends), func(i int) bool { return int(ends[i])-start+4*(i+1) > maxPageBytes })
+	fit := sort.Search(len(ends), func(i int) bool { return int(ends[i])-start+4*(i+1) > plainPageBytes })
 	if fit == len(ends) {
 		return len(defs)
 	}
-	slots := 0
-	for ; fit > 0 || defs[slots] != l.MaxDef; slots++ {
+	// So many slots have no more values than fit.
+	slots := fit
+	for fit -= count(defs[:slots], l.MaxDef); fit > 0 || defs[slots] != l.MaxDef; slots++ {
 		if defs[slots] == l.MaxDef {
 			fit--
 		}
@@ -66,33 +69,20 @@ func slotsThatFit(l *columns.Leaf, defs []uint8, first int) int {
 
 // buildDataPage puts the levels and values of one page in e.pages.body.
 func (e *Encoder) buildDataPage(l *columns.Leaf, v *values, p span, encoding format.Encoding, runs *runCursor) error {
-	e.pages.body = e.pages.body[:0]
-	if l.MaxRep > 0 {
-		if err := e.appendLevels(l.Rep[p.slot:p.slotEnd], l.MaxRep); err != nil {
-			return err
-		}
-	}
-	if l.MaxDef > 0 {
-		if err := e.appendLevels(l.Def[p.slot:p.slotEnd], l.MaxDef); err != nil {
-			return err
-		}
-	}
-
-	body, n := e.pages.body, p.valueEnd-p.value
+	body, n := appendLevels(appendLevels(e.pages.body[:0], l.Rep, p, l.MaxRep), l.Def, p, l.MaxDef), p.valueEnd-p.value
 	e.pages.valuesAt = len(body)
 	e.encoded = e.encoded[:0]
 	var err error
 	switch {
 	case encoding == format.RLEDictionary:
-		indexes := rle.Encoding{BitWidth: e.dictionary.indexBits()}
-		body = append(body, byte(indexes.BitWidth))
-		switch {
+		width := e.dictionary.indexBits()
+		switch body = append(body, byte(width)); {
 		case v.repeated:
-			body = runs.appendIndexes(body, e.dictionary.indexes, n, indexes.BitWidth)
+			body = runs.appendIndexes(body, e.dictionary.indexes, n, width)
 		case e.dictionary.entries.len() == 1 && n > 0:
-			body = appendRun(body, 0, n, indexes.BitWidth)
+			body = appendRun(body, 0, n, width)
 		case n > 0:
-			e.encoded, err = indexes.EncodeInt32(e.encoded, e.dictionary.indexes[p.value:p.valueEnd])
+			body = appendIndexes(body, e.dictionary.indexes[p.value:p.valueEnd], width)
 		}
 	case v.repeated:
 		body = runs.appendBooleans(body, v.words, n)
@@ -112,25 +102,19 @@ func (e *Encoder) buildDataPage(l *columns.Leaf, v *values, p span, encoding for
 	return err
 }
 
-var (
-	deltaEncoding delta.BinaryPackedEncoding
-	// levelEncodings is indexed by bit width.
-	levelEncodings = func() (encodings [9]rle.Encoding) {
-		for width := range encodings {
-			encodings[width].BitWidth = width
-		}
-		return encodings
-	}()
-)
+var deltaEncoding delta.BinaryPackedEncoding
 
-func (e *Encoder) appendLevels(levels []uint8, maxLevel uint8) (err error) {
-	width := bits.Len8(maxLevel)
-	if count(levels, levels[0]) == len(levels) {
-		e.encoded = appendRun(e.encoded[:0], int32(levels[0]), len(levels), width)
-	} else if e.encoded, err = levelEncodings[width].EncodeLevels(e.encoded, levels); err != nil {
-		return err
+// appendLevels appends levels after their size, unless the column has none.
+func appendLevels(dst []byte, levels []uint8, p span, maxLevel uint8) []byte {
+	if maxLevel == 0 {
+		return dst
 	}
-	e.pages.body = binary.LittleEndian.AppendUint32(e.pages.body, uint32(len(e.encoded)))
-	e.pages.body = append(e.pages.body, e.encoded...)
-	return nil
+	start, width := len(dst), bits.Len8(maxLevel)
+	if dst, levels = append(dst, 0, 0, 0, 0), levels[p.slot:p.slotEnd]; allSame(levels) {
+		dst = appendRun(dst, int32(levels[0]), len(levels), width)
+	} else {
+		dst = appendHybrid(dst, levels, width, packLevels)
+	}
+	binary.LittleEndian.PutUint32(dst[start:], uint32(len(dst)-start-4))
+	return dst
 }

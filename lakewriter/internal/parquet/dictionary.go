@@ -52,9 +52,18 @@ func (d *dictionary) build(v *values, maxEntries int) bool {
 	if !d.add(v, first, min(maxEntries, first-minDuplicates), maxPageBytes) {
 		return false
 	}
-	// The second is large enough to tell a near miss: a ninth of it should be duplicates.
-	if second := min(n, maxEntries/3); second > first && !d.add(v, second, second-second/12, maxPageBytes) {
-		return false
+	// Next, new values must be seen to get rarer, unless they are rare enough already.
+	if step := maxEntries / 6; step >= first {
+		if !d.add(v, step, maxEntries, maxPageBytes) {
+			return false
+		}
+		before := d.entries.len()
+		if !d.add(v, min(n, 2*step), maxEntries, maxPageBytes) {
+			return false
+		}
+		if added := d.entries.len() - before; added > before-before/14 && before+added*(n/step-1) > maxEntries {
+			return false
+		}
 	}
 	return d.add(v, n, maxEntries, maxPageBytes)
 }
@@ -71,7 +80,7 @@ func (d *dictionary) buildConstant(v *values) {
 
 // buildRange is build for integers whose bounds are so close that each has a cell of its own.
 func (d *dictionary) buildRange(v *values, b bounds, maxEntries int) bool {
-	if uint64(b.high-b.low) >= uint64(min(fewCells, maxEntries)) {
+	if uint64(b.high-b.low) >= uint64(maxEntries) {
 		return false
 	}
 	d.empty(v)
@@ -101,10 +110,8 @@ func (d *dictionary) empty(v *values) {
 func (d *dictionary) reset(v *values, maxEntries int) {
 	d.empty(v)
 	d.indexes, _ = extend(d.indexes[:0], v.len())
-	d.resize(min(fewCells, cellsFor(maxEntries)))
+	d.resize(min(fewCells, 4<<bits.Len(uint(maxEntries))))
 }
-
-func cellsFor(entries int) int { return 4 << bits.Len(uint(entries)) }
 
 // resize puts the entries in a new table.
 func (d *dictionary) resize(cells int) {
@@ -140,7 +147,7 @@ func (d *dictionary) add(v *values, end, maxEntries, maxBytes int) bool {
 		if d.done == end || d.entries.len() < room || room >= maxEntries {
 			return d.done == end
 		}
-		d.resize(max(2*fewCells, min(4*len(d.table), cellsFor(maxEntries)/2)))
+		d.resize(4 * len(d.table))
 	}
 }
 
@@ -148,34 +155,29 @@ func hashWord(w int64) uint64 { return mix(uint64(w) ^ wordSeed) }
 
 // addWords goes on from d.done, and stops at a value that would be an entry too many.
 func (d *dictionary) addWords(words []int64, maxEntries int) {
-	count := len(d.entries.words)
-	entries, _ := extend(d.entries.words, max(0, maxEntries-count)+1)
-	table, indexes := d.table, d.indexes[:len(words)]
-	mask, i := uint64(len(table)-1), d.done
-	for ; i < len(words); i++ {
-		// Whether a value is new cannot be predicted, so there is no branch on that:
-		// each is written behind the entries, and an empty cell is taken to point there.
-		w := words[i]
-		entries[count] = w
-		cell := hashWord(w) & mask
-		entry, added := entryOr(table[cell], count)
-		for entries[entry-1] != w {
-			cell = (cell + 1) & mask
-			entry, added = entryOr(table[cell], count)
+	table, entries, mask := d.table, d.entries.words, uint64(len(d.table)-1)
+	for d.done < len(words) {
+		batch, indexes := words[d.done:min(d.done+batchValues, len(words))], d.indexes[d.done:]
+		for missed := lookUpWords(batch, indexes, table, entries); missed != 0; missed &= missed - 1 {
+			i := bits.TrailingZeros64(missed)
+			w := batch[i]
+			cell := hashWord(w) & mask
+			for table[cell] != 0 && entries[table[cell]-1] != w {
+				cell = (cell + 1) & mask
+			}
+			if table[cell] == 0 {
+				if len(entries) >= maxEntries {
+					d.entries.words, d.done = entries, d.done+i
+					return
+				}
+				entries = append(entries, w)
+				table[cell] = int32(len(entries))
+			}
+			indexes[i] = table[cell] - 1
 		}
-		if count+added > maxEntries {
-			break
-		}
-		table[cell], indexes[i] = int32(entry), int32(entry-1)
-		count += added
+		d.done += len(batch)
 	}
-	d.entries.words, d.done = entries[:count], i
-}
-
-// entryOr returns what a cell holds or, if that is nothing, the next entry and 1.
-func entryOr(cell int32, count int) (entry, added int) {
-	empty := (int(cell) - 1) >> (bits.UintSize - 1)
-	return int(cell) | (count+1)&empty, -empty
+	d.entries.words = entries
 }
 
 // mix makes the low bits of its result depend on all those of x.

@@ -24,7 +24,7 @@ const (
 type Encoder struct {
 	dictionary dictionary
 	pages      pageWriter
-	// encoded takes the output of parquet-go's encodings, which cannot append.
+	// encoded takes the output of parquet-go's delta encoding, which cannot append.
 	encoded []byte
 	narrow  []int32
 	// partData and partEnds hold one half of a variant column.

@@ -97,14 +97,14 @@ func TestPagesAreBoundedAndStartRows(t *testing.T) {
 		pages  int
 	}{
 		{"many rows", column(of(delta.Boolean), series(maxPageSlots+1, func(i int) any { return int64(i % 3 / 2) })...), 2},
-		{"long strings", column(of(delta.String), series(9, func(i int) any { return text(i, maxPageBytes/3) })...), 5},
-		{"too much for a dictionary", column(of(delta.String), series(40, func(i int) any { return text(i%10, maxPageBytes/8) })...), 6},
+		{"long strings", column(of(delta.String), series(9, func(i int) any { return text(i, plainPageBytes/3) })...), 5},
+		{"too much for a dictionary", column(of(delta.String), series(40, func(i int) any { return text(i%10, maxPageBytes/8) })...), 40},
 		{"huge string", column(of(delta.String), nil, "a", nil, text(0, 3*maxPageBytes), nil, "b"), 3},
 		{"huge string first", column(of(delta.String), text(0, 3*maxPageBytes), "b"), 2},
 		{"lists", column(arrayOf(of(delta.Long)), longs(40_000), nil, longs(40_000), longs(3)), 2},
 		{"huge lists", column(arrayOf(of(delta.Long)), longs(maxPageSlots+1), longs(2), longs(maxPageSlots+1)), 3},
 		{"lists of strings", column(arrayOf(of(delta.String)), series(3, func(int) any {
-			return []any{text(1, maxPageBytes/3), nil, text(2, maxPageBytes/3)}
+			return []any{text(1, plainPageBytes/3), nil, text(2, plainPageBytes/3)}
 		})...), 3},
 	} {
 		t.Run(c.name, func(t *testing.T) {

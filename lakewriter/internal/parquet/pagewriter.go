@@ -37,7 +37,12 @@ func (w *pageWriter) writeDictionaryPage(g *RowGroup, c *chunk, entries int) err
 		Type:                 format.DictionaryPage,
 		DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(entries), Encoding: format.Plain}),
 	}
-	err := w.write(g, c, contentOf(c.physical, format.Plain))
+	content := contentOf(c.physical, format.Plain)
+	// Beside their indexes, so few numbers are not worth a search.
+	if !isBytes(c.physical) && entries <= c.values/16 {
+		content = frame.Packed
+	}
+	err := w.write(g, c, content)
 	c.dictionaryBytes = c.sizeBytes
 	return err
 }

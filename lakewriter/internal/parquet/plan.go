@@ -11,6 +11,9 @@ import (
 // block costs more than it saves.
 const minValuesToEncode = 16
 
+// Integers that span less than maxEnumeration are taken for an enumeration.
+const maxEnumeration = 256
+
 // plan chooses a chunk's encoding, building e.dictionary if that is the choice,
 // and finds its bounds: from the dictionary where it can, which is shorter.
 func (e *Encoder) plan(v *values) (format.Encoding, bounds) {
@@ -35,14 +38,18 @@ func (e *Encoder) plan(v *values) (format.Encoding, bounds) {
 
 func (e *Encoder) planIntegers(v *values, maxEntries int) (format.Encoding, bounds) {
 	b, otherwise := boundsOf(v), format.Plain
+	// An enumeration's dictionary also lets readers skip the chunk.
+	if e.dictionary.buildRange(v, b, min(maxEntries/8, maxEnumeration)) {
+		return format.RLEDictionary, b
+	}
 	if width, ok := deltaBits(v.physical, b); ok {
-		// Deltas are quicker to make, so a dictionary must save half a bit of each value.
+		// Deltas are quicker to make, so a dictionary must save a quarter.
 		// An entry takes about four bytes once it is compressed.
 		otherwise, maxEntries = format.DeltaBinaryPacked, sort.Search(maxEntries, func(entries int) bool {
-			return 32*int64(entries+1) > int64(v.len())*int64(2*(width-indexBits(entries+1))-1)/2
+			return 32*int64(entries+1) > int64(v.len())*int64(3*width-4*indexBits(entries+1))/4
 		})
 	}
-	if e.dictionary.buildRange(v, b, maxEntries) || e.dictionary.build(v, maxEntries) {
+	if e.dictionary.build(v, maxEntries) {
 		return format.RLEDictionary, b
 	}
 	return otherwise, b

@@ -1,7 +1,5 @@
 package parquet
 
-import "encoding/binary"
-
 // runCursor walks the runs of a leaf with Repeats, across pages, without
 // expanding them.
 type runCursor struct {
@@ -48,10 +46,4 @@ func (c *runCursor) appendBooleans(dst []byte, words []int64, n int) []byte {
 		at = end
 	}
 	return dst
-}
-
-// appendRun appends one run of Parquet's hybrid of run lengths and bit packing.
-func appendRun(dst []byte, value int32, length, width int) []byte {
-	dst = binary.AppendUvarint(dst, uint64(length)<<1)
-	return appendLittleEndian(dst, uint64(value), (width+7)/8)
 }

@@ -14,11 +14,12 @@ import (
 // them. It holds the file's totals, as the footer's own statistics cut strings and do not count
 // null lists. It ends in a checksum of the footer up to there, which Parquet lacks.
 const (
-	sealKey     = "lakeward.seal"
-	blankSum    = "00000000"
-	fairRows    = 1 << 16
-	fairBytes   = 1 << 20
-	fairPerLeaf = 4 << 10
+	sealKey  = "lakeward.seal"
+	blankSum = "00000000"
+
+	// A row group is fair by its rows, or by its bytes both in all and for each column.
+	fairRows                   = 1 << 16
+	fairBytes, fairColumnBytes = 1 << 20, 4 << 10
 )
 
 // sealedTotal is the stored form of a total.
@@ -34,7 +35,7 @@ type sealedTotal struct {
 // fair reports whether the average row group is too large to gain much from being merged with others.
 func (f *File) fair() bool {
 	groups := int64(len(f.rowGroups))
-	return groups > 0 && (f.rows/groups >= f.fairRows || f.sizeBytes/groups >= max(fairBytes, fairPerLeaf*int64(len(f.totals))))
+	return groups > 0 && (f.rows/groups >= f.fairRows || f.sizeBytes/groups >= max(fairBytes, fairColumnBytes*int64(len(f.totals))))
 }
 
 // marshalFooter seals the footer if the file is fair.

@@ -135,10 +135,6 @@ func putByteArrays(out, data []byte, ends []uint32, start uint32) {
 	}
 }
 
-func appendLittleEndian(dst []byte, value uint64, size int) []byte {
-	return binary.LittleEndian.AppendUint64(dst, value)[:len(dst)+size]
-}
-
 // extend lengthens s by n elements of any content, and returns those too.
 func extend[T any](s []T, n int) (all, added []T) {
 	all = slices.Grow(s, n)[:len(s)+n]

@@ -25,8 +25,6 @@ const (
 const (
 	// A page below minBytesToCompress cannot pay for the compressor's tables.
 	minBytesToCompress = 256
-	// A quick search of a page's last bytes, where the values are, shows what a full one would save.
-	probeBytes, packedProbeBytes = 4 << 10, 2 << 10
 
 	// BlockBytes is the most that a block holds, and the farthest that a match reaches.
 	BlockBytes = 128 << 10
@@ -34,6 +32,9 @@ const (
 	rawBlock, compressedBlock = 0, 2
 	blockHeaderBytes          = 3
 )
+
+// A quick search of so many of a page's last bytes, where the values are, shows what a full one would save.
+var probeBytes = [...]int{Packed: 1 << 10, Doubles: 1 << 10, Strings: 4 << 10, Other: 4 << 10}
 
 // Compressor holds the scratch memory for making frames. The zero value is ready.
 type Compressor struct {
@@ -48,11 +49,11 @@ type Compressor struct {
 // only guide the search: the frame is right whatever they are.
 func (c *Compressor) Append(dst, page []byte, content Content, valuesAt int) ([]byte, error) {
 	if len(page) < minBytesToCompress {
-		return c.appendUnmatched(dst, page, false), nil
+		return c.appendUnmatched(dst, page, len(page)), nil
 	}
-	sample, worthwhile := page[max(0, len(page)-probeBytes):], 7.0/8
+	sample, worthwhile := page[max(0, len(page)-probeBytes[content]):], 7.0/8
 	if content == Packed {
-		sample, worthwhile = page[max(0, len(page)-packedProbeBytes):], 1.0/2
+		worthwhile = 1.0 / 2
 	}
 	c.probe = s2.Encode(c.probe[:cap(c.probe)], sample)
 	ratio := float64(len(c.probe)) / float64(len(sample))
@@ -65,9 +66,11 @@ func (c *Compressor) Append(dst, page []byte, content Content, valuesAt int) ([]
 		}
 		dst = matched[:len(dst)]
 	}
-	if ratio > worthwhile {
-		// Ids and base64 have no matches, but use few of a byte's values.
-		return c.appendUnmatched(dst, page, content == Strings), nil
+	if ratio > worthwhile && content == Strings {
+		// Ids and base64 have no matches, but use few of a byte's values. Levels would spoil that.
+		return c.appendUnmatched(dst, page, valuesAt), nil
+	} else if ratio > worthwhile {
+		return c.appendUnmatched(dst, page, len(page)), nil
 	}
 	if c.full == nil {
 		var err error
@@ -80,17 +83,18 @@ func (c *Compressor) Append(dst, page []byte, content Content, valuesAt int) ([]
 	return c.full.EncodeAll(page, dst), nil
 }
 
-// appendUnmatched appends a frame without matches, with or without Huffman coding.
-func (c *Compressor) appendUnmatched(dst, page []byte, huffman bool) []byte {
+// appendUnmatched appends a frame without matches, Huffman coded from codedAt on.
+func (c *Compressor) appendUnmatched(dst, page []byte, codedAt int) []byte {
 	const noSequences = 0
 	dst = appendFrameHeader(dst, len(page))
 	for last := false; !last; {
-		block := page[:min(len(page), BlockBytes)]
-		page, last = page[len(block):], len(block) == len(page)
-		start := len(dst)
-		if dst = append(dst, 0, 0, 0); huffman {
+		block, start := page[:min(len(page), BlockBytes)], len(dst)
+		if dst = append(dst, 0, 0, 0); codedAt > 0 {
+			block = block[:min(len(block), codedAt)]
+		} else {
 			dst = append(c.literals.append(dst, block, true), noSequences)
 		}
+		page, codedAt, last = page[len(block):], codedAt-len(block), len(block) == len(page)
 		dst = endBlock(dst, start, block, last)
 	}
 	return dst

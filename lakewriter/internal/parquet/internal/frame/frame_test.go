@@ -88,7 +88,10 @@ func TestPagesShrinkAsWithSnappyAndFewAreSearched(t *testing.T) {
 func TestMixedPagesDecompress(t *testing.T) {
 	var c Compressor
 	r := rand.New(rand.NewPCG(1, 0))
-	for range 600 {
+	available := useAssembly
+	defer func() { useAssembly = available }()
+	for round := range 600 {
+		useAssembly = available && round%2 == 0
 		valuesAt := []int{0, 6, r.IntN(300), r.IntN(3000)}[r.IntN(4)]
 		size := []int{0, minBytesToCompress - 4, 1000, 5000, minPairedBytes, 30_000, BlockBytes - 20, BlockBytes + 300}[r.IntN(8)] + r.IntN(40)
 		page, content := shapes[r.IntN(len(shapes))].fill(noise(r, valuesAt), r, size/(1+r.IntN(2)))
@@ -114,10 +117,18 @@ func TestEveryCountOfLiteralsDecompresses(t *testing.T) {
 	}
 }
 
+func TestIdsAfterLevelsNeedNoFullCount(t *testing.T) {
+	var c Compressor
+	page, _ := shapes[5].fill([]byte{0xff, 0xfe}, rand.New(rand.NewPCG(1, 0)), BlockBytes/2)
+	if frame := roundTrip(t, &c, page, Strings, 2); c.literals.general != nil || len(frame) > len(page)*6/10 {
+		t.Errorf("%d bytes of %d; counted in full: %v", len(frame), len(page), c.literals.general != nil)
+	}
+}
+
 func TestAByteThatTheSampleMissedIsKept(t *testing.T) {
 	var c Compressor
 	page, _ := shapes[5].fill(nil, rand.New(rand.NewPCG(1, 0)), 2*minPairedBytes)
-	for _, stray := range []byte{'z', 0xe9} {
+	for _, stray := range []byte{'z', 'a' | 0x80} {
 		for back := 1; back < 20; back++ {
 			changed := bytes.Clone(page)
 			changed[len(page)-back] = stray
@@ -138,7 +149,7 @@ func FuzzFramesDecompress(f *testing.F) {
 		// Append would mostly prefer the zstd package for such copies.
 		matched, ok := c.appendMatched(nil, page, Doubles+Content(content%2), int(valuesAt))
 		if !ok {
-			matched = c.appendUnmatched(nil, page, true)
+			matched = c.appendUnmatched(nil, page, int(valuesAt))
 		}
 		if got, err := decoder.DecodeAll(matched, nil); err != nil || !bytes.Equal(got, page) {
 			t.Fatalf("%d bytes came back as %d: %v", len(page), len(got), err)

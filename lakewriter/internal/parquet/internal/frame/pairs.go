@@ -17,8 +17,10 @@ const (
 	// A table's plain description reaches no further.
 	asciiSymbols = 128
 
-	// An entry in the table of pairs has their width in its low byte, then known, then their codes.
-	known, codeShift = 1 << 8, 16
+	// An entry in the table of pairs has their codes in its highest bits, and in its lowest their
+	// width plus known. Four entries add up to their width plus allKnown, and less if one is empty.
+	known, allKnown    = 1 << 6, 4 << 6
+	pairMask, highBits = 1<<15 - 1, 0x8080808080808080
 )
 
 // pairCoder is a Huffman coder (RFC 8878, section 4.2) for ids, digits and the like.
@@ -29,7 +31,7 @@ type pairCoder struct {
 	widths  [asciiSymbols]uint8
 	codes   [asciiSymbols]uint8
 	// pairs is zero but for pairs of symbols, so little of it is ever in the cache.
-	pairs [1 << 16]uint32
+	pairs [pairMask + 1]uint64
 }
 
 // append appends the table and four streams, unless there is a byte that it has no code for.
@@ -88,9 +90,10 @@ func (c *pairCoder) fit(counts *[256]uint32) bool {
 		}
 	}
 	for _, second := range c.symbols {
-		code, width := uint32(c.codes[second]), c.widths[second]
+		code, width := uint64(c.codes[second]), c.widths[second]
 		for _, first := range c.symbols {
-			c.pairs[int(first)|int(second)<<8] = (uint32(c.codes[first])<<width|code)<<codeShift | known | uint32(c.widths[first]+width)
+			both := uint64(c.widths[first] + width)
+			c.pairs[int(first)|int(second)<<8] = (uint64(c.codes[first])<<width|code)<<(64-both) | known | both
 		}
 	}
 	return true
@@ -131,7 +134,7 @@ func (c *pairCoder) appendWeights(dst []byte) []byte {
 // encode writes one stream, from its last byte to its first, as the decoder reads backwards.
 func (c *pairCoder) encode(out, stream []byte) (sizeBytes int, ok bool) {
 	var b bitWriter
-	end, all := len(stream), uint32(known)
+	end := len(stream)
 	for ; end%wordBytes != 0; end-- {
 		s := stream[end-1]
 		if s >= asciiSymbols || c.widths[s] == 0 {
@@ -141,15 +144,17 @@ func (c *pairCoder) encode(out, stream []byte) (sizeBytes int, ok bool) {
 	}
 	b = b.flush(out)
 	pairs := &c.pairs
-	for ; end >= wordBytes; end -= wordBytes {
-		eight := word(stream, end-wordBytes)
-		p0, p1, p2, p3 := pairs[uint16(eight)], pairs[uint16(eight>>16)], pairs[uint16(eight>>32)], pairs[eight>>48]
-		all &= p0 & p1 & p2 & p3
-		low, high := p2>>codeShift<<(p3%32)|p3>>codeShift, p0>>codeShift<<(p1%32)|p1>>codeShift
-		lowWidth := p2 + p3
-		b.pending |= (uint64(high)<<(lowWidth%64) | uint64(low)) << (b.count % 64)
-		b.count += uint32(uint8(lowWidth + p0 + p1))
-		b = b.flush(out)
+	for stream = stream[:end]; len(stream) >= wordBytes; stream = stream[:len(stream)-wordBytes] {
+		eight := binary.LittleEndian.Uint64(stream[len(stream)-wordBytes:])
+		codes := pairs[eight>>48&pairMask]
+		sum, pair := codes, pairs[eight>>32&pairMask]
+		codes, sum, pair = codes>>(pair%64)|pair, sum+pair, pairs[eight>>16&pairMask]
+		codes, sum, pair = codes>>(pair%64)|pair, sum+pair, pairs[eight&pairMask]
+		codes, sum = codes>>(pair%64)|pair, sum+pair
+		if eight&highBits != 0 || sum&allKnown == 0 {
+			return 0, false
+		}
+		b = bitWriter{b.pending | codes>>(-sum%64)<<(b.count%64), b.count + uint32(sum%64), b.at}.flush(out)
 	}
-	return b.add(1, 1).flush(out).size(), all != 0
+	return b.add(1, 1).flush(out).size(), true
 }

@@ -28,7 +28,11 @@ var shortLiteralsCodes = func() (codes [64]uint8) {
 }()
 
 // sequenceWriter writes a block's sequences section (RFC 8878, section 3.1.1.3.2).
-type sequenceWriter struct{ literals, offsets, lengths stateTable }
+type sequenceWriter struct {
+	literals, offsets, lengths              stateTable
+	literalsState, offsetState, lengthState uint32
+	bits                                    bitWriter
+}
 
 func (w *sequenceWriter) append(dst []byte, sequences []sequence) []byte {
 	const allTablesDescribed = 2<<6 | 2<<4 | 2<<2
@@ -58,24 +62,28 @@ func (w *sequenceWriter) append(dst []byte, sequences []sequence) []byte {
 
 // encode goes from the last sequence to the first, as the decoder reads backwards.
 func (w *sequenceWriter) encode(out []byte, sequences []sequence) (sizeBytes int) {
-	last := &sequences[len(sequences)-1]
-	literals, offset, length := w.literals.start(last.literalsCode), w.offsets.start(last.offsetCode), w.lengths.start(last.length-minMatchBytes)
-	var b bitWriter
-	for i := len(sequences) - 1; ; {
-		s := &sequences[i]
-		b = b.add(s.literals, uint32(literalsExtraBits[s.literalsCode%maxCodes])).add(s.offset+repeatOffsets, uint32(s.offsetCode)).flush(out)
-		if i--; i < 0 {
-			break
-		}
-		s = &sequences[i]
+	rest, last := sequences[:len(sequences)-1], &sequences[len(sequences)-1]
+	w.literalsState, w.offsetState = w.literals.start(last.literalsCode), w.offsets.start(last.offsetCode)
+	w.lengthState, w.bits = w.lengths.start(last.length-minMatchBytes), last.addExtraBits(bitWriter{}).flush(out)
+	if useAssembly && len(rest) > 0 {
+		encodeAssembly(w, out, rest, &literalsExtraBits)
+		rest = nil
+	}
+	b, literals, offset, length := w.bits, w.literalsState, w.offsetState, w.lengthState
+	for i := len(rest) - 1; i >= 0; i-- {
+		s := &rest[i]
 		width, next := w.offsets.step(offset, s.offsetCode)
 		b, offset = b.add(offset, width), next
 		width, next = w.lengths.step(length, s.length-minMatchBytes)
 		b, length = b.add(length, width), next
 		width, next = w.literals.step(literals, s.literalsCode)
-		b, literals = b.add(literals, width), next
+		b, literals = s.addExtraBits(b.add(literals, width)).flush(out), next
 	}
 	return b.add(length, stateBits).add(offset, stateBits).add(literals, stateBits).add(1, 1).flush(out).size()
+}
+
+func (s *sequence) addExtraBits(b bitWriter) bitWriter {
+	return b.add(s.literals, uint32(literalsExtraBits[s.literalsCode%maxCodes])).add(s.offset+repeatOffsets, uint32(s.offsetCode))
 }
 
 // highestBit spares the processor the case of zero.

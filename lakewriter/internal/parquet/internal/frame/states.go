@@ -11,16 +11,19 @@ const (
 	maxCodes  = 64
 )
 
+// codeStates is what a stateTable knows of one code.
+type codeStates struct {
+	// widthBias plus a state has, above its low 16 bits, how many bits that state sheds.
+	widthBias uint32
+	// What is left of the state, plus nextBias, is an index into next.
+	nextBias uint16
+	first    uint16
+}
+
 // stateTable is an encoder's table for finite state entropy (RFC 8878, section 4.1).
 // A state is kept as its number plus states.
 type stateTable struct {
-	codes [maxCodes]struct {
-		// widthBias plus a state has, above its low 16 bits, how many bits that state sheds.
-		widthBias uint32
-		// What is left of the state, plus nextBias, is an index into next.
-		nextBias uint16
-		first    uint16
-	}
+	codes [maxCodes]codeStates
 	// next has each code's states in turn.
 	next [states]uint8
 }
