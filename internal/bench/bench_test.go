@@ -159,7 +159,7 @@ func TestCPUSeconds(t *testing.T) {
 
 func TestRowsAreMatchedWithTheirCommits(t *testing.T) {
 	const ms = time.Millisecond
-	at := func(d time.Duration) time.Time { return firstEvent.Add(d) }
+	at := firstEvent.Add
 	sent := Sent{Start: at(0), End: at(250 * ms), Rows: 100, ValueBytes: 8e6}
 	for i := range time.Duration(100) {
 		sent.Samples = append(sent.Samples, Sample{Offset: int64(i), Due: at(10 * ms), Acknowledged: at((110 - i) * ms)})
