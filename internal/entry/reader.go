@@ -74,9 +74,10 @@ func (r *Reader) Next(record *Record) bool {
 		}
 		return false
 	}
-	if r.nextPlain(record) {
-		return true
-	}
+	return r.nextPlain(record) || r.nextAny(record)
+}
+
+func (r *Reader) nextAny(record *Record) bool {
 	outer := cursor{rest: r.rest}
 	c := cursor{rest: outer.bytes()}
 	if len(c.rest) == 0 {

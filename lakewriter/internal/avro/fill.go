@@ -155,6 +155,10 @@ func addNull(column *columns.Node, rep uint8) bool {
 func (b *binding) fillList(st *step, i int, rep uint8) int {
 	column, entries := st.column, 0
 	for {
+		if uint(i) < uint(len(b.data)) && b.data[i] == 0 {
+			i++
+			break
+		}
 		// An entry costs the general path no more than this.
 		var count int
 		if count, i = b.block(i, st.shape, 1+len(column.Leaves)); count == 0 {

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"unsafe"
+
+	"lakeward/lakewriter/internal/prefetch"
 )
 
 // StripRows is how many rows a strip holds: one for each bit of a word.
@@ -28,9 +30,15 @@ type Strip struct {
 	leaf  *Leaf
 	node  *Node
 	inner []*Strip
-	// buffer is set for a root.
+	*top
+	Cells Cells
+}
+
+// top is what the strips below one root share.
+type top struct {
 	buffer *Buffer
-	Cells  Cells
+	// numbers are their leaves of Ints and Floats.
+	numbers []*Leaf
 }
 
 // NewStrip returns the strip of a buffer's root, or nil if the node is not one.
@@ -38,14 +46,16 @@ func NewStrip(root *Node) *Strip {
 	if root.buffer == nil {
 		return nil
 	}
-	return &Strip{node: root, buffer: root.buffer}
+	return &Strip{node: root, top: &top{buffer: root.buffer}}
 }
 
 // Hold makes inner the strip of a node below s. Any struct between the two is present
 // wherever s is. A list's or a map's strip has only its bits.
 func (s *Strip) Hold(inner *Strip, n *Node) *Strip {
-	if inner.node = n; n.Children == nil && len(n.Leaves) > 0 {
-		inner.leaf = n.Leaves[0]
+	if inner.node, inner.top = n, s.top; n.Children == nil && len(n.Leaves) > 0 {
+		if inner.leaf = n.Leaves[0]; inner.leaf.Storage != Bytes {
+			s.numbers = append(s.numbers, inner.leaf)
+		}
 	}
 	s.inner = append(s.inner, inner)
 	return inner
@@ -96,7 +106,17 @@ func (s *Strip) Begin() (row int) {
 		b.Settle()
 		b.strip, b.settled = s, b.Rows
 	}
-	return b.Rows - b.settled
+	row = b.Rows - b.settled
+	// Each row fetches the memory that a few of the strips will be added to.
+	for i := row; i < len(s.numbers); i += StripRows {
+		l := s.numbers[i]
+		if prefetch.After(l.Def, StripRows-1, 1); l.Storage == Ints {
+			prefetch.After(l.Ints, 7, StripRows)
+		} else {
+			prefetch.After(l.Floats, 7, StripRows)
+		}
+	}
+	return row
 }
 
 // Settle adds the counted rows that strips hold to their leaves. Of a row that is

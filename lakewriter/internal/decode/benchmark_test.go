@@ -2,7 +2,9 @@ package decode
 
 import (
 	"encoding/json"
+	"math"
 	"testing"
+	"time"
 
 	"lakeward/internal/bench"
 	"lakeward/internal/config"
@@ -16,11 +18,11 @@ import (
 // benchmarkBytes of distinct rows are more than a cache holds, or a branch predictor learns.
 const benchmarkBytes = 32 << 20
 
-// entriesOf returns the rows, and the same as entries of about 256 KiB.
-func entriesOf(b *testing.B, data bench.Data) (records [][]byte, entries []entry.Entry) {
+// entriesOf returns the rows, and the same as entries that each end once they have so many bytes.
+func entriesOf(b *testing.B, data bench.Data, entryBytes int) (records [][]byte, entries []entry.Entry) {
 	var builder entry.Builder
 	for rows, size := data.Generator(), 0; size < benchmarkBytes; builder = (entry.Builder{}) {
-		for end := size + 256<<10; size < end; size += len(records[len(records)-1]) {
+		for end := size + entryBytes; size < end; size += len(records[len(records)-1]) {
 			records = append(records, rows(make([]byte, data.Format.HeaderBytes())))
 			builder.Add(1772355600000+int64(len(records)/500), nil, records[len(records)-1])
 		}
@@ -53,16 +55,19 @@ func benchmarkEntries(b *testing.B, d *Decoder, entries []entry.Entry) {
 	decodeAll()
 	b.SetBytes(benchmarkBytes)
 	b.ReportAllocs()
+	quickest := time.Duration(math.MaxInt64) // A busy machine disturbs that pass least.
 	for b.Loop() {
+		start := time.Now()
 		decodeAll()
+		quickest = min(quickest, time.Since(start))
 	}
 	if d.Rejected.Rows+d.RescuedRows > 0 {
 		b.Fatalf("%d rejected and %d rescued", d.Rejected.Rows, d.RescuedRows)
 	}
-	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*d.Rows.Rows), "ns/row")
+	b.ReportMetric(float64(quickest)/float64(d.Rows.Rows), "ns/row")
 }
 
-func optionsFor(b *testing.B, data bench.Data) Options {
+func optionsFor(b testing.TB, data bench.Data) Options {
 	texts, err := data.Schemas(b.Context())
 	if err != nil {
 		b.Fatal(err)
@@ -79,26 +84,27 @@ func optionsFor(b *testing.B, data bench.Data) Options {
 
 func BenchmarkRows(b *testing.B) {
 	for _, workload := range []bench.Workload{bench.Event, bench.Wide} {
-		run := func(name string, data bench.Data) {
+		run := func(name string, data bench.Data, entryBytes int) {
 			b.Run(workload.Name+"/"+name, func(b *testing.B) {
-				records, entries := entriesOf(b, data)
+				records, entries := entriesOf(b, data, entryBytes)
 				table := testTable{options: optionsFor(b, data)}
 				benchmarkEntries(b, table.decode(records[:2000]), entries)
 			})
 		}
 		for _, variant := range bench.Variants {
-			run(string(variant), bench.Data{Workload: workload, Variant: variant})
+			run(string(variant), bench.Data{Workload: workload, Variant: variant}, 256<<10)
 		}
 		for _, format := range []bench.Format{bench.Protobuf, bench.Avro} {
-			run(string(format), bench.Data{Workload: workload, Format: format})
+			run(string(format), bench.Data{Workload: workload, Format: format}, 256<<10)
 		}
+		run("one-per-entry", bench.Data{Workload: workload}, 1)
 	}
 }
 
 func BenchmarkEncodingJSON(b *testing.B) {
 	for _, workload := range []bench.Workload{bench.Event, bench.Wide} {
 		b.Run(workload.Name, func(b *testing.B) {
-			records, _ := entriesOf(b, bench.Data{Workload: workload})
+			records, _ := entriesOf(b, bench.Data{Workload: workload}, benchmarkBytes)
 			b.SetBytes(benchmarkBytes)
 			for b.Loop() {
 				for _, value := range records {

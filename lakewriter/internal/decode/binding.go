@@ -39,6 +39,8 @@ type binding struct {
 	// takesEmpty says that no bytes are a message. It is then Protobuf, in which no
 	// message starts as a frame does.
 	takesEmpty bool
+	// observed is the last Observations that has heard all that it declares.
+	observed *infer.Observations
 }
 
 // declared is the columns that a schema gives a part of the row.

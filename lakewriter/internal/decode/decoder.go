@@ -186,7 +186,7 @@ func (d *Decoder) Add(r *entry.Record, offset int64) {
 		d.addRejected(r, offset)
 		return
 	}
-	if d.binding != nil || d.triedKey || len(d.unknowns)+len(d.unfit) > 0 {
+	if d.binding != nil && d.binding.observed != d.seen || d.triedKey || len(d.unknowns)+len(d.unfit) > 0 {
 		d.observe()
 	}
 	if d.rowMeta.leaves != nil && !d.rowMeta.add(r, offset, d.tombstone) {

@@ -55,6 +55,38 @@ func TestMetaHoldsWhatTheProducerSent(t *testing.T) {
 	}
 }
 
+func TestMetaKeepsRareValuesInTheirRows(t *testing.T) {
+	d := New(Prepare(nil, config.FormatAuto), Options{})
+	for i := range 300 {
+		var key []byte
+		var headers []entry.RecordHeader
+		value, millis := []byte("{}"), int64(i)
+		switch i % 17 {
+		case 3:
+			key = []byte("k")
+		case 7:
+			headers = []entry.RecordHeader{{Key: "a"}, {Key: "b"}}
+		case 9:
+			value = nil
+		case 12:
+			millis = -1
+		case 15:
+			value = []byte(`{"new":1}`)
+		}
+		record := entry.NewRecord(millis, key, value, headers...)
+		if d.Add(&record, int64(i)); i%100 == 99 {
+			d.EndBatch(&Batch{})
+		}
+	}
+	for i, row := range assemble(d.Rows) {
+		m := row["_meta"].(map[string]any)
+		if m["offset"] != int64(i) || (m["key"] != nil) != (i%17 == 3) || (len(m["headers"].([]any)) == 2) != (i%17 == 7) ||
+			m["tombstone"] != (i%17 == 9) || (m["timestamp"] == nil) != (i%17 == 12) || (row["_rescued"] != nil) != (i%17 == 15) {
+			t.Fatalf("row %d is %v", i, row)
+		}
+	}
+}
+
 func TestTimestampThatCannotBeKeptRejectsItsRecord(t *testing.T) {
 	d := New(structOf(metaField), Options{})
 	d.Add(&entry.Record{TimestampMillis: 1 << 60, Value: []byte("{}")}, 0)

@@ -49,6 +49,7 @@ func (d *Decoder) observe() {
 	if d.binding != nil {
 		d.tell(&d.binding.declared, rules.Record)
 		d.tell(&d.binding.envelope, rules.Filled)
+		d.binding.observed = d.seen
 	}
 	if d.key.binding != nil {
 		d.tellKey(d.key)

@@ -72,17 +72,16 @@ type field struct {
 	// data is where strings are appended.
 	data *[]byte
 	// A struct's table has its fields from their keyHash>>shift on, up to a zero.
-	table                *uint32
-	shift, first, parent uint32
+	table         *uint32
+	shift, depth  uint16
+	first, parent uint32
 	// count is how many elements of the current row's list are in its element's cells,
 	// or -1 if the general path has added them.
 	count int32
 
 	node           *node
 	above, element *field
-	depth          int
 	time           []byte
-	_              [56]byte // An odd number of cache lines spreads the fields over all of a cache's sets.
 }
 
 // The layout of a field, as far as the assembler is not told it.
@@ -159,7 +158,7 @@ func (h *sheet) add(n *node, above *field) *field {
 		f.keyBytes, f.keyBits = uint8(copy(f.key[:], n.quoted)), 1<<len(n.quoted)-1
 	}
 	switch {
-	case opens(n, f.depth):
+	case opens(n, int(f.depth)):
 		f.op = opStruct
 		var children []*field
 		for _, child := range n.children {
@@ -205,7 +204,7 @@ func (h *sheet) index(f *field, children []*field) {
 	// A sparse table makes a second probe, which the processor cannot foresee, rare.
 	sizeBits := bits.Len(uint(8 * len(children)))
 	table := make([]uint32, 1<<sizeBits+len(children))
-	f.table, f.shift = &table[0], uint32(64-sizeBits)
+	f.table, f.shift = &table[0], uint16(64-sizeBits)
 	for range 2 { // The first round finds the field that the last is followed by.
 		for _, child := range slices.Backward(children) {
 			if child.next = f.first; child.keyBits != 0 {

@@ -21,10 +21,8 @@ var readsMembers = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2
 //go:noescape
 func readMembers(c *progress, from stage, root *field, row int, text, source *byte, ahead int) stage
 
-// prefetch asks the cache for as many bytes as b has, from so far ahead of it. That reads nothing, and cannot fault.
-//
-//go:noescape
-func prefetch(b []byte, ahead int)
+// A field takes an odd number of cache lines, which spreads the fields over all of a cache's sets, or this does not compile.
+var _ = [1]struct{}{}[fieldBytes%128-64]
 
 const listCellBytes = 8 * columns.StripRows
 

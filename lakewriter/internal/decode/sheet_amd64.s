@@ -215,8 +215,18 @@ spaceBeforeValue:
 spaceAfter:
 	SPACE(after, fault)
 
-	// The key in Y0 is not the expected one. This is keyHash.
+	// The key in Y0 is not the expected one. It may be that one or two fields are left out.
 find:
+	MOVL field_next(FIELD), FIELD
+	ADDQ ROOT, FIELD
+	DIFFERS
+	JEQ  found
+	MOVL field_next(FIELD), FIELD
+	ADDQ ROOT, FIELD
+	DIFFERS
+	JEQ  found
+
+	// This is keyHash.
 	VPCMPEQB  TABLE(scanTables_quotes), Y0, Y1
 	VPMOVMSKB Y1, AX
 	ANDL      $-2, AX
@@ -239,7 +249,7 @@ find:
 	ADDQ      DX, AX
 	MOVQ      $const_keyHashFactor, DX
 	IMULQ     DX, AX
-	MOVL      field_shift(OPEN), DX
+	MOVWLZX   field_shift(OPEN), DX
 	SHRXQ     DX, AX, AX
 	MOVQ      field_table(OPEN), R12
 	LEAQ      (R12)(AX*4), R12
@@ -582,17 +592,4 @@ stop:
 	ORL       AX, progress_high(DX)
 	VZEROUPPER
 	MOVQ      CX, ret+56(FP)
-	RET
-
-// func prefetch(b []byte, ahead int)
-TEXT ·prefetch(SB), NOSPLIT, $0-32
-	MOVQ b_base+0(FP), AX
-	MOVQ b_len+8(FP), CX
-	ADDQ ahead+24(FP), AX
-
-line:
-	PREFETCHT0 (AX)
-	ADDQ       $64, AX
-	SUBQ       $64, CX
-	JGT        line
 	RET

@@ -6,5 +6,3 @@ package decode
 const readsMembers = false
 
 func readMembers(*progress, stage, *field, int, *byte, *byte, int) stage { return atFault }
-
-func prefetch([]byte, int) {}

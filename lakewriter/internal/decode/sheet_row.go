@@ -122,7 +122,7 @@ func (d *Decoder) lendKey(h *sheet, visits uint64) stage {
 	if n == nil {
 		d.setPath(open)
 		d.path[open.depth] = keyAt
-		if h.at = d.unknown(open.node, visits+uint64(h.open), at, open.depth+1); h.at == failed {
+		if h.at = d.unknown(open.node, visits+uint64(h.open), at, int(open.depth)+1); h.at == failed {
 			return atFault
 		}
 		return afterValue
@@ -154,7 +154,7 @@ func (d *Decoder) lendValue(h *sheet) stage {
 		f.count = -1
 	}
 	d.setPath(f)
-	if h.at = d.value(f.node, h.at, 0, f.depth); h.at == failed {
+	if h.at = d.value(f.node, h.at, 0, int(f.depth)); h.at == failed {
 		return atFault
 	}
 	if present := f.Take(h.row); f.node.leaf != nil {

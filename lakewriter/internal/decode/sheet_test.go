@@ -23,7 +23,9 @@ var sheetSchema = Prepare(schemaOf("d:double,n:long,i:integer,h:short,y:byte,s:s
 	"ls:array<string>,ld:array<double>,ln:array<long!>,lb:array<boolean>,lo:array<struct<n:long>>,m:map<string,long>,"+
 	"a_key_of_just_29_bytes_______:long,a_key_of_just_30_bytes________:long"), config.FormatAuto)
 
-func sameBits(a, b float64) bool { return math.Float64bits(a) == math.Float64bits(b) }
+func sameBits(a, b float64) bool {
+	return math.Float64bits(a) == math.Float64bits(b) || math.IsNaN(a) && math.IsNaN(b)
+}
 
 func differingLeaf(a, b *columns.Buffer) error {
 	for i, l := range a.Root.Leaves {
@@ -50,10 +52,12 @@ func checkSheet(t *testing.T, schema *delta.Type, records ...string) (taken int)
 	with, without := New(schema, Options{Evolve: true}), New(schema, Options{Evolve: true})
 	without.root.triedSheet = true
 	seenWith, seenWithout := with.Observe(true), without.Observe(true)
+	var beyond [][]byte
 	for _, d := range []*Decoder{with, without} {
 		withoutRuns(d.root)
 		for _, l := range d.Rows.Root.Leaves {
-			l.Data = make([]byte, 0, 200) // Without room, every string is lent.
+			room := make([]byte, 300) // Without any, every string is lent.
+			l.Data, beyond = room[:0:200], append(beyond, room[200:])
 		}
 	}
 	for i, text := range records {
@@ -75,6 +79,9 @@ func checkSheet(t *testing.T, schema *delta.Type, records ...string) (taken int)
 	}
 	with.EndBatch(&Batch{})
 	without.EndBatch(&Batch{})
+	if written := bytes.Trim(slices.Concat(beyond...), "\x00"); len(written) > 0 {
+		t.Fatalf("%q was written beyond a leaf's room", written)
+	}
 	for _, err := range []error{differingLeaf(with.Rows, without.Rows), differingLeaf(with.Rejected, without.Rejected)} {
 		if err != nil {
 			t.Fatalf("%.2000q: %v", records, err)
@@ -157,6 +164,9 @@ func TestSheetReadsStringsAsTheGeneralPathDoes(t *testing.T) {
 			values = append(values, `"`+strings.Repeat("x", before)+special+`"`, `"`+strings.Repeat("x", before)+special+`y"`, `"`+strings.Repeat("x", before)+special)
 		}
 		checkValues(t, values...)
+		for room := 150; room < 210; room++ {
+			checkSheet(t, schemaOf("s:string"), `{"s":"`+strings.Repeat("x", room%32)+`"}`, `{"s":"`+strings.Repeat("x", room/32*32-1)+special+`"}`)
+		}
 	}
 }
 
@@ -223,16 +233,18 @@ func TestSheetAgreesWithTheGeneralPathOnRandomRecords(t *testing.T) {
 
 func TestSheetTakesEveryUsualRecord(t *testing.T) {
 	for _, workload := range []bench.Workload{bench.Event, bench.Wide} {
-		var records []string
-		var raw [][]byte
-		for rows := workload.New(1); len(records) < 500; {
-			raw = append(raw, rows(nil))
-			records = append(records, string(raw[len(raw)-1]))
-		}
-		table := evolving()
-		table.decode(raw)
-		if taken := checkSheet(t, table.schema, records...); readsMembers && taken != len(records) {
-			t.Errorf("%s: a sheet took %d of %d records", workload.Name, taken, len(records))
+		for _, variant := range bench.Variants {
+			var records []string
+			var raw [][]byte
+			for rows := (bench.Data{Workload: workload, Variant: variant}).Generator(); len(records) < 200; {
+				raw = append(raw, rows(nil))
+				records = append(records, string(raw[len(raw)-1]))
+			}
+			table := evolving()
+			table.decode(raw)
+			if taken := checkSheet(t, table.schema, records...); readsMembers && taken != len(records) {
+				t.Errorf("%s, %s: a sheet took %d of %d records", workload.Name, variant, taken, len(records))
+			}
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"lakeward/lakewriter/internal/connect"
 	"lakeward/lakewriter/internal/jsonscan"
 	"lakeward/lakewriter/internal/naming"
+	"lakeward/lakewriter/internal/prefetch"
 )
 
 // The buffers are weighed after about this many bytes have taken Fill, each
@@ -33,7 +34,7 @@ func (d *Decoder) addObject(value []byte, i int) bool {
 func (d *Decoder) addTyped(b *binding, payload []byte) bool {
 	d.binding = b
 	if b.fills {
-		prefetch(payload, len(payload)+prefetchBytes)
+		prefetch.After(payload, prefetchBytes, len(payload))
 		if slots, ok := b.Fill(payload); ok && (d.demands == nil || d.demands.stand()) {
 			d.slots += slots
 			if d.unweighed += weighRecordBytes + len(payload); d.unweighed >= weighEveryBytes {

@@ -45,6 +45,15 @@ func (b *binding) message(p *plan, i, end int, rep uint8) int {
 			}
 		}
 
+		if s.op == opMessage && s.strip != nil && s.plan.groupEnd == 0 {
+			from, to := r.span(i)
+			if to > end {
+				return unusual
+			}
+			s.strip.Set(b.row, 0)
+			i = b.message(s.plan, from, to, rep)
+			continue
+		}
 		if s.strip != nil {
 			if i = b.value(s, start, i, end, rep); i <= end {
 				s.strip.Take(b.row)
@@ -118,6 +127,9 @@ func (b *binding) message(p *plan, i, end int, rep uint8) int {
 	}
 	if i > end || p.groupEnd != 0 {
 		return unusual
+	}
+	if p.plain && p.missing[0]&^p.idle[0] == 0 && ^p.idle[0]&(1<<p.ordered-1)>>p.indexOf(next) == 0 {
+		return i
 	}
 	return b.leaveOut(p, next, i, rep)
 }

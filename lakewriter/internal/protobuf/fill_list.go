@@ -52,7 +52,14 @@ func (b *binding) run(s *step, start, i, end int, rep uint8) int {
 	for tag := r.word(start) & mask; ; start, i, rep = i, i+tagSize, s.column.Rep {
 		if s.op == opList {
 			b.slots += s.element.weight
-			i = b.value(s.element, start, i, end, rep)
+			l, size := s.element.leaf, int(r.word(i)&0xff)
+			if s.element.op == opString && size <= blockBytes && l.HasRoom() && r.block(i+1).IsASCII(size) {
+				l.AppendBlock(r.block(i+1), size)
+				l.EndBytes(rep)
+				i += 1 + size
+			} else {
+				i = b.value(s.element, start, i, end, rep)
+			}
 		} else if from, to := r.span(i); to <= end {
 			b.slots += s.plan.weight
 			s.entries++

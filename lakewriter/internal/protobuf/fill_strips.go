@@ -17,6 +17,7 @@ func (p *plan) gather(above *columns.Strip) {
 			count++
 		}
 	}
+	p.plain = len(p.steps) < 64 && len(p.others) == 0
 	strips := make([]columns.Strip, count)
 	for i := range p.steps {
 		s := &p.steps[i]

@@ -53,11 +53,6 @@ func (b *binding) delimited(s *step, i, end int, rep uint8) int {
 			return unusual
 		}
 	default:
-		if size := to - from; size <= blockBytes && s.leaf.HasRoom() && r.block(from).IsASCII(size) {
-			s.leaf.AppendBlock(r.block(from), size)
-			s.leaf.EndBytes(rep)
-			break
-		}
 		text := b.data[from:to]
 		if s.op == opString && !utf8.Valid(text) {
 			return unusual

@@ -33,6 +33,8 @@ type plan struct {
 	missing, unmet []uint64
 	// idle has a bit for each step whose absence needs nothing done.
 	idle []uint64
+	// plain says that there are fewer than 64 steps, and no others.
+	plain bool
 	// chosen has a bit for each oneof that the message at hand has set.
 	chosen uint64
 	// dense and sparse have the index of a number's step, plus one.

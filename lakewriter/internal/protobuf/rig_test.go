@@ -59,6 +59,8 @@ type rig struct {
 	t             testing.TB
 	way           *way
 	fast, general *decode.Decoder
+	// batched are another such pair, whose batch ends with the test, so that their strips fill.
+	batched [2]*decode.Decoder
 }
 
 func newRig(t testing.TB, m *message, table *delta.Type, settings *rules.Rule) *rig {
@@ -68,7 +70,14 @@ func newRig(t testing.TB, m *message, table *delta.Type, settings *rules.Rule) *
 		})
 	}
 	fast := &way{message: m, fast: true}
-	return &rig{t, fast, decoder(fast), decoder(&way{message: m})}
+	r := &rig{t, fast, decoder(fast), decoder(&way{message: m}), [2]*decode.Decoder{decoder(&way{message: m, fast: true}), decoder(&way{message: m})}}
+	t.Cleanup(func() {
+		for _, d := range r.batched {
+			d.EndBatch(&decode.Batch{})
+		}
+		r.compare(nil, r.batched[0], r.batched[1])
+	})
+	return r
 }
 
 // add fails unless both ways give the same. It says whether Fill took the record.
@@ -86,12 +95,20 @@ func (r *rig) add(payload []byte) (filled bool) {
 	if fast, general := r.fast.Verdict(), r.general.Verdict(); fast != general {
 		r.t.Fatalf("%x: with Fill %q, without %q", payload, fast, general)
 	}
-	for i, fast := range r.fast.Rows.Root.Leaves {
-		if general := r.general.Rows.Root.Leaves[i]; !sameLeaf(fast, general) {
+	r.compare(payload, r.fast, r.general)
+	for _, d := range r.batched {
+		d.Add(record, 0)
+	}
+	return r.way.filled > before
+}
+
+func (r *rig) compare(payload []byte, with, without *decode.Decoder) {
+	r.t.Helper()
+	for i, fast := range with.Rows.Root.Leaves {
+		if general := without.Rows.Root.Leaves[i]; !sameLeaf(fast, general) {
 			r.t.Fatalf("%x:\nwith Fill %s\nwithout   %s", payload, showLeaf(fast), showLeaf(general))
 		}
 	}
-	return r.way.filled > before
 }
 
 func sameFloat(a, b float64) bool {
