@@ -39,7 +39,8 @@ def main(path: str) -> None:
         where = f"id = {i} AND share = -{i}.5"
         found = pyarrow.table(engine.execute(f"SELECT noise FROM t WHERE {where}").read_all())
         assert found["noise"].to_pylist() == want
-        assert [row[0] for row in duck.table_function("delta_scan", [path]).filter(where).select("noise").fetchall()] == want
+        scanned = duck.table_function("delta_scan", [path]).filter(where).select("noise")
+        assert [row[0] for row in scanned.fetchall()] == want
         assert table.to_pyarrow_table(filters=[("id", "=", i)])["noise"].to_pylist() == want
 
     footer = pyarrow.parquet.read_metadata(file)
