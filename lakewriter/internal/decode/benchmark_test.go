@@ -49,8 +49,9 @@ func benchmarkEntries(b *testing.B, d *Decoder, entries []entry.Entry) {
 			for d.BeginBatch(&batch); reader.Next(&record); {
 				d.Add(&record, int64(d.Rows.Rows))
 			}
-			d.EndBatch(&batch)
+			d.LeaveBatch(&batch)
 		}
+		d.Settle()
 	}
 	decodeAll()
 	b.SetBytes(benchmarkBytes)

@@ -53,7 +53,7 @@ type Options struct {
 }
 
 // Decoder fills the buffers of one schema. One goroutine may use it at a time.
-// The buffers hold whole rows only after EndBatch.
+// The buffers hold whole rows only after EndBatch or Settle.
 type Decoder struct {
 	Rows, Rejected *columns.Buffer
 	// RescuedRows counts the rows whose _rescued is not null.
@@ -222,11 +222,24 @@ func (d *Decoder) BeginBatch(b *Batch) {
 
 // EndBatch completes the rows added since its last call.
 func (d *Decoder) EndBatch(b *Batch) {
+	d.LeaveBatch(b)
+	d.Settle()
+}
+
+// LeaveBatch is the part of EndBatch that each batch needs. The rest costs as much for
+// one row as for a strip of them, so whoever decodes many batches calls Settle once.
+func (d *Decoder) LeaveBatch(b *Batch) {
+	d.rowMeta.endBatch(b)
+	d.rejectedMeta.endBatch(b)
+}
+
+// Settle completes the rows of the batches that have been left.
+func (d *Decoder) Settle() {
 	if d.Rows.Settle(); d.rescuedLeaf != nil {
 		d.rescuedLeaf.Pad(0, d.Rows.Rows)
 	}
-	d.rowMeta.endBatch(b)
-	d.rejectedMeta.endBatch(b)
+	d.rowMeta.pad()
+	d.rejectedMeta.pad()
 }
 
 func (d *Decoder) reject(format string, args ...any) {

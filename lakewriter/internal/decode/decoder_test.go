@@ -75,12 +75,14 @@ func TestMetaKeepsRareValuesInTheirRows(t *testing.T) {
 		}
 		record := entry.NewRecord(millis, key, value, headers...)
 		if d.Add(&record, int64(i)); i%100 == 99 {
-			d.EndBatch(&Batch{})
+			d.LeaveBatch(&Batch{Header: entry.Header{Stream: uuid.UUID{15: byte(i / 100)}}})
 		}
 	}
+	d.Settle()
 	for i, row := range assemble(d.Rows) {
 		m := row["_meta"].(map[string]any)
-		if m["offset"] != int64(i) || (m["key"] != nil) != (i%17 == 3) || (len(m["headers"].([]any)) == 2) != (i%17 == 7) ||
+		if m["offset"] != int64(i) || m["stream"] != (uuid.UUID{15: byte(i / 100)}).String() ||
+			(m["key"] != nil) != (i%17 == 3) || (len(m["headers"].([]any)) == 2) != (i%17 == 7) ||
 			m["tombstone"] != (i%17 == 9) || (m["timestamp"] == nil) != (i%17 == 12) || (row["_rescued"] != nil) != (i%17 == 15) {
 			t.Fatalf("row %d is %v", i, row)
 		}

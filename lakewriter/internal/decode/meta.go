@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"unicode/utf8"
 
+	"github.com/google/uuid"
+
 	"lakeward/internal/entry"
 	"lakeward/lakewriter/internal/columns"
 	"lakeward/lakewriter/internal/jsonscan"
@@ -24,6 +26,9 @@ type meta struct {
 	headers *columns.Node
 	// pending counts the rows that still lack their batch's part.
 	pending int
+	// streamText is the last batch's stream as it is stored.
+	stream     uuid.UUID
+	streamText string
 }
 
 func (m *meta) use(buffer *columns.Buffer, index int) {
@@ -83,8 +88,12 @@ func (m *meta) padHeaders(rows int) {
 	}
 }
 
-// pad brings the leaves that add fills up to so many rows.
-func (m *meta) pad(rows int) {
+// pad brings the leaves that add fills up to the buffer's rows.
+func (m *meta) pad() {
+	if m.leaves == nil {
+		return
+	}
+	rows := m.buffer.Rows
 	offsets, timestamps, key := m.leaves[metaOffset], m.leaves[metaTimestamp], m.leaves[metaKey]
 	offsets.Pad(offsets.MaxDef, rows)
 	timestamps.Pad(timestamps.MaxDef, rows)
@@ -111,8 +120,10 @@ func (m *meta) endBatch(b *Batch) {
 	if m.pending == 0 {
 		return
 	}
-	m.pad(m.buffer.Rows)
-	m.repeatText(metaStream, b.Stream.String())
+	if m.streamText == "" || m.stream != b.Stream {
+		m.stream, m.streamText = b.Stream, b.Stream.String()
+	}
+	m.repeatText(metaStream, m.streamText)
 	m.repeatText(metaClient, b.Client)
 	m.repeatText(metaPrincipal, b.Principal)
 	m.repeatInt(metaLane, int64(b.Lane))

@@ -9,4 +9,5 @@ func (d *Decoder) Refuse(r *entry.Record, offset int64, b *Batch, reason string)
 	d.reason = reason
 	d.addRejected(r, offset)
 	d.rejectedMeta.endBatch(b)
+	d.rejectedMeta.pad()
 }
