@@ -71,13 +71,13 @@ func takeQuick(steps []step, n int, data []byte, i, row int) (_, _ int) {
 			}
 			cell, at = binary.LittleEndian.Uint64(window[1:]), i+1
 		}
-		switch {
-		case st.op == opDouble:
+		switch st.op {
+		case opDouble:
 			if cell<<1 > 0x7ff<<53 { // NaN
 				return n, i
 			}
 			i = at + 8
-		case st.op == opInteger:
+		case opInteger:
 			if cell&0x80 == 0 {
 				cell, at = cell&0x7f, at+1
 			} else if stops := ^cell & continuation; stops != 0 {
@@ -90,7 +90,7 @@ func takeQuick(steps []step, n int, data []byte, i, row int) (_, _ int) {
 				return n, i
 			}
 			cell, i = uint64(v*st.factor), at
-		case st.op == opString:
+		case opString:
 			block, size := shortText(data, at)
 			if size < 0 || !st.leaf.HasRoom() || !block.IsASCII(size) {
 				return n, i

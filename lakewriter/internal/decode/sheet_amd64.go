@@ -24,7 +24,7 @@ func readMembers(c *progress, from stage, root *field, row int, text, source *by
 // A field takes an odd number of cache lines, which spreads the fields over all of a cache's sets, or this does not compile.
 var _ = [1]struct{}{}[fieldBytes%128-64]
 
-const listCellBytes = 8 * columns.StripRows
+const listCellBytes = 8 * columns.StripRows //nolint:unused // readMembers uses it
 
 // numberShape is how to convert the short numbers that have one length, place of the point and sign.
 type numberShape struct {

@@ -16,6 +16,8 @@ const (
 	// maxSheets bounds a decoder's sheets: one for its root, and one for each schema with aliases.
 	maxSheets = 4
 	maxRest   = 256
+	// After a record of which most was lent, so many are not tried.
+	restAfterLending, lentFreely = 32, 8
 	// prefetchBytes is how far beyond a record the next ones are fetched while it is read.
 	prefetchBytes = 1024
 )
@@ -43,6 +45,8 @@ type progress struct {
 	high uint32
 	// values counts those that the row has in cells.
 	values int
+	// lent counts the keys and values that it has stopped at.
+	lent int
 }
 
 // sheetFor returns the sheet that is to try a record, if any.
@@ -72,7 +76,10 @@ func (d *Decoder) addBySheet(root *node, value []byte, i int) bool {
 	}
 	slots := d.slots
 	if d.readRow(h, value, i) && d.completeRow(h) {
-		h.penalty = max(h.penalty-1, 0)
+		// Lending costs more than the general path alone, which is then faster for records like this one.
+		if h.penalty = max(h.penalty-1, 0); 2*h.lent > h.values+lentFreely {
+			h.rest = restAfterLending
+		}
 		return true
 	}
 	h.rest, h.penalty = h.penalty, min(2*h.penalty+1, maxRest)
@@ -94,7 +101,7 @@ func (d *Decoder) readRow(h *sheet, value []byte, i int) bool {
 	// Each struct's visit is this and its place.
 	visits := d.visits + 1
 	d.visits += uint64(len(h.fields)) * uint64(fieldBytes)
-	for from := atValue; ; {
+	for from := atValue; ; h.lent++ {
 		switch readMembers(&h.progress, from, &h.fields[0], h.row, &h.text[0], &value[0], len(value)+prefetchBytes) {
 		case atKey:
 			from = d.lendKey(h, visits)
