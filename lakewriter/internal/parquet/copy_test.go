@@ -113,7 +113,7 @@ func variedFile(t failer) ([]byte, *delta.Type) {
 	return sealedFile(t, schema, b, b), schema
 }
 
-// Readers check a dictionary's count of entries against its page, and ignore a page's count of nulls.
+// A flip that is not refused must leave the rows and the footer as they were.
 func TestCopyingHidesNoFlippedBit(t *testing.T) {
 	data, schema := variedFile(t)
 	copied := func(data []byte) (_ []byte, refused bool) {

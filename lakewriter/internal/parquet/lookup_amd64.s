@@ -4,6 +4,9 @@
 // These are the loops of lookup.go, which checks that the batch is not empty, that there is
 // an entry, and that a key can be read at each value. No cell is above the count of entries.
 
+// Columns have left the cache by the time that they are encoded. A prefetch may point anywhere.
+#define AHEAD 1024
+
 // INDEX_IN turns a masked hash into the index that its cell has, or 0.
 #define INDEX_IN(table, hash) \
 	MOVL (table)(hash*4), hash \
@@ -28,6 +31,7 @@ TEXT ·lookUpWordsAssembly(SB), NOSPLIT, $0-112
 	XORL AX, AX
 
 word:
+	PREFETCHT0 AHEAD(SI)(CX*8)
 	MOVQ  -8(SI)(CX*8), BX
 	MOVQ  BX, R12
 	XORQ  R11, R12
@@ -64,6 +68,9 @@ TEXT ·lookUpBytesAssembly(SB), NOSPLIT, $8-160
 	NEGQ CX
 
 value:
+	PREFETCHT0 AHEAD(SI)(BX*1)
+	PREFETCHT0 AHEAD(R8)(CX*4)
+
 	// The key goes in R12 and R13.
 	MOVQ    (SI)(BX*1), R12
 	MOVQ    8(SI)(BX*1), R13

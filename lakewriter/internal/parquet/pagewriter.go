@@ -1,12 +1,11 @@
 package parquet
 
 import (
-	"bytes"
+	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"math"
 
-	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
 	"lakeward/lakewriter/internal/parquet/internal/frame"
@@ -27,41 +26,23 @@ type pageWriter struct {
 
 	compressor frame.Compressor
 	compressed []byte
-	header     format.PageHeader
-	marshalled bytes.Buffer
-	marshaller *thrift.Encoder
 }
 
 func (w *pageWriter) writeDictionaryPage(g *RowGroup, c *chunk, entries int) error {
-	w.header = format.PageHeader{
-		Type:                 format.DictionaryPage,
-		DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(entries), Encoding: format.Plain}),
-	}
 	content := contentOf(c.physical, format.Plain)
 	// Beside their indexes, so few numbers are not worth a search.
 	if !isBytes(c.physical) && entries <= c.values/16 {
 		content = frame.Packed
 	}
-	err := w.write(g, c, content)
+	err := w.write(g, c, content, format.DictionaryPage, int32(entries), int32(format.Plain))
 	c.dictionaryBytes = c.sizeBytes
 	return err
 }
 
 func (w *pageWriter) writeDataPage(g *RowGroup, c *chunk, p span) error {
-	slots := p.slotEnd - p.slot
-	w.header = format.PageHeader{
-		Type: format.DataPage,
-		DataPageHeader: thrift.New(format.DataPageHeader{
-			NumValues:               int32(slots),
-			Encoding:                c.encoding,
-			DefinitionLevelEncoding: format.RLE,
-			RepetitionLevelEncoding: format.RLE,
-			// parquet-go writes this count even if it is left at zero.
-			Statistics: format.Statistics{NullCount: int64(slots - (p.valueEnd - p.value))},
-		}),
-	}
 	c.dataPages++
-	return w.write(g, c, contentOf(c.physical, c.encoding))
+	return w.write(g, c, contentOf(c.physical, c.encoding), format.DataPage,
+		int32(p.slotEnd-p.slot), int32(c.encoding), int32(format.RLE), int32(format.RLE))
 }
 
 func contentOf(physical format.Type, encoding format.Encoding) frame.Content {
@@ -76,8 +57,8 @@ func contentOf(physical format.Type, encoding format.Encoding) frame.Content {
 	return frame.Other
 }
 
-// write adds the page to g and its sizes to c.
-func (w *pageWriter) write(g *RowGroup, c *chunk, content frame.Content) error {
+// write adds the page to g and its sizes to c. details are the first fields of its kind's own header.
+func (w *pageWriter) write(g *RowGroup, c *chunk, content frame.Content, kind format.PageType, details ...int32) error {
 	if len(w.body) > maxRowBytes {
 		return fmt.Errorf("one row has %d bytes in it, more than a Parquet page holds; send smaller records", len(w.body))
 	}
@@ -85,19 +66,28 @@ func (w *pageWriter) write(g *RowGroup, c *chunk, content frame.Content) error {
 	if w.compressed, err = w.compressor.Append(w.compressed[:0], w.body, content, w.valuesAt); err != nil {
 		return err
 	}
-	w.header.UncompressedPageSize = int32(len(w.body))
-	w.header.CompressedPageSize = int32(len(w.compressed))
-	w.header.CRC = int32(crc32.ChecksumIEEE(w.compressed))
-
-	if w.marshaller == nil {
-		w.marshaller = thrift.NewEncoder(new(thrift.CompactProtocol).NewWriter(&w.marshalled))
+	start := len(g.data)
+	g.data = appendFields(g.data, int32(kind), int32(len(w.body)), int32(len(w.compressed)), int32(crc32.ChecksumIEEE(w.compressed)))
+	// The checksum is field 4, a data page's own header field 5, and a dictionary page's field 7.
+	step := byte(1)
+	if kind == format.DictionaryPage {
+		step = 3
 	}
-	w.marshalled.Reset()
-	if err := w.marshaller.Encode(&w.header); err != nil {
-		return fmt.Errorf("encoding a page header: %w", err)
-	}
-	g.data = append(append(g.data, w.marshalled.Bytes()...), w.compressed...)
-	c.sizeBytes += w.marshalled.Len() + len(w.compressed)
-	c.uncompressedBytes += w.marshalled.Len() + len(w.body)
+	g.data = append(appendFields(append(g.data, step<<4|thriftStruct), details...), thriftStop, thriftStop)
+	headerBytes := len(g.data) - start
+	g.data = append(g.data, w.compressed...)
+	c.sizeBytes += headerBytes + len(w.compressed)
+	c.uncompressedBytes += headerBytes + len(w.body)
 	return nil
+}
+
+// In Thrift's compact protocol a field starts with its distance from the one before, and its type.
+// Marshalling a header by reflection would take as long as encoding a small page.
+const thriftStop, thriftInt32, thriftStruct = 0, 5, 12
+
+func appendFields(dst []byte, fields ...int32) []byte {
+	for _, field := range fields {
+		dst = binary.AppendVarint(append(dst, 1<<4|thriftInt32), int64(field))
+	}
+	return dst
 }
