@@ -68,9 +68,6 @@ TEXT ·lookUpBytesAssembly(SB), NOSPLIT, $8-160
 	NEGQ CX
 
 value:
-	PREFETCHT0 AHEAD(SI)(BX*1)
-	PREFETCHT0 AHEAD(R8)(CX*4)
-
 	// The key goes in R12 and R13.
 	MOVQ    (SI)(BX*1), R12
 	MOVQ    8(SI)(BX*1), R13

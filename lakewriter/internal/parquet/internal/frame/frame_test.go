@@ -128,7 +128,10 @@ func TestIdsAfterLevelsNeedNoFullCount(t *testing.T) {
 func TestAByteThatTheSampleMissedIsKept(t *testing.T) {
 	var c Compressor
 	page, _ := shapes[5].fill(nil, rand.New(rand.NewPCG(1, 0)), 2*minPairedBytes)
-	for _, stray := range []byte{'z', 'a' | 0x80} {
+	available := useAssembly
+	defer func() { useAssembly = available }()
+	for i, stray := range []byte{'z', 'z', 'a' | 0x80, 'a' | 0x80} {
+		useAssembly = available && i%2 == 0
 		for back := 1; back < 20; back++ {
 			changed := bytes.Clone(page)
 			changed[len(page)-back] = stray

@@ -144,6 +144,13 @@ func (c *pairCoder) encode(out, stream []byte) (sizeBytes int, ok bool) {
 	}
 	b = b.flush(out)
 	pairs := &c.pairs
+	if useAssembly && end > 0 {
+		after := b
+		if !encodePairsAssembly(&after, out, stream[:end], pairs) {
+			return 0, false
+		}
+		b, end = after, 0
+	}
 	for stream = stream[:end]; len(stream) >= wordBytes; stream = stream[:len(stream)-wordBytes] {
 		eight := binary.LittleEndian.Uint64(stream[len(stream)-wordBytes:])
 		codes := pairs[eight>>48&pairMask]

@@ -5,3 +5,7 @@ package frame
 var useAssembly = false
 
 func encodeAssembly(*sequenceWriter, []byte, []sequence, *[maxCodes]uint8) { panic("unreachable") }
+
+func encodePairsAssembly(*bitWriter, []byte, []byte, *[pairMask + 1]uint64) bool {
+	panic("unreachable")
+}
