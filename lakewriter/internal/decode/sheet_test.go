@@ -220,7 +220,11 @@ func TestSheetAgreesWithTheGeneralPathOnRandomRecords(t *testing.T) {
 			switch records[i] = randomValue(r, sheetSchema, 0); r.IntN(50) {
 			case 0:
 				records[i] = records[i][:r.IntN(len(records[i]))]
-			case 1:
+			case 1, 2:
+				damaged := []byte(records[i])
+				damaged[r.IntN(len(damaged))] = "\"\\{}[],: -.0e9un\x00\xff"[r.IntN(18)]
+				records[i] = string(damaged)
+			case 3:
 				records[i] = []string{"tombstone", "text", records[i] + " ", records[i] + "x", "{}"}[r.IntN(5)]
 			}
 		}

@@ -11,7 +11,7 @@ import (
 // it. They return the position after what they read, which is past that end if the
 // record is faulty or unusual. rep is the repetition level of the first slot they add.
 
-// message is the hot loop. It expects each field after the one before it in number,
+// message expects each field after the one before it in number,
 // which costs one comparison and no record of what was seen; find deals with the rest.
 func (b *binding) message(p *plan, i, end int, rep uint8) int {
 	r := recordOf(b.data)
@@ -128,6 +128,7 @@ func (b *binding) message(p *plan, i, end int, rep uint8) int {
 	if i > end || p.groupEnd != 0 {
 		return unusual
 	}
+	// Most small messages lack nothing but idle fields.
 	if p.plain && p.missing[0]&^p.idle[0] == 0 && ^p.idle[0]&(1<<p.ordered-1)>>p.indexOf(next) == 0 {
 		return i
 	}
