@@ -131,6 +131,51 @@ func TestDamagedMembers(t *testing.T) {
 	}
 }
 
+// emptyBlock has codes of one length for the literal 0 and the end, and no others.
+func emptyBlock(literals, distances, codeLength int) (stream []byte) {
+	count := 0
+	put := func(value, bits int) {
+		for i := range bits {
+			if count%8 == 0 {
+				stream = append(stream, 0)
+			}
+			stream[count/8] |= byte(value>>i&1) << (count % 8)
+			count++
+		}
+	}
+	one := map[bool]int{true: 1}
+	put(1|dynamicBlock<<1, 3)
+	put(literals-257, 5)
+	put(distances-1, 5)
+	put(len(lengthOrder)-4, 4)
+	for _, length := range lengthOrder {
+		put(one[length == 0 || int(length) == codeLength], 3)
+	}
+	for symbol := range literals + distances {
+		put(one[symbol == 0 || symbol == 256], 1)
+	}
+	put(1<<(codeLength-1), codeLength)
+	return stream
+}
+
+func TestHeadersThatOnlyALenientDecoderWouldRead(t *testing.T) {
+	for name, c := range map[string]struct {
+		stream []byte
+		taken  bool
+	}{
+		"the most symbols":   {emptyBlock(literalSymbols, distanceSymbols, 1), true},
+		"too many literals":  {emptyBlock(literalSymbols+1, 1, 1), false},
+		"too many distances": {emptyBlock(257, distanceSymbols+1, 1), false},
+		"an incomplete code": {emptyBlock(257, 1, 2), false},
+		"stored":             {[]byte{1, 0, 0, 0xff, 0xff}, true},
+		"wrong complement":   {[]byte{1, 0, 0, 0xff, 0xfe}, false},
+	} {
+		if taken := agree(t, new(Decoder), frame(c.stream)); taken != c.taken {
+			t.Errorf("%s: taken: %v", name, taken)
+		}
+	}
+}
+
 func TestSizeIsNoMoreThanDeflateCanReach(t *testing.T) {
 	member := frame([]byte{3, 0})
 	binary.LittleEndian.PutUint32(member[len(member)-4:], 1<<20)
