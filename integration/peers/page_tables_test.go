@@ -136,7 +136,8 @@ func oneRecordTable(all results) string {
 func freshnessTable(all results) string {
 	s := all[freshness]
 	text := byContender(s, s.cases(), column{"Send to commit p50, ms", committedP50}, column{"p99", committedP99},
-		column{"Thousand rows/s, until the last commit", thousandRowsPerSecond}, column{"Commits", commits})
+		column{"Thousand rows/s, until the last commit", thousandRowsPerSecond}, column{"Commits", commits},
+		column{"JIT compilers' % of the CPU", compilerPercent})
 	if s.AsyncRefusal != "" {
 		text += "\nSpark does not allow `asyncProgressTrackingEnabled` with the Delta sink. It answers: `" + s.AsyncRefusal + "`\n"
 	}

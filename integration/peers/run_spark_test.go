@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"lakeward/internal/bench"
@@ -103,7 +104,7 @@ func (s *sitting) asyncRefusal(j job) string {
 		s.spark().Script(s, streamScript, "stop")
 	}
 	s.deleteKafkaTopic(q.topic)
-	return refusal
+	return strings.ReplaceAll(refusal, q.dir, "...")
 }
 
 // onSpark measures Kafka, which does not sync, and Spark together, from the first send to the last commit.

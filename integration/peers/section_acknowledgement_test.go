@@ -53,7 +53,7 @@ func measureAcknowledgement(s *sitting) {
 
 func measureProducers(s *sitting) {
 	s.warmBroker()
-	few := s.newJob(events).of(s.count(8_000_000))
+	few := s.newJob(events).of(s.count(6_000_000))
 	few.Connections, few.BatchBytes = fewProducers, smallBatchBytes
 	many := few
 	many.Connections = 2048
@@ -66,6 +66,6 @@ func measureProducers(s *sitting) {
 	contenders := []contender{s.onLakeward(lakeward, single, tuning{}), s.onKafka(kafkaSynced, single), s.onKafka(kafkaUnsynced, single)}
 	s.warm(contenders[0])
 	s.warmUntilCompiled(contenders[2], 3)
-	s.warmUntilCompiled(contenders[1], 2)
+	s.warmUntilCompiled(contenders[1], 4)
 	s.contest(oneRecordCase, contenders...)
 }

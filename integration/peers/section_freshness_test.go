@@ -22,6 +22,7 @@ func measureFreshness(s *sitting) {
 		{"1,000,000 `small` rows/s", small.at(1_000_000, s.duration(3))},
 	}
 	often := tuning{commitInterval: "100ms"}
+	s.warmUntilCompiled(s.onSpark(kafkaSpark, offers[0].job, pace{}), 4)
 	for _, o := range offers[1:3] {
 		s.warm(s.onLakeward(lakeward, o.job, often), s.onSpark(kafkaSpark, o.job, pace{}))
 	}
