@@ -21,7 +21,8 @@ func agreeWithNext(t *testing.T, records []byte, count int) (passed bool) {
 	if err := r.Reset(Entry{Header{InflatedBytes: len(records)}, batch}); err != nil {
 		t.Fatal(err)
 	}
-	for record := (Record{}); r.Next(&record); { // Only its error matters.
+	var record Record
+	for r.Next(&record) { // Only its error matters.
 	}
 	if fmt.Sprint(got) != fmt.Sprint(r.Err()) {
 		t.Fatalf("%d records in %x: the check says %v, and the reader %v", count, records, got, r.Err())
@@ -128,7 +129,8 @@ func BenchmarkFraming(b *testing.B) {
 		"check": func() error { _, err := r.CheckRecords(batch, len(batch)); return err },
 		"read": func() error {
 			_ = r.Reset(e) // Err repeats it.
-			for record := (Record{}); r.Next(&record); { // Only its error matters.
+			var record Record
+			for r.Next(&record) { // Only its error matters.
 			}
 			return r.Err()
 		},
