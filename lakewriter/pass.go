@@ -158,7 +158,7 @@ func (p *pass) cut(ctx context.Context, running *sync.WaitGroup, chunks chan<- *
 		}
 		last := w.entries[len(w.entries)-1]
 		p.next, takenBytes = w.behind, takenBytes+c.weightBytes
-		p.pace.position, p.pace.weightPerByte = last.Position, float64(c.weightBytes)/float64(w.inputBytes)
+		p.pace.position, p.pace.weightPerByte = last.Position, float64(c.weightBytes)/float64(w.sizeBytes)
 		running.Go(func() { p.pool.work(w, p, c) })
 		chunks <- c
 	}

@@ -2,16 +2,12 @@ package lakewriter
 
 import (
 	"context"
-	"fmt"
 
 	"golang.org/x/sync/semaphore"
 
 	"lakeward/internal/cores"
-	"lakeward/internal/entry"
-	"lakeward/lakewriter/internal/decode"
 	"lakeward/lakewriter/internal/infer"
 	"lakeward/lakewriter/internal/parquet"
-	"lakeward/wal"
 )
 
 const (
@@ -27,11 +23,13 @@ const (
 )
 
 // pool is the workers that all tables share. A worker never waits for the lake, so
-// a slow table holds none. Both queues are first come, first served.
+// a slow table holds none. All queues are first come, first served.
 type pool struct {
 	size       int
 	chunkBytes int64
 	idle       chan *worker
+	// There is one intake more than workers, so that the disk is read while they all work.
+	intakes chan *intake
 	// memory is taken for each chunk, from decoding until its Parquet is written.
 	// An entry that outweighs a chunk takes more, and so has less company.
 	memory      *semaphore.Weighted
@@ -61,12 +59,16 @@ func newPool(memoryBytes int64) *pool {
 		size:        int(size),
 		chunkBytes:  min(memoryBytes/(size*workerChunks), maxChunkBytes),
 		idle:        make(chan *worker, size),
+		intakes:     make(chan *intake, size+1),
 		memory:      semaphore.NewWeighted(memoryBytes),
 		memoryBytes: memoryBytes,
 	}
 	p.waiting = semaphore.NewWeighted(p.waitingBytes())
 	for range size {
 		p.idle <- &worker{chunkBytes: p.chunkBytes}
+	}
+	for range size + 1 {
+		p.intakes <- new(intake)
 	}
 	return p
 }
@@ -76,33 +78,44 @@ func (p *pool) waitingBytes() int64 {
 	return p.memoryBytes / workerChunks * (workerChunks - chunkCopies)
 }
 
-// load gives a worker the pass's next entries below limit. The caller must call work.
-func (p *pool) load(ctx context.Context, pass *pass, limit int64) (*worker, *chunk, error) {
-	var w *worker
+// load reads the pass's next entries below limit, and finds them a worker. The caller must call work.
+func (p *pool) load(ctx context.Context, pass *pass, limit int64) (_ *worker, _ *chunk, err error) {
+	var in *intake
 	select {
-	case w = <-p.idle:
+	case in = <-p.intakes:
 	case <-ctx.Done():
 		return nil, nil, ctx.Err()
 	}
-	weightBytes, err := w.read(pass.log, pass.name, pass.next, limit, pass.stop)
-	// Never all of the memory: Parquet that waits for a slow store holds some.
-	c := &chunk{weightBytes: weightBytes, heldBytes: min(chunkCopies*weightBytes, p.memoryBytes*3/4), done: make(chan struct{})}
-	if err == nil {
-		err = p.memory.Acquire(ctx, c.heldBytes)
-	}
+	defer func() {
+		if err != nil {
+			in.release()
+			p.intakes <- in
+		}
+	}()
+	weightBytes, err := in.read(pass, limit)
 	if err != nil {
-		w.loan.Return()
-		p.idle <- w
 		return nil, nil, err
 	}
-	return w, c, nil
+	// Never all of the memory: Parquet that waits for a slow store holds some.
+	c := &chunk{weightBytes: weightBytes, heldBytes: min(chunkCopies*weightBytes, p.memoryBytes*3/4), done: make(chan struct{})}
+	if err := p.memory.Acquire(ctx, c.heldBytes); err != nil {
+		return nil, nil, err
+	}
+	select {
+	case w := <-p.idle:
+		w.intake = in
+		return w, c, nil
+	case <-ctx.Done():
+		p.memory.Release(c.heldBytes)
+		return nil, nil, ctx.Err()
+	}
 }
 
 func (p *pool) work(w *worker, pass *pass, c *chunk) {
 	defer close(c.done)
 	c.err = w.decode(pass, c)
-	w.loan.Return()
-	clear(w.entries)
+	w.release()
+	p.intakes <- w.intake
 	w.shrink(c)
 	p.idle <- w
 
@@ -117,36 +130,4 @@ func (p *pool) work(w *worker, pass *pass, c *chunk) {
 		p.memory.Release(c.heldBytes - outputBytes)
 		c.heldBytes = outputBytes
 	}
-}
-
-// read borrows entries from the WAL until they weigh a chunk, or one that ends a
-// transaction or is outside any has reached stop. It returns their weight.
-func (w *worker) read(log *wal.Log, topic string, from wal.Cursor, limit, stop int64) (weightBytes int64, err error) {
-	w.entries, w.inputBytes = w.entries[:0], 0
-	var parseErr error
-	err = w.loan.ReadAt(log, topic, from, limit, func(e wal.Entry, behind wal.Cursor) bool {
-		var parsed entry.Entry
-		if parsed, parseErr = entry.Parse(e.Data); parseErr != nil {
-			parseErr = damaged(e, parseErr)
-			return false
-		}
-		weight := int64(max(parsed.InflatedBytes, len(e.Data)) + e.Count*decode.RowWeightBytes)
-		if len(w.entries) > 0 && weightBytes+weight > w.chunkBytes {
-			return false
-		}
-		weightBytes += weight
-		e.Data = w.loan.Keep(e.Data)
-		w.entries, w.inputBytes = append(w.entries, e), w.inputBytes+len(e.Data)
-		w.behind = behind
-		return behind.Offset < stop || behind.Held > 0
-	})
-	switch {
-	case err != nil:
-		return 0, err
-	case len(w.entries) == 0 && parseErr != nil:
-		return 0, parseErr
-	case len(w.entries) == 0:
-		return 0, fmt.Errorf("the WAL has no entry at offset %d", from.Offset)
-	}
-	return weightBytes, nil
 }

@@ -17,10 +17,7 @@ const maxKeptDecoders = 8
 // and is used by one goroutine at a time.
 type worker struct {
 	chunkBytes int64
-	loan       wal.Loan
-	inputBytes int
-	entries    []wal.Entry
-	behind     wal.Cursor // of the last entry
+	*intake    // during its turn
 	reader     entry.Reader
 	encoder    parquet.Encoder
 	// origins has, while a partitioned table is decoded, the record that each row came from.

@@ -1,17 +1,28 @@
 package wal
 
 import (
+	"bytes"
 	"errors"
+
+	"github.com/cockroachdb/pebble/v2"
 
 	"lakeward/wal/internal/bulk"
 )
 
-const slabBytes = 1 << 20
+const (
+	// slabBytes is large beside an entry that is stored in Pebble.
+	slabBytes     = 1 << 20
+	aheadBytesMin = 1 << 20
+)
 
-// Loan reads entries whose data is needed beyond their visit. Large, fresh ones
-// are lent out of the log's own memory, and the others are copied. The zero value
+// Loan reads entries whose data is needed beyond their visit. Large ones
+// are lent out of the log's own memory, and small ones are copied. The zero value
 // is ready. It is for one goroutine at a time, and reuses its memory.
 type Loan struct {
+	// AheadBytes is about how much a ReadAt will visit. What of that is not in
+	// memory is read from the disk at once.
+	AheadBytes int64
+
 	reader bulk.Reader
 	key    []byte
 	// inBulk says that the entry being visited came through reader.
@@ -24,37 +35,55 @@ type Loan struct {
 // Keep takes the data of the entry that is being visited, and returns it in a form
 // that is valid until Return.
 func (loan *Loan) Keep(data []byte) []byte {
-	if loan.inBulk && loan.reader.Keep() {
+	if loan.inBulk {
+		loan.reader.Keep()
 		return data
 	}
-	for ; loan.filling < len(loan.slabs); loan.filling++ {
-		if slab := loan.slabs[loan.filling]; len(data) <= cap(slab)-len(slab) {
-			break
-		} else if len(slab) == 0 {
-			loan.slabs[loan.filling] = make([]byte, 0, slabSize(data))
-			break
-		}
+	if len(data) > slabBytes/4 {
+		return bytes.Clone(data)
+	}
+	if loan.filling < len(loan.slabs) && len(loan.slabs[loan.filling])+len(data) > slabBytes {
+		loan.filling++
 	}
 	if loan.filling == len(loan.slabs) {
-		loan.slabs = append(loan.slabs, make([]byte, 0, slabSize(data)))
+		loan.slabs = append(loan.slabs, make([]byte, 0, slabBytes))
 	}
 	slab := append(loan.slabs[loan.filling], data...)
 	loan.slabs[loan.filling] = slab
 	return slab[len(slab)-len(data) : len(slab) : len(slab)]
 }
 
-// slabSize leaves room for more of the same, so that little is wasted at a slab's end.
-func slabSize(data []byte) int { return max(slabBytes, min(4*len(data), 4*slabBytes), len(data)) }
-
 // Return ends the validity of all that was kept. It must follow any Keep.
 func (loan *Loan) Return() {
 	loan.reader.Release()
 	for i, slab := range loan.slabs {
-		if loan.slabs[i] = slab[:0]; cap(slab) > 4*slabBytes {
-			loan.slabs[i] = nil
-		}
+		loan.slabs[i] = slab[:0]
 	}
 	loan.filling = 0
+}
+
+// fetch makes sure that the entry under an iterator is in memory, and with it those
+// that follow up to the loan's AheadBytes, of which the visit has had visitedBytes.
+func (l *Log) fetch(loan *Loan, iter *pebble.Iterator, e *stored, visitedBytes int64) {
+	if loan.reader.Has(l.bulk, e.address) {
+		return
+	}
+	records := []bulk.Address{e.address}
+	// An error here is met again when its entry's turn comes.
+	if ahead, err := iter.Clone(pebble.CloneOptions{}); err == nil {
+		wantedBytes := max(loan.AheadBytes-visitedBytes, aheadBytesMin) - e.sizeBytes()
+		for ahead.SeekGE(iter.Key()); wantedBytes > 0 && ahead.Next(); {
+			next, err := storedAt(ahead)
+			if err != nil || next.inBulk() && loan.reader.Has(l.bulk, next.address) {
+				break
+			}
+			if wantedBytes -= max(next.sizeBytes(), entryHeaderBytes); next.inBulk() {
+				records = append(records, next.address)
+			}
+		}
+		_ = ahead.Close()
+	}
+	loan.reader.Fetch(l.bulk, records)
 }
 
 // readBulk stops the log on damage, as Pebble does: such a disk must not be given more.
@@ -85,6 +114,5 @@ func (l *Log) resolve(e *stored, name string, loan *Loan) error {
 			return err
 		}
 		e.address = moved.address
-		loan.reader.Rest()
 	}
 }

@@ -102,6 +102,7 @@ func (l *Log) move(ctx context.Context, c *claim, loan *Loan) error {
 		} else if e.address.File != c.file.number {
 			continue
 		}
+		l.fetch(loan, iter, &e, 0)
 		value, readErr := l.readBulk(loan, e.address, iter.Key())
 		receipt := l.Append(func(*Tx) {
 			// Storing what was deleted meanwhile would bring it back.

@@ -103,7 +103,6 @@ func (loan *Loan) ReadAt(l *Log, topic string, from Cursor, to int64, visit func
 
 func (l *Log) readReleased(topic string, release *stored, from int64, loan *Loan, visit func(Entry, Cursor) bool) (more bool, err error) {
 	h, sound := release.released, true
-	loan.reader.Rest() // The hold's iterator is newer than what was read ahead.
 	err = l.read(holdName(topic, h.id), from, h.entries, h.entries, loan, func(e *stored) bool {
 		var held Entry
 		if held, sound = e.unwrap(); !sound {
@@ -142,6 +141,7 @@ func (l *Log) read(topic string, from, to, end int64, loan *Loan, visit func(*st
 	}
 	defer iter.Close() //nolint:errcheck // It repeats iter.Error.
 	var e stored
+	var visitedBytes int64
 	for ok := iter.First(); ok; ok = iter.Next() {
 		switch e, err = storedAt(iter); {
 		case err != nil:
@@ -153,11 +153,13 @@ func (l *Log) read(topic string, from, to, end int64, loan *Loan, visit func(*st
 		}
 		if loan != nil {
 			if loan.inBulk = e.inBulk(); loan.inBulk {
+				l.fetch(loan, iter, &e, visitedBytes)
 				if err := l.resolve(&e, topic, loan); err != nil {
 					return unreadable(e.Offset+int64(e.Count), err)
 				}
 			}
 		}
+		visitedBytes += e.sizeBytes()
 		if next = e.Offset + int64(e.Count); !visit(&e) || next >= to {
 			return nil
 		}

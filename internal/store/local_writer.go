@@ -11,7 +11,12 @@ import (
 	"github.com/google/uuid"
 )
 
-const writeBufferBytes = 256 << 10
+const (
+	writeBufferBytes = 256 << 10
+	// writeBackBytes is the step in which a file is sent to the disk while it grows.
+	// One sync of it all would hold up its commit, and the syncs of a WAL on the same disk.
+	writeBackBytes = 4 << 20
+)
 
 var writeBuffers = sync.Pool{New: func() any { return new([writeBufferBytes]byte) }}
 
@@ -23,6 +28,7 @@ type localWriter struct {
 	file                  vfs.File // nil once ended
 	buffer                *[writeBufferBytes]byte
 	buffered              int
+	sizeBytes             int64
 	err                   error // the first failure; nothing is published after one
 }
 
@@ -65,7 +71,10 @@ func (w *localWriter) Write(p []byte) (int, error) {
 func (w *localWriter) flush() {
 	if w.err == nil && w.buffered > 0 {
 		_, w.err = w.file.Write(w.buffer[:w.buffered])
-		w.buffered = 0
+		w.sizeBytes, w.buffered = w.sizeBytes+int64(w.buffered), 0
+		if w.err == nil && w.sizeBytes%writeBackBytes == 0 {
+			_, w.err = w.file.SyncTo(w.sizeBytes)
+		}
 	}
 }
 

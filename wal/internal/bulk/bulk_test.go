@@ -23,8 +23,10 @@ func TestMemoryFollowsTheReaders(t *testing.T) {
 		s := New(vfs.NewMem(), "", 1, 1<<20, memoryBytes)
 		var r Reader
 		for range 100 {
-			if _, err := r.Read(s, put(t, s, make([]byte, 50_000)), nil); err != nil || keeping && !r.Keep() {
+			if _, err := r.Read(s, put(t, s, make([]byte, 50_000)), nil); err != nil {
 				t.Fatal("a fresh record is not in memory:", err)
+			} else if keeping {
+				r.Keep()
 			}
 			r.Rest()
 			r.Release()

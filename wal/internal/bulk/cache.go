@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-// buffer is a stretch of a file, in whole records.
+// buffer is a stretch of a file, in whole records. With file 0, it is a reader's own.
 type buffer struct {
 	memory
 	file  uint64
@@ -50,7 +50,11 @@ func (c *cache) take(file uint64, start, sizeBytes int) *buffer {
 		m = allocate(sizeBytes)
 	}
 	b := &buffer{memory: m, file: file, start: start, pins: 1}
-	c.buffers, c.heldBytes = append(c.buffers, b), c.heldBytes+sizeBytes
+	at := len(c.buffers)
+	if file == 0 {
+		at = 0
+	}
+	c.buffers, c.heldBytes = slices.Insert(c.buffers, at, b), c.heldBytes+sizeBytes
 	return b
 }
 
@@ -83,6 +87,21 @@ func (c *cache) freeUnpinned() {
 func (c *cache) find(a Address) *buffer {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	b := c.search(a)
+	if b != nil {
+		b.pins++
+	}
+	return b
+}
+
+func (c *cache) has(a Address) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.search(a) != nil
+}
+
+// search requires mu.
+func (c *cache) search(a Address) *buffer {
 	i := sort.Search(len(c.buffers), func(i int) bool {
 		b := c.buffers[i]
 		return b.file > a.File || b.file == a.File && b.start > a.Offset
@@ -94,7 +113,6 @@ func (c *cache) find(a Address) *buffer {
 	if b.file != a.File || a.End() > b.start+b.used {
 		return nil
 	}
-	b.pins++
 	return b
 }
 

@@ -6,23 +6,29 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 )
-
-// Reading ahead doubles while records follow each other closely, up to this.
-const aheadBytesMax = 2 << 20
 
 // Reader reads records from the cache or the disk. The zero value is ready, and
 // it is for one goroutine at a time.
 type Reader struct {
 	store *Store
-	// current is pinned, and holds the last value unless that came from the disk.
+	// current holds the last value. It is pinned, as is each buffer of fetched and kept.
 	current *buffer
+	fetched []span
 	kept    []pin
+}
 
-	// window is what was last read from the disk.
-	window     Address
-	memory     []byte
-	aheadBytes int
+// span is an aligned part of a file, and what could be read of it.
+type span struct {
+	Address
+	buffer *buffer
+	data   []byte
+	err    error
+}
+
+func (s *span) covers(a Address) bool {
+	return a.File == s.File && a.Offset >= s.Offset && a.End() <= s.End()
 }
 
 type pin struct {
@@ -30,79 +36,119 @@ type pin struct {
 	buffer *buffer
 }
 
-// Read returns the value of a record that was written before the first Read since
-// the last Rest. It is valid until the next call of either.
+// Has reports whether Read is likely to find a record in memory.
+func (r *Reader) Has(s *Store, a Address) bool {
+	return r.fetchedSpan(a) != nil || s.cache.has(a)
+}
+
+// fetchedSpan drops the spans before the one that it finds, as records are read in their order.
+func (r *Reader) fetchedSpan(a Address) *span {
+	for i := range r.fetched {
+		if r.fetched[i].covers(a) {
+			r.drop(i)
+			return &r.fetched[0]
+		}
+	}
+	return nil
+}
+
+func (r *Reader) drop(spans int) {
+	for _, each := range r.fetched[:spans] {
+		r.store.cache.change(each.buffer, 0, -1, 0)
+	}
+	r.fetched = r.fetched[spans:]
+}
+
+// Fetch reads records that are about to be needed from the disk, in place of those
+// that it read before. It asks for them all at once, or the disk would serve the
+// writer's large requests far better than a reader that is behind already.
+func (r *Reader) Fetch(s *Store, records []Address) {
+	r.drop(len(r.fetched))
+	r.store, r.fetched = s, coalesce(records, s.cache.bufferBytes)
+	var b *buffer
+	var room []byte
+	for i := range r.fetched {
+		each := &r.fetched[i]
+		if b == nil || each.Size > len(room) {
+			b = s.cache.take(0, 0, each.Size)
+			room = b.data
+		} else {
+			s.cache.change(b, 0, 1, 0)
+		}
+		each.buffer, each.data, room = b, room[:each.Size], room[each.Size:]
+	}
+	var reading sync.WaitGroup
+	for i := range r.fetched {
+		s.readers <- struct{}{}
+		reading.Go(func() {
+			defer func() { <-s.readers }()
+			each := &r.fetched[i]
+			each.data, each.err = s.readAt(each.Address, each.data)
+		})
+	}
+	reading.Wait()
+}
+
+// coalesce joins records that have at most padding between them.
+func coalesce(records []Address, spanBytesMax int) (spans []span) {
+	for _, a := range records {
+		start, end := a.Offset&^(Alignment-1), alignUp(a.End())
+		if n := len(spans) - 1; n >= 0 && spans[n].File == a.File && start >= spans[n].Offset && start <= spans[n].End() && end-spans[n].Offset <= spanBytesMax {
+			spans[n].Size = max(spans[n].Size, end-spans[n].Offset)
+		} else {
+			spans = append(spans, span{Address: Address{a.File, start, end - start}})
+		}
+	}
+	return spans
+}
+
+func (s *Store) readAt(a Address, into []byte) ([]byte, error) {
+	file, err := s.disk.Open(s.path(a.File))
+	if err != nil {
+		return nil, err
+	}
+	n, err := file.ReadAt(into, int64(a.Offset))
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return into[:n], errors.Join(err, file.Close())
+}
+
+// Read returns the value of a record that is written. It is valid until the next
+// Read or Rest. All reads between two rests are of one store.
 func (r *Reader) Read(s *Store, a Address, key []byte) ([]byte, error) {
 	r.unpin()
-	if r.store, r.current = s, s.cache.find(a); r.current != nil {
-		return split(r.current.data[a.Offset-r.current.start:][:a.Size]).Value, nil
+	r.store = s
+	found := r.fetchedSpan(a)
+	if found == nil {
+		if r.current = s.cache.find(a); r.current != nil {
+			return split(r.current.data[a.Offset-r.current.start:][:a.Size]).Value, nil
+		}
+		r.Fetch(s, []Address{a})
+		found = &r.fetched[0]
 	}
-	data, err := r.fetch(a)
-	if err == nil && (soundBytes(data, a.File, a.Offset) != a.Size || !bytes.Equal(split(data).Key, key)) {
-		err = ErrDamaged
-	}
-	if errors.Is(err, ErrDamaged) {
+	record := found.data[min(a.Offset-found.Offset, len(found.data)):]
+	err := found.err
+	if size := soundBytes(record, a.File, a.Offset); err == nil && (size == 0 || size != a.Size || !bytes.Equal(split(record).Key, key)) {
 		// The file may have been retired and reused while it was open.
 		_, gone := s.disk.Stat(s.path(a.File))
-		err = cmp.Or(gone, err)
+		err = cmp.Or(gone, ErrDamaged)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s at byte %d: %w", Name(a.File), a.Offset, err)
 	}
-	return split(data).Value, nil
+	r.current = found.buffer
+	s.cache.change(r.current, 0, 1, 0)
+	return split(record[:a.Size]).Value, nil
 }
 
-func (r *Reader) fetch(a Address) ([]byte, error) {
-	if a.File != r.window.File || a.Offset < r.window.Offset || a.End() > r.window.End() {
-		if err := r.slide(a); err != nil {
-			return nil, err
-		}
-	}
-	if a.Size < headerBytes || a.End() > r.window.End() {
-		return nil, ErrDamaged
-	}
-	return r.memory[a.Offset-r.window.Offset:][:a.Size], nil
-}
-
-func (r *Reader) slide(a Address) error {
-	if a.File == r.window.File && a.Offset >= r.window.Offset && a.Offset <= r.window.End()+a.Size {
-		r.aheadBytes = min(max(2*r.aheadBytes, a.Size), aheadBytesMax)
-	} else {
-		r.aheadBytes = 0
-	}
-	// Whole records of this size, as a part of one would be read again.
-	start := a.Offset &^ (Alignment - 1)
-	size := alignUp(a.End()+r.aheadBytes-r.aheadBytes%max(a.Size, 1)) - start
-	if r.window = (Address{}); len(r.memory) < size {
-		r.memory = Aligned(max(size, min(2*size, 2*aheadBytesMax)))
-	}
-
-	r.store.readers <- struct{}{}
-	defer func() { <-r.store.readers }()
-	file, err := r.store.disk.Open(r.store.path(a.File))
-	if err != nil {
-		return err
-	}
-	n, err := file.ReadAt(r.memory[:size], int64(start))
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	r.window = Address{a.File, start, n}
-	return errors.Join(err, file.Close())
-}
-
-// Keep makes the last value stay valid until Release, and counts it as read. It
-// reports false if it cannot, because the value came from the disk.
-func (r *Reader) Keep() bool {
-	if r.current == nil {
-		return false
-	}
+// Keep makes the last value stay valid until Release, and counts it as read.
+func (r *Reader) Keep() {
 	pins := 0
 	if len(r.kept) == 0 || r.kept[len(r.kept)-1].buffer != r.current {
 		r.kept, pins = append(r.kept, pin{&r.store.cache, r.current}), 1
 	}
 	r.store.cache.change(r.current, 0, pins, -1)
-	return true
 }
 
 func (r *Reader) unpin() {
@@ -112,14 +158,11 @@ func (r *Reader) unpin() {
 	}
 }
 
-// Rest ends a series of reads. It forgets what was read ahead, which may have
-// been in the middle of being written.
+// Rest ends a series of reads, and must follow any.
 func (r *Reader) Rest() {
 	r.unpin()
-	r.store, r.window = nil, Address{}
-	if len(r.memory) > 2*aheadBytesMax {
-		r.memory = nil
-	}
+	r.drop(len(r.fetched))
+	r.store, r.fetched = nil, nil
 }
 
 // Release ends what Keep began.
