@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"lakeward/internal/config"
+	"lakeward/internal/entry"
 	"lakeward/internal/store"
 	"lakeward/wal"
 )
@@ -35,6 +36,7 @@ type table struct {
 	configure func(topic string) config.Topic
 	now       func() time.Time
 	pool      *pool
+	handover  *entry.Handover
 	lookups   *lookups
 	gates     *gates
 	contract  *contract
@@ -84,6 +86,7 @@ func newTable(a *attachment, name string, p progress) *table {
 		configure:  options.Settings,
 		now:        options.Now,
 		pool:       a.writer.pool,
+		handover:   a.writer.options.Handover,
 		lookups:    &lookups{compiler: a.writer.compiler},
 		gates:      a.writer.gatesOf(settings.Lake),
 		contract:   a.contracts.of(a, name),

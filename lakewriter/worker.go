@@ -58,7 +58,7 @@ func (w *worker) decode(p *pass, c *chunk) error {
 	partitioned := p.rows.scheme.Partitioned()
 	var record entry.Record
 	for i, e := range w.entries {
-		batch, err := openEntry(&w.reader, e, p.lane)
+		batch, err := p.openEntry(&w.reader, e)
 		if err != nil {
 			return err
 		}
@@ -87,15 +87,15 @@ func (w *worker) decode(p *pass, c *chunk) error {
 	return w.flush(d, p, c)
 }
 
-func openEntry(reader *entry.Reader, e wal.Entry, lane int32) (decode.Batch, error) {
+func (t *table) openEntry(reader *entry.Reader, e wal.Entry) (decode.Batch, error) {
 	parsed, err := entry.Parse(e.Data)
 	if err == nil {
-		err = reader.Reset(parsed)
+		err = t.handover.Open(reader, parsed, t.name, e.Offset)
 	}
 	if err != nil {
 		return decode.Batch{}, damaged(e, err)
 	}
-	return decode.Batch{Header: parsed.Header, Lane: lane, IngestedMicros: e.TimeMicros}, nil
+	return decode.Batch{Header: parsed.Header, Lane: t.lane, IngestedMicros: e.TimeMicros}, nil
 }
 
 // flush empties the decoder into the chunk, unless the pass will be repeated.
@@ -141,7 +141,7 @@ func (w *worker) refuser(d *decode.Decoder, p *pass) func(origin, error) error {
 	return func(wanted origin, why error) (err error) {
 		e := w.entries[wanted.entry]
 		if at.entry != wanted.entry {
-			if batch, err = openEntry(&reader, e, p.lane); err != nil {
+			if batch, err = p.openEntry(&reader, e); err != nil {
 				return err
 			}
 			at = origin{wanted.entry, -1}

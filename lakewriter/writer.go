@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"lakeward/internal/config"
+	"lakeward/internal/entry"
 	"lakeward/internal/schemas"
 	"lakeward/internal/store"
 	"lakeward/wal"
@@ -31,6 +32,8 @@ type Options struct {
 	Settings func(topic string) config.Topic
 	// Schemas finds the schemas that records name. Without it they are rejected.
 	Schemas schemas.Resolver
+	// Handover, if the broker has the same one, spares inflating fresh batches again.
+	Handover *entry.Handover
 	// MemoryBytes bounds the entries, columns and Parquet in memory, for all tables.
 	MemoryBytes int64
 	// LakeFilesMax bounds the files that are open in each lake. Zero is no bound.

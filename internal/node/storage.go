@@ -10,6 +10,7 @@ import (
 	"lakeward/broker"
 	"lakeward/internal/config"
 	"lakeward/internal/definitions"
+	"lakeward/internal/entry"
 	"lakeward/internal/registry"
 	"lakeward/internal/store"
 	"lakeward/lakewriter"
@@ -36,9 +37,10 @@ func (n *Node) newStorage(c *config.Config, o Options, files files, metrics prom
 	memory, stores := split(c.MemoryBytes), once(o.Store)
 	s := &storage{dir: c.Data, origin: c.Registry.Origin()}
 	settings := func(topic string) config.Topic { return s.catalog.Settings(topic) }
+	handover := new(entry.Handover)
 	n.writer = lakewriter.New(lakewriter.Options{
 		Store: stores, Settings: settings, MemoryBytes: memory.writerBytes, LakeFilesMax: files.lakes / len(c.Lakes()),
-		Schemas: &n.schemas, Now: o.Now, Logger: o.Logger, Registerer: metrics,
+		Schemas: &n.schemas, Handover: handover, Now: o.Now, Logger: o.Logger, Registerer: metrics,
 	})
 	s.useCatalog = func() error {
 		if err := c.CheckCatalog(); err != nil {
@@ -51,7 +53,7 @@ func (n *Node) newStorage(c *config.Config, o Options, files files, metrics prom
 	s.registry = registry.Options{Lake: stores(c.Defaults.Lake), MemoryBytes: memory.registryBytes, Wait: c.Registry.Wait, Logger: o.Logger}
 	s.broker = broker.Options{
 		NoAutoCreate: !c.AutoCreateTopics, Flush: n.writer.Flush, MemoryBytes: memory.brokerBytes, DiskBytes: c.DiskBytes,
-		Now: o.Now, Logger: o.Logger, Registerer: metrics,
+		Handover: handover, Now: o.Now, Logger: o.Logger, Registerer: metrics,
 	}
 	return s
 }
