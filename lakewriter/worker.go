@@ -70,13 +70,13 @@ func (w *worker) decode(p *pass, c *chunk) error {
 			}
 			// Nulls can make columns far larger than the records that they came from.
 			if int64(d.WeightBytes()) >= 2*w.chunkBytes {
-				d.EndBatch(&batch)
+				d.LeaveBatch(&batch)
 				if err := w.flush(d, p, c); err != nil {
 					return err
 				}
 			}
 		}
-		d.EndBatch(&batch)
+		d.LeaveBatch(&batch)
 		if err := w.reader.Err(); err != nil {
 			return damaged(e, err)
 		}
@@ -101,6 +101,7 @@ func (t *table) openEntry(reader *entry.Reader, e wal.Entry) (decode.Batch, erro
 // flush empties the decoder into the chunk, unless the pass will be repeated.
 func (w *worker) flush(d *decode.Decoder, p *pass, c *chunk) error {
 	defer func() { d.Reset(); w.origins = w.origins[:0] }()
+	d.Settle()
 	if c.seen.Evolve(p.plan.schema) != p.plan.schema {
 		p.outgrown.Store(true)
 	}

@@ -1,6 +1,7 @@
 package bulk
 
 import (
+	"bytes"
 	"errors"
 	"maps"
 
@@ -20,6 +21,10 @@ func (s *Store) Write(stretches []Stretch) error {
 			if err := s.create(each.buffer.file); err != nil {
 				return err
 			}
+		}
+		// A vfs.File may change what it is given, though one of the operating system's does not.
+		if s.file.Fd() == vfs.InvalidFd {
+			each.data = bytes.Clone(each.data)
 		}
 		if _, err := s.file.Write(each.data); err != nil {
 			return err
