@@ -10,10 +10,11 @@ import (
 
 // intake is the entries of one chunk, from their reading until they are decoded.
 type intake struct {
-	loan      wal.Loan
-	entries   []wal.Entry
-	sizeBytes int64
-	behind    wal.Cursor // of the last entry
+	chunkBytes int64
+	loan       wal.Loan
+	entries    []wal.Entry
+	sizeBytes  int64
+	behind     wal.Cursor // of the last entry
 }
 
 func (in *intake) release() {
@@ -25,7 +26,7 @@ func (in *intake) release() {
 // read borrows entries from the WAL until they weigh a chunk, or one that ends a
 // transaction or is outside any has reached the pass's stop. It returns their weight.
 func (in *intake) read(p *pass, limit int64) (weightBytes int64, err error) {
-	in.loan.AheadBytes = int64(float64(p.pool.chunkBytes) / max(p.pace.weightPerByte, 1))
+	in.loan.AheadBytes = int64(float64(in.chunkBytes) / max(p.pace.weightPerByte, 1))
 	var parseErr error
 	err = in.loan.ReadAt(p.log, p.name, p.next, limit, func(e wal.Entry, behind wal.Cursor) bool {
 		var parsed entry.Entry
@@ -34,7 +35,7 @@ func (in *intake) read(p *pass, limit int64) (weightBytes int64, err error) {
 			return false
 		}
 		weight := int64(max(parsed.InflatedBytes, len(e.Data)) + e.Count*decode.RowWeightBytes)
-		if len(in.entries) > 0 && weightBytes+weight > p.pool.chunkBytes {
+		if len(in.entries) > 0 && weightBytes+weight > in.chunkBytes {
 			return false
 		}
 		weightBytes += weight

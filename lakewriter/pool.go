@@ -68,7 +68,7 @@ func newPool(memoryBytes int64) *pool {
 		p.idle <- &worker{chunkBytes: p.chunkBytes}
 	}
 	for range size + 1 {
-		p.intakes <- new(intake)
+		p.intakes <- &intake{chunkBytes: p.chunkBytes}
 	}
 	return p
 }

@@ -105,6 +105,10 @@ func (r *rig) start() *rig {
 			w.chunkBytes = r.chunkBytes
 			p.idle <- w
 		}
+		for range cap(p.intakes) {
+			<-p.intakes
+			p.intakes <- &intake{chunkBytes: r.chunkBytes}
+		}
 	}
 	r.must(r.writer.Attach(r.log, 0))
 	return r
