@@ -20,8 +20,10 @@ import (
 
 // These must match requirements.txt.
 const (
-	// Version is the release of Spark, and DeltaVersion that of Delta Lake.
-	Version, DeltaVersion = "4.1.4", "4.4.1"
+	// Version is the release of Spark.
+	Version = "4.1.4"
+	// DeltaVersion is the release of Delta Lake.
+	DeltaVersion = "4.4.1"
 	// DeltaJar is all that Spark has on its classpath beside its own jars, unless settings say otherwise.
 	DeltaJar = "io.delta:delta-spark_4.1_2.13:" + DeltaVersion
 )
