@@ -48,8 +48,8 @@ func (loan *Loan) Keep(data []byte) []byte {
 	if loan.filling == len(loan.slabs) {
 		loan.slabs = append(loan.slabs, make([]byte, 0, slabBytes))
 	}
-	slab := append(loan.slabs[loan.filling], data...)
-	loan.slabs[loan.filling] = slab
+	loan.slabs[loan.filling] = append(loan.slabs[loan.filling], data...)
+	slab := loan.slabs[loan.filling]
 	return slab[len(slab)-len(data) : len(slab) : len(slab)]
 }
 

@@ -132,7 +132,7 @@ func scanBlock(data []byte, visit func(item) bool) error {
 func scanLog(path string, visit func(item) bool) error {
 	number, err := strconv.ParseUint(strings.TrimSuffix(filepath.Base(path), ".log"), 10, 64)
 	if err != nil {
-		return nil // It is not one of Pebble's files.
+		return nil //nolint:nilerr // It is not one of Pebble's files.
 	}
 	return withFile(path, func(file io.ReaderAt, sizeBytes int64) error {
 		return scanGroups(file, sizeBytes, uint32(number), func(group []byte) bool { return scanGroup(group, visit) })

@@ -23,8 +23,8 @@ func measureSustained(s *sitting) {
 	s.warmBroker()
 	for _, w := range some(s, workloads, 0) {
 		j := s.newJob(bench.Data{Workload: w.workload, Format: bench.JSON})
-		// At the default of 100 commits, a run would need 100 s to hold a checkpoint.
-		long := s.onLakeward(lakeward, j.of(s.count(w.long)), tuning{checkpointInterval: "10"})
+		// With the defaults, a run would need 100 s to hold a checkpoint, and its files would be too large to merge.
+		long := s.onLakeward(lakeward, j.of(s.count(w.long)), tuning{commitInterval: "250ms", checkpointInterval: "10"})
 		streamed := s.onSpark(kafkaSpark, j.of(s.count(w.spark)), pace{whole: true})
 		converted, remove := s.onDuckDB(j.of(s.count(2 * w.duckDB)))
 		s.warm(s.onLakeward(lakeward, j.of(s.count(w.short)), tuning{}), streamed, converted)
