@@ -19,6 +19,7 @@ import (
 
 // sheetSchema has a field for each op, and for each way of being lent.
 var sheetSchema = Prepare(schemaOf("d:double,n:long,i:integer,h:short,y:byte,s:string,b:boolean,t:timestamp,f:float,c:decimal(30,2),"+
+	"v:variant,x:binary,e:date,z:timestamp_ntz,"+
 	"o:struct<s:string,n:long,p:struct<t:timestamp,ls:array<string>>>,r:struct<n:long!,d:double>,"+
 	"ls:array<string>,ld:array<double>,ln:array<long!>,lb:array<boolean>,lo:array<struct<n:long>>,m:map<string,long>,"+
 	"a_key_of_just_29_bytes_______:long,a_key_of_just_30_bytes________:long"), config.FormatAuto)
@@ -61,12 +62,12 @@ func checkSheet(t *testing.T, schema *delta.Type, records ...string) (taken int)
 		}
 	}
 	for i, text := range records {
-		record := entry.Record{Value: []byte(text)}
+		value := []byte(text)
 		if text == "tombstone" {
-			record.Value = nil
+			value = nil
 		}
-		with.Add(&record, int64(i))
-		without.Add(&record, int64(i))
+		addLent(t, with, value, int64(i))
+		without.Add(&entry.Record{Value: value}, int64(i))
 		if with.Verdict() != without.Verdict() || with.WeightBytes() != without.WeightBytes() {
 			t.Fatalf("%q in a sheet: %q, weight %d; otherwise: %q, weight %d", text, with.Verdict(), with.WeightBytes(), without.Verdict(), without.WeightBytes())
 		}
@@ -98,7 +99,7 @@ func checkValues(t *testing.T, values ...string) {
 	t.Helper()
 	var records []string
 	for _, v := range values {
-		for _, key := range strings.Fields("d n i h y s b t f c o ls m unknown") {
+		for _, key := range strings.Fields("d n i h y s b t f c v x o ls m unknown") {
 			records = append(records, fmt.Sprintf(`{"r":{"n":1},%q:%s}`, key, v), fmt.Sprintf(`{"o":{"s":"x"}, %q: %s,"r":{"n":1}}`, key, v))
 		}
 		for _, key := range strings.Fields("ls ld ln lb") {

@@ -65,7 +65,7 @@ func TestFormatsTakeTurnsWithStrips(t *testing.T) {
 					value[at] ^= 1 << r.IntN(8)
 				}
 			}
-			with.Add(&entry.Record{Value: value}, int64(i))
+			addLent(t, with, value, int64(i))
 			without.Add(&entry.Record{Value: value}, int64(i))
 		}
 		with.EndBatch(&Batch{})
