@@ -1,26 +1,41 @@
 #include "go_asm.h"
 #include "textflag.h"
 
+// The loop is key, value, store, and key again, with a number read in line. Other values and
+// rarer cases follow it, each under its own label. Every way out passes stop:
+//
+//	end      the root is closed
+//	lend     the general path is to read the value at AT
+//	lendKey  the general path is to read the key at AT
+//	fault    the general path is to read the whole record
+//
+// No read checks for the text's end. Each starts at or before the first zero of the padding,
+// which no token passes, or within an escape that starts before it, and takes at most 32 bytes.
+// Nothing here writes a pointer or calls, so the collector need not know of it.
+
 #define AT     SI  // the next byte of the text
-#define ROOT   DI
-#define FIELD  BX
+#define ROOT   DI  // what places are counted from
+#define FIELD  BX  // the field whose value is read
 #define ROW    R8  // the row's bit
 #define CELL   R9  // the offset of the row's cell or, in a list, the element's
 #define LINK   R10 // the address of the place of the field that is expected next
-#define OPEN   R11
+#define OPEN   R11 // the struct whose members are read
 #define LIST   R13 // where the list starts whose elements are being read, or 0
-#define VALUES R15
+#define VALUES R15 // progress.values
 #define HIGH   Y7  // all vectors of strings, ORed
 // AX, CX, DX, R12 and R14 hold nothing from one part to the next, unless it says so.
+
+// SPACES has a bit for each byte that is white space.
+#define SPACES (1<<' ' | 1<<'\t' | 1<<'\n' | 1<<'\r')
 
 #define TABLE(name) ·scanning+name(SB)
 
 // SPACE passes one byte of white space and goes to again, or else goes to other.
 #define SPACE(again, other) \
 	MOVBLZX (AT), AX          \
-	CMPL    AX, $0x20         \
+	CMPL    AX, $' '          \
 	JHI     other             \
-	MOVQ    $0x100002600, DX  \
+	MOVQ    $SPACES, DX       \
 	BTQ     AX, DX            \
 	JCC     other             \
 	INCQ    AT                \
@@ -70,7 +85,7 @@ TEXT ·readMembers(SB), NOSPLIT, $24-64
 	PCALIGN $32
 
 key:
-	CMPB    (AT), $0x20
+	CMPB    (AT), $' '
 	JLS     spaceBeforeKey
 	MOVL    (LINK), FIELD
 	ADDQ    ROOT, FIELD
@@ -78,6 +93,7 @@ key:
 	DIFFERS
 	JNE     find
 
+	// FIELD has the key at AT. One that comes twice is a fault.
 found:
 	MOVQ       const_seenOffset(FIELD), AX
 	TESTQ      ROW, AX
@@ -95,7 +111,7 @@ found:
 
 value:
 	MOVL (AT), AX
-	CMPB AL, $0x20
+	CMPB AL, $' '
 	JLS  spaceBeforeValue
 	CMPL AX, $0x6c6c756e // null
 	JEQ  null
@@ -109,7 +125,7 @@ value:
 	VPMOVMSKB X1, CX
 	TZCNTL    CX, CX
 	XORL      R14, R14
-	CMPB      AL, $0x2d
+	CMPB      AL, $'-'
 	SETEQ     R14
 	CMPB      CL, field_shortBytes(FIELD)
 	JHI       longNumber
@@ -165,7 +181,7 @@ store:
 	MOVQ  AX, const_cellsOffset(FIELD)(CELL*1)
 	TESTQ LIST, LIST
 	JNE   element
-	CMPB  (CX), $0x2c
+	CMPB  (CX), $','
 	JNE   storeLast
 	ORQ   ROW, const_presentOffset(FIELD)
 	INCQ  VALUES
@@ -174,23 +190,24 @@ store:
 
 storeLast:
 	MOVBLZX (CX), AX
-	ORL     $0x20, AX
-	CMPL    AX, $0x65 // an exponent
+	ORL     $0x20, AX // lower case
+	CMPL    AX, $'e' // an exponent
 	JEQ     lend
 	ORQ     ROW, const_presentOffset(FIELD)
 	INCQ    VALUES
 	MOVQ    CX, AT
 
 after:
-	CMPB (AT), $0x2c
+	CMPB (AT), $','
 	JNE  notComma
 	INCQ AT
 	JMP  key
 
 notComma:
-	CMPB (AT), $0x7d
+	CMPB (AT), $'}'
 	JNE  spaceAfter
 
+	// A struct has ended, and is now the value just read.
 close:
 	INCQ AT
 	CMPQ OPEN, ROOT
@@ -254,6 +271,7 @@ find:
 	MOVQ      field_table(OPEN), R12
 	LEAQ      (R12)(AX*4), R12
 
+	// The field that is found is expected in this place from now on.
 probe:
 	MOVL  (R12), CX
 	TESTL CX, CX
@@ -270,7 +288,7 @@ notNumber:
 	MOVBLZX field_op(FIELD), DX
 	CMPL    DX, $const_opString
 	JNE     notString
-	CMPB    AL, $0x22
+	CMPB    AL, $'"'
 	JNE     lend
 
 	// The text from CX on is copied to R12, a vector at a time, while that is below limit.
@@ -304,10 +322,11 @@ copy:
 	PREFETCHT0 (CX)(AX*1)
 	JMP       copy
 
+	// AX bytes on is a quote, a backslash or a control character. Only a whole string changes the length of data.
 stopped:
 	ADDQ AX, CX
 	ADDQ AX, R12
-	CMPB (CX), $0x22
+	CMPB (CX), $'"'
 	JNE  escape
 	MOVQ field_data(FIELD), DX
 	MOVQ R12, AX
@@ -317,10 +336,10 @@ stopped:
 	JMP  store
 
 escape:
-	CMPB    (CX), $0x5c
+	CMPB    (CX), $'\\'
 	JNE     fault
 	MOVBLZX 1(CX), AX
-	CMPL    AX, $0x75
+	CMPL    AX, $'u'
 	JEQ     codeUnit
 	LEAQ    TABLE(scanTables_unescaped), DX
 	MOVBLZX (DX)(AX*1), AX
@@ -364,13 +383,14 @@ threeBytes:
 	MOVQ $3, size-24(SP)
 	JMP  encode
 
+	// DX is the unit less 0xd800. Half a pair is lent.
 surrogates:
 	CMPL DX, $0x400
 	JCC  lend
 	CMPW (CX), $0x755c // \u
 	JNE  lend
 	SHLL $10, DX
-	MOVQ DX, size-24(SP)
+	MOVQ DX, highHalf-24(SP)
 	LEAQ TABLE(scanTables_hex), DX
 	XORL AX, AX
 	HEX(2)
@@ -381,7 +401,7 @@ surrogates:
 	SUBL $0xdc00, AX
 	CMPL AX, $0x400
 	JCC  lend
-	ADDQ size-24(SP), AX
+	ADDQ highHalf-24(SP), AX
 	ADDL $0x10000, AX
 	MOVL $0x073f3f3f, DX
 	MOVL $0xf0808080, R14
@@ -421,7 +441,7 @@ notString:
 	JMP     store
 
 struct:
-	CMPB AL, $0x7b
+	CMPB AL, $'{'
 	JNE  lend
 	ORQ  ROW, const_presentOffset(FIELD)
 	MOVQ FIELD, OPEN
@@ -429,20 +449,21 @@ struct:
 	INCQ AT
 
 firstKey:
-	CMPB (AT), $0x22
+	CMPB (AT), $'"'
 	JEQ  key
-	CMPB (AT), $0x7d
+	CMPB (AT), $'}'
 	JEQ  close
 	SPACE(firstKey, fault)
 
+	// Elements are read as values of the following field, each into the next of its cells.
 list:
-	CMPB AL, $0x5b
+	CMPB AL, $'['
 	JNE  lend
 	MOVQ AT, LIST
 	ADDQ $const_fieldBytes, FIELD
 	XORL CELL, CELL
 	INCQ AT
-	CMPB (AT), $0x5d
+	CMPB (AT), $']'
 	JNE  value
 	JMP  closeList
 
@@ -451,7 +472,7 @@ element:
 	MOVQ CX, AT
 
 afterElement:
-	CMPB (AT), $0x2c
+	CMPB (AT), $','
 	JNE  lastElement
 	INCQ AT
 	CMPQ CELL, $const_listCellBytes
@@ -459,7 +480,7 @@ afterElement:
 	JMP  lend
 
 lastElement:
-	CMPB (AT), $0x5d
+	CMPB (AT), $']'
 	JEQ  closeList
 	SPACE(afterElement, lend)
 
@@ -474,25 +495,26 @@ closeList:
 	INCQ   AT
 	JMP    after
 
-	// Up to 19 digits, one at a time. R14 is the sign, and R12 where the decimals start.
+	// Up to 19 digits, one at a time. More may overflow AX, and are lent once they are counted.
+	// R14 is the sign, and R12 where the decimals start.
 longNumber:
 	CMPB    field_shortBytes(FIELD), $const_shortNumberBytes
 	JNE     lend
 	LEAQ    (AT)(R14*1), CX
 	MOVBLZX (CX), AX
-	SUBL    $0x30, AX
+	SUBL    $'0', AX
 	CMPL    AX, $9
 	JHI     lend
 	XORL    R12, R12
 	TESTL   AX, AX
 	JNE     digit
-	CMPB    1(CX), $0x2e
+	CMPB    1(CX), $'.'
 	JNE     lend
 
 digit:
 	INCQ    CX
 	MOVBLZX (CX), DX
-	SUBL    $0x30, DX
+	SUBL    $'0', DX
 	CMPL    DX, $9
 	JHI     notDigit
 	LEAQ    (AX)(AX*4), AX
@@ -503,7 +525,7 @@ notDigit:
 	TESTQ R12, R12
 	JNE   fraction
 	LEAQ  1(CX), R12
-	CMPB  (CX), $0x2e
+	CMPB  (CX), $'.'
 	JEQ   digit
 
 	LEAQ  19(AT)(R14*1), DX
