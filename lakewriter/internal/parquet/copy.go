@@ -104,18 +104,16 @@ func (f *File) Copy(o *Original, pause func() error) error {
 		return f.err
 	}
 	f.begin()
-	pages := bufio.NewReaderSize(nil, copyBytes)
+	pages, headerSums := bufio.NewReaderSize(nil, copyBytes), make([]int64, len(o.totals))
 	for _, group := range o.footer.RowGroups {
 		// Reading a row group writes it.
 		shift := f.sizeBytes - group.FileOffset
 		pages.Reset(io.TeeReader(io.NewSectionReader(o.content, group.FileOffset, group.TotalCompressedSize), pageSink{f}))
 		for i := range group.Columns {
 			m := &group.Columns[i].MetaData
-			if err := checkPages(pages, m); err != nil && f.err == nil {
-				f.err = fmt.Errorf("%w: column %q: %s", ErrDamaged, strings.Join(m.PathInSchema, "."), err.Error())
-			}
-			if f.err != nil {
-				return f.err
+			headerSum, err := checkPages(pages, m.TotalCompressedSize)
+			if headerSums[i] += headerSum; err != nil || f.err != nil {
+				return f.failDamaged(m, err)
 			}
 			if m.DataPageOffset += shift; m.DictionaryPageOffset != 0 {
 				m.DictionaryPageOffset += shift
@@ -128,10 +126,23 @@ func (f *File) Copy(o *Original, pause func() error) error {
 		}
 	}
 	for i, t := range o.totals {
+		m := &o.footer.RowGroups[0].Columns[i].MetaData
+		if headerSums[i] != t.headerSum {
+			return f.failDamaged(m, errors.New("its pages' headers do not match their checksum"))
+		}
 		f.totals[i].nullRows += t.nullRows
-		f.totals[i].bounds.merge(o.footer.RowGroups[0].Columns[i].MetaData.Type, &t.bounds)
+		f.totals[i].headerSum += t.headerSum
+		f.totals[i].bounds.merge(m.Type, &t.bounds)
 	}
 	return nil
+}
+
+// failDamaged blames a column of the original, unless it was the writing that failed.
+func (f *File) failDamaged(m *format.ColumnMetaData, cause error) error {
+	if f.err == nil {
+		f.err = fmt.Errorf("%w: column %q: %s", ErrDamaged, strings.Join(m.PathInSchema, "."), cause.Error())
+	}
+	return f.err
 }
 
 type pageSink struct{ file *File }
@@ -141,49 +152,29 @@ func (s pageSink) Write(p []byte) (int, error) {
 	return len(p), s.file.err
 }
 
-// checkPages reads a chunk. It holds each page against its checksum, and the headers, which have none, against the footer.
-func checkPages(pages *bufio.Reader, m *format.ColumnMetaData) error {
-	var sizeBytes, uncompressedBytes, slots int64
-	for sizeBytes < m.TotalCompressedSize {
+// checkPages reads a chunk of sizeBytes, holds each page against its checksum, and returns the sum of its headers.
+func checkPages(pages *bufio.Reader, sizeBytes int64) (headerSum int64, _ error) {
+	for sizeBytes > 0 {
 		// The row group may end sooner, and then a header that is cut off fails to parse.
 		start, _ := pages.Peek(maxHeaderBytes)
 		reader := new(thrift.CompactProtocol).NewReaderFromBytes(start)
 		var header format.PageHeader
 		if err := thrift.NewDecoder(reader).Decode(&header); err != nil {
-			return fmt.Errorf("a page's header: %w", err)
+			return 0, fmt.Errorf("a page's header: %w", err)
 		}
-		data, dictionary := &header.DataPageHeader.V, &header.DictionaryPageHeader.V
-		switch {
-		case sizeBytes == 0 && m.DictionaryPageOffset != 0:
-			if header.Type != format.DictionaryPage || dictionary.Encoding != format.Plain {
-				return errors.New("its first page is not a dictionary")
-			}
-		case header.Type != format.DataPage || data.Encoding != valuesEncoding(m) ||
-			data.DefinitionLevelEncoding != format.RLE || data.RepetitionLevelEncoding != format.RLE:
-			return errors.New("a page is not of the kind that the footer says")
-		}
+		headerSum += sumOfHeader(start[:reader.BytesRead()])
 		headerBytes, _ := pages.Discard(reader.BytesRead()) // they are in the buffer
 		if sum, err := sumNext(pages, int(header.CompressedPageSize)); err != nil {
-			return err
+			return 0, err
 		} else if sum != uint32(header.CRC) {
-			return errors.New("a page does not match its checksum")
+			return 0, errors.New("a page does not match its checksum")
 		}
-		sizeBytes += int64(headerBytes) + int64(header.CompressedPageSize)
-		uncompressedBytes += int64(headerBytes) + int64(header.UncompressedPageSize)
-		slots += int64(data.NumValues)
+		sizeBytes -= int64(headerBytes) + int64(header.CompressedPageSize)
 	}
-	if sizeBytes != m.TotalCompressedSize || uncompressedBytes != m.TotalUncompressedSize || slots != m.NumValues {
-		return errors.New("its pages do not add up to what the footer says")
+	if sizeBytes != 0 {
+		return 0, errors.New("its pages do not add up to what the footer says")
 	}
-	return nil
-}
-
-// valuesEncoding is the inverse of chunkEncodings.
-func valuesEncoding(m *format.ColumnMetaData) format.Encoding {
-	if n := len(m.Encoding); n > 0 && m.Encoding[n-1] != format.RLE {
-		return m.Encoding[n-1]
-	}
-	return format.Plain
+	return headerSum, nil
 }
 
 func sumNext(pages *bufio.Reader, sizeBytes int) (sum uint32, _ error) {

@@ -113,7 +113,7 @@ func variedFile(t failer) ([]byte, *delta.Type) {
 	return sealedFile(t, schema, b, b), schema
 }
 
-// A flip that is not refused must leave the rows and the footer as they were.
+// A flip that is not refused must not reach the copy. Our reader overlooks some that others do not.
 func TestCopyingHidesNoFlippedBit(t *testing.T) {
 	data, schema := variedFile(t)
 	copied := func(data []byte) (_ []byte, refused bool) {
@@ -131,18 +131,29 @@ func TestCopyingHidesNoFlippedBit(t *testing.T) {
 		_, _ = f.Close()
 		return out.Bytes(), false
 	}
-	want, _ := readAll(data, schema, 1<<20)
-	for at := range data {
-		damaged := bytes.Clone(data)
-		damaged[at] ^= 1 << (at % 8)
-		if again, refused := copied(damaged); !refused && !bytes.Equal(again, data) {
-			if got, err := readAll(again, schema, 1<<20); err != nil || !sameLeaves(got, want) {
-				t.Errorf("a flip in byte %d of %d was copied: %v", at, len(data), err)
-			}
-			if footer := len(data) - 8 - int(binary.LittleEndian.Uint32(data[len(data)-8:])); !bytes.HasSuffix(again, data[footer:]) {
-				t.Errorf("a flip in byte %d of %d changed the copy's footer", at, len(data))
-			}
+	// Every bit of a dictionary's header, and one of each other byte.
+	dictionaryAt := int(originalOf(data, schema).footer.RowGroups[0].Columns[1].MetaData.DictionaryPageOffset)
+	for bit := range 8 * len(data) {
+		if at := bit / 8; bit%8 != at%8 && (at < dictionaryAt || at > dictionaryAt+maxHeaderBytes) {
+			continue
 		}
+		damaged := bytes.Clone(data)
+		damaged[bit/8] ^= 1 << (bit % 8)
+		if again, refused := copied(damaged); !refused && !bytes.Equal(again, data) {
+			t.Errorf("a flip of bit %d in byte %d of %d was copied", bit%8, bit/8, len(data))
+		}
+	}
+}
+
+// A footer's bounds are whatever the records held.
+func TestAValueIsNotTakenForASeal(t *testing.T) {
+	b := column(of(delta.Binary), "a", sealKey+"\x18\x0cDA=="+blankSum)
+	data, _ := writeFile(t, b.Root.Type, b)
+	footer := data[len(data)-8-int(binary.LittleEndian.Uint32(data[len(data)-8:])) : len(data)-8]
+	at := bytes.LastIndex(footer, []byte(blankSum))
+	copy(footer[at:], sumOf(footer[:at]))
+	if m, _ := unseal(footer); m != nil {
+		t.Error("the footer was taken for a sealed one")
 	}
 }
 

@@ -53,6 +53,8 @@ type chunk struct {
 	// nullRows is set on the first chunk of each column that has a delta.ColumnStats.
 	nullRows int
 	bounds   bounds
+	// headerSum adds up sumOfHeader for its pages.
+	headerSum int64
 }
 
 var rowGroups = sync.Pool{New: func() any { return new(RowGroup) }}

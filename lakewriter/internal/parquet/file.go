@@ -44,8 +44,9 @@ type File struct {
 }
 
 type total struct {
-	nullRows int64
-	bounds   bounds
+	nullRows  int64
+	bounds    bounds
+	headerSum int64
 }
 
 // Summary describes a finished file.
@@ -132,6 +133,7 @@ func (f *File) describe(g *RowGroup) {
 		offset += m.TotalCompressedSize
 		group.TotalByteSize += m.TotalUncompressedSize
 		f.totals[i].nullRows += int64(c.nullRows)
+		f.totals[i].headerSum += c.headerSum
 		f.totals[i].bounds.merge(m.Type, &c.bounds)
 	}
 	f.rows += group.NumRows

@@ -75,6 +75,7 @@ func (w *pageWriter) write(g *RowGroup, c *chunk, content frame.Content, kind fo
 	}
 	g.data = append(appendFields(append(g.data, step<<4|thriftStruct), details...), thriftStop, thriftStop)
 	headerBytes := len(g.data) - start
+	c.headerSum += sumOfHeader(g.data[start:])
 	g.data = append(g.data, w.compressed...)
 	c.sizeBytes += headerBytes + len(w.compressed)
 	c.uncompressedBytes += headerBytes + len(w.body)

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"hash/crc32"
+	"slices"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
@@ -30,7 +31,11 @@ type sealedTotal struct {
 	High      int64  `thrift:"4,optional"`
 	LowBytes  []byte `thrift:"5,optional"`
 	HighBytes []byte `thrift:"6,optional"`
+	HeaderSum int64  `thrift:"7,required"`
 }
+
+// sumOfHeader covers what a page's own checksum does not. These are added, as files are joined.
+func sumOfHeader(header []byte) int64 { return int64(crc32.ChecksumIEEE(header)) }
 
 // fair reports whether the average row group is too large to gain much from being merged with others.
 func (f *File) fair() bool {
@@ -46,7 +51,7 @@ func (f *File) marshalFooter(m *format.FileMetaData) ([]byte, error) {
 	totals := make([]sealedTotal, len(f.totals))
 	for i, t := range f.totals {
 		b := &t.bounds
-		totals[i] = sealedTotal{t.nullRows, b.found, b.low, b.high, b.lowBytes, b.highBytes}
+		totals[i] = sealedTotal{t.nullRows, b.found, b.low, b.high, b.lowBytes, b.highBytes, t.headerSum}
 	}
 	packed, err := thrift.Marshal(new(thrift.CompactProtocol), totals)
 	if err != nil {
@@ -83,16 +88,20 @@ func unseal(footer []byte) (*format.FileMetaData, []total) {
 	if !bytes.HasSuffix(seal, []byte(sumOf(footer[:at]))) {
 		return nil, nil
 	}
+	// A column's bounds can spell a seal too, with totals of any size.
 	var m format.FileMetaData
+	if thrift.Unmarshal(new(thrift.CompactProtocol), footer, &m) != nil ||
+		!slices.Equal(m.KeyValueMetadata, []format.KeyValue{{Key: sealKey, Value: string(seal)}}) {
+		return nil, nil
+	}
 	var sealed []sealedTotal
 	packed, err := base64.StdEncoding.AppendDecode(nil, seal[:len(seal)-len(blankSum)])
-	if err != nil || thrift.Unmarshal(new(thrift.CompactProtocol), packed, &sealed) != nil ||
-		thrift.Unmarshal(new(thrift.CompactProtocol), footer, &m) != nil {
+	if err != nil || thrift.Unmarshal(new(thrift.CompactProtocol), packed, &sealed) != nil {
 		return nil, nil
 	}
 	totals := make([]total, len(sealed))
 	for i, t := range sealed {
-		totals[i] = total{t.NullRows, bounds{t.Found, t.Low, t.High, t.LowBytes, t.HighBytes}}
+		totals[i] = total{t.NullRows, bounds{t.Found, t.Low, t.High, t.LowBytes, t.HighBytes}, t.HeaderSum}
 	}
 	return &m, totals
 }
