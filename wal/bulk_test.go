@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -323,4 +324,89 @@ func TestBacklogIsReadFromARealDisk(t *testing.T) {
 	for name := range want {
 		equal(t, dataOf(readAll(t, l, name, 0)), want[name])
 	}
+}
+
+// Each transaction is fetched by itself, into a buffer that is far larger.
+func TestABacklogOfSmallTransactionsIsLentInLittleMemory(t *testing.T) {
+	const rounds, sizeBytes = 200, 10_000
+	var reads atomic.Int64
+	l := mustOpen(t, Options{MemoryBytes: 16 << 20, reclaimInterval: time.Hour, FS: errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if strings.HasSuffix(op.Path, bulk.Suffix) && op.Kind == errorfs.OpFileReadAt {
+			reads.Add(1)
+		}
+		return nil
+	}))})
+	var want []string
+	commit(t, l, func(tx *Tx) {
+		for i := range rounds {
+			plain, held := large(2*i, sizeBytes), large(2*i+1, sizeBytes)
+			tx.Add("a", 1, plain)
+			tx.Hold("a", 7, 1, held)
+			tx.Release("a", 7)
+			want = append(want, string(plain), string(held))
+		}
+		l.bulk.Rotate()
+	})
+	l.bulk.Shed()
+
+	var loan Loan
+	defer loan.Return()
+	var got []Entry
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	must(t, loan.ReadAt(l, "a", Cursor{}, math.MaxInt64, func(e Entry, _ Cursor) bool {
+		got = append(got, Entry{Data: loan.Keep(e.Data)})
+		return true
+	}))
+	runtime.ReadMemStats(&after)
+	if takenBytes := after.TotalAlloc - before.TotalAlloc; takenBytes > 20*rounds*sizeBytes || reads.Load() > 2*rounds {
+		t.Errorf("%d entries of %d bytes took %d bytes and %d reads", len(got), sizeBytes, takenBytes, reads.Load())
+	}
+	equal(t, dataOf(got), want)
+}
+
+// A check does not look at it, so nothing would tell why the log keeps stopping.
+func TestADamagedRecordThatIsTrimmedStopsNoMove(t *testing.T) {
+	disk := vfs.NewMem()
+	l := mustOpen(t, Options{FS: disk, reclaimInterval: time.Hour})
+	commit(t, l, func(tx *Tx) { tx.Add("a", 1, large(0, 90_000)); tx.Add("a", 1, large(1, 10_000)) })
+	commit(t, l, func(tx *Tx) { tx.Trim("a", 1) })
+	must(t, l.Close())
+	damageLargest(t, disk, bulk.Suffix, flipMiddle)
+	l = mustOpen(t, Options{FS: disk, reclaimInterval: time.Hour})
+	must(t, l.vacate(t.Context(), true))
+	equal(t, dataOf(readAll(t, l, "a", 1)), []string{string(large(1, 10_000))})
+}
+
+func TestAFileThatStartsDuringAPurgeIsNoSpare(t *testing.T) {
+	memory := vfs.NewMem()
+	var syncs sync.RWMutex
+	l := mustOpen(t, Options{reclaimInterval: time.Hour, FS: errorfs.Wrap(memory, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if isLogSync(op) {
+			syncs.RLock()
+			defer syncs.RUnlock()
+		}
+		return nil
+	}))})
+	for range 2 {
+		commit(t, l, func(tx *Tx) { tx.Add("a", 1, large("secret", 100_000)); l.bulk.Rotate() })
+	}
+	retire(t, l, "a")
+	commit(t, l, func(tx *Tx) { tx.Add("a", 1, large("first", 10_000)) })
+
+	syncs.Lock()
+	resume := sync.OnceFunc(syncs.Unlock)
+	defer resume()
+	l.Append(func(tx *Tx) { tx.Set([]byte("key"), nil) })
+	vacated := make(chan error, 1)
+	go func() { vacated <- l.vacate(t.Context(), true) }()
+	eventually(t, "the newest file has ended", func() (ended bool) {
+		l.Append(func(*Tx) { ended = l.bulk.Head().Offset == 0 })
+		return ended
+	})
+	l.Append(func(tx *Tx) { tx.Add("a", 1, large("second", 10_000)) })
+	eventually(t, "the next one is written", func() bool { return filesWith(t, memory, "<second>") != nil })
+	resume()
+	must(t, <-vacated)
+	eventually(t, "no file has the secret", func() bool { return filesWith(t, memory, "<secret>") == nil })
 }

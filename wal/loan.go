@@ -15,8 +15,8 @@ const (
 	aheadBytesMin = 1 << 20
 )
 
-// Loan reads entries whose data is needed beyond their visit. Large ones
-// are lent out of the log's own memory, and small ones are copied. The zero value
+// Loan reads entries whose data is needed beyond their visit. Large ones are
+// mostly lent out of the log's own memory, and the rest are copied. The zero value
 // is ready. It is for one goroutine at a time, and reuses its memory.
 type Loan struct {
 	// AheadBytes is about how much a ReadAt will visit. What of that is not in
@@ -35,8 +35,7 @@ type Loan struct {
 // Keep takes the data of the entry that is being visited, and returns it in a form
 // that is valid until Return.
 func (loan *Loan) Keep(data []byte) []byte {
-	if loan.inBulk {
-		loan.reader.Keep()
+	if loan.inBulk && loan.reader.Keep() {
 		return data
 	}
 	if len(data) > slabBytes/4 {
@@ -74,7 +73,8 @@ func (l *Log) fetch(loan *Loan, iter *pebble.Iterator, e *stored, visitedBytes i
 		wantedBytes := max(loan.AheadBytes-visitedBytes, aheadBytesMin) - e.sizeBytes()
 		for ahead.SeekGE(iter.Key()); wantedBytes > 0 && ahead.Next(); {
 			next, err := storedAt(ahead)
-			if err != nil || next.inBulk() && loan.reader.Has(l.bulk, next.address) {
+			// The fetch for a release's hold would drop what was read beyond it.
+			if err != nil || next.released.entries > 0 || next.inBulk() && loan.reader.Has(l.bulk, next.address) {
 				break
 			}
 			if wantedBytes -= max(next.sizeBytes(), entryHeaderBytes); next.inBulk() {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -57,6 +58,10 @@ func (l *Log) mostlyTrimmed(f *bulkFile) bool {
 // purgeBulk ends the newest file and removes the spares. It returns a test, which
 // requires mu, for the files that may still hold anything that was trimmed.
 func (l *Log) purgeBulk(ctx context.Context) (tainted func(*bulkFile) bool, err error) {
+	// Or the next file could be made of a spare before its number is known.
+	if _, err := l.bulk.Purge(math.MaxUint64); err != nil {
+		return nil, err
+	}
 	var end uint64
 	err = l.Append(func(*Tx) {
 		l.bulk.Rotate()
@@ -99,7 +104,7 @@ func (l *Log) move(ctx context.Context, c *claim, loan *Loan) error {
 		e, err := storedAt(iter)
 		if err != nil {
 			return err
-		} else if e.address.File != c.file.number {
+		} else if e.address.File != c.file.number || e.Offset < l.Extent(c.name).Start {
 			continue
 		}
 		l.fetch(loan, iter, &e, 0)

@@ -17,6 +17,10 @@ type Reader struct {
 	current *buffer
 	fetched []span
 	kept    []pin
+	// ownBytes is the size of the reader's own buffers among kept, and usefulBytes
+	// that of the records kept in those or declined.
+	ownBytes, usefulBytes int
+	lastBytes             int // the size of the last record
 }
 
 // span is an aligned part of a file, and what could be read of it.
@@ -118,7 +122,7 @@ func (s *Store) readAt(a Address, into []byte) ([]byte, error) {
 // Read or Rest. All reads between two rests are of one store.
 func (r *Reader) Read(s *Store, a Address, key []byte) ([]byte, error) {
 	r.unpin()
-	r.store = s
+	r.store, r.lastBytes = s, a.Size
 	found := r.fetchedSpan(a)
 	if found == nil {
 		if r.current = s.cache.find(a); r.current != nil {
@@ -142,13 +146,25 @@ func (r *Reader) Read(s *Store, a Address, key []byte) ([]byte, error) {
 	return split(record[:a.Size]).Value, nil
 }
 
-// Keep makes the last value stay valid until Release, and counts it as read.
-func (r *Reader) Keep() {
+// Keep makes the last value stay valid until Release, and counts it as read. It declines
+// if that would pin far more than the values take, as when each is fetched by itself.
+func (r *Reader) Keep() bool {
+	own := r.current.file == 0
+	if own {
+		r.usefulBytes += r.lastBytes
+	}
 	pins := 0
 	if len(r.kept) == 0 || r.kept[len(r.kept)-1].buffer != r.current {
+		if own {
+			if r.ownBytes > 2*r.usefulBytes {
+				return false
+			}
+			r.ownBytes += len(r.current.data)
+		}
 		r.kept, pins = append(r.kept, pin{&r.store.cache, r.current}), 1
 	}
 	r.store.cache.change(r.current, 0, pins, -1)
+	return true
 }
 
 func (r *Reader) unpin() {
@@ -171,5 +187,5 @@ func (r *Reader) Release() {
 		p.cache.change(p.buffer, 0, -1, 0)
 	}
 	clear(r.kept)
-	r.kept = r.kept[:0]
+	r.kept, r.ownBytes, r.usefulBytes = r.kept[:0], 0, 0
 }
