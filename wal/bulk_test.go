@@ -181,7 +181,7 @@ func TestAReusedFileGivesUpWhatItHeldBefore(t *testing.T) {
 	commit(t, l, func(tx *Tx) { tx.Add("a", 1, large("secret", 600_000)); tx.Add("a", 1, large("secret", 600_000)) })
 	retire(t, l, "a")
 	commit(t, l, func(tx *Tx) { tx.Add("a", 1, large("kept", 10_000)) })
-	equal(t, filesWith(t, disk, "<secret>"), []string{"000001.bulk", "000003.bulk"})
+	equal(t, filesWith(t, disk, "<secret>")[1:], []string{"000003.bulk"}) // Either spare may have been taken.
 	must(t, l.vacate(t.Context(), true))
 	eventually(t, "no file has the secret", func() bool { return filesWith(t, disk, "<secret>") == nil })
 	equal(t, dataOf(readAll(t, l, "a", 2)), []string{string(large("kept", 10_000))})
