@@ -174,7 +174,7 @@ func TestRepairWidensSmallTablesByItself(t *testing.T) {
 
 func TestRepairRunsBesideIngestAndSurvivesKills(t *testing.T) {
 	t.Parallel()
-	flags := []string{"--commit-interval", "5ms", "--widen=false"}
+	flags := []string{"--commit-interval", "50ms", "--widen=false"}
 	s := serve(t, t.TempDir(), flags...)
 	record := func(i int) string { return fmt.Sprintf(`{"i":%d,"price":%d.5,"f%d":"%0100d"}`, i, i, i/20_000, i*7919) }
 	s.healSend("t", `{"i":0,"price":0}`)

@@ -13,8 +13,7 @@ import (
 )
 
 const (
-	// Commits stop once no more than this is left to rewrite, or, if ingest keeps
-	// ahead of the rewrite, after catchUpsMax rounds.
+	// Commits stop once no more than this is left to rewrite, and at the latest after catchUpsMax rounds.
 	catchUpBytes, catchUpFiles = 4 << 20, 16
 	catchUpsMax                = 8
 	// retypedFilesMax keeps the one commit, which removes them all, within its limit.
@@ -46,6 +45,7 @@ type rewritten struct {
 func (r *retyping) run(ctx context.Context, held bool) error {
 	t := r.table
 	defer func() { r.discard(ctx, t.name, r.takeOutputs()) }()
+	var before []delta.LiveFile
 	for rounds, conflicts := 0, 0; ; rounds++ {
 		files, err := r.files(ctx)
 		if err != nil {
@@ -66,7 +66,7 @@ func (r *retyping) run(ctx context.Context, held bool) error {
 			return err
 		}
 		todo := r.outstanding(ctx, files, schema)
-		if !held && (rounds >= catchUpsMax || rounds > 0 && len(todo) <= catchUpFiles && sizeOf(todo) <= catchUpBytes) {
+		if !held && (rounds >= catchUpsMax || rounds > 0 && !worthAnotherRound(before, todo)) {
 			if err := t.seizeTurn(ctx); err != nil {
 				return err
 			}
@@ -74,7 +74,7 @@ func (r *retyping) run(ctx context.Context, held bool) error {
 			held = true
 			continue
 		}
-		if rounds == 0 {
+		if before = todo; rounds == 0 {
 			r.begin("rewriting", todo)
 		} else {
 			r.begin("catching up", todo)
@@ -110,6 +110,13 @@ func (r *retyping) run(ctx context.Context, held bool) error {
 		}
 		return err
 	}
+}
+
+// worthAnotherRound reports whether to rewrite what came in during a round beside
+// ingest. If ingest is the faster, each round only leaves more for the pause.
+func worthAnotherRound(rewritten, left []delta.LiveFile) bool {
+	gaining := len(left) < len(rewritten) || sizeOf(left) < sizeOf(rewritten)
+	return gaining && (len(left) > catchUpFiles || sizeOf(left) > catchUpBytes)
 }
 
 func (r *retyping) admit(files []delta.LiveFile) error {
