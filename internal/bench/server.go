@@ -83,7 +83,8 @@ func StartServer(ctx context.Context, c ServerConfig) (*Server, error) {
 		}
 		_, _ = io.Copy(io.Discard, stdout)
 		s.exitErr = s.cmd.Wait()
-		end(fmt.Errorf("the server ended before the run did (%v)%s", s.cmd.ProcessState, s.lastWords()))
+		// An interrupt can kill the server before it has reached the contexts below it.
+		end(cmp.Or(context.Cause(ctx), fmt.Errorf("the server ended before the run did (%v)%s", s.cmd.ProcessState, s.lastWords())))
 	}()
 	select {
 	case <-ready:
