@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -23,8 +24,9 @@ func payload(i int) []byte { return bytes.Repeat(fmt.Appendf(nil, "<%03d>", i), 
 // i has offsets 2i and 2i+1 and the time 1000+i, and entry 0 is trimmed.
 func twentyEntries(t *testing.T, bulkEntryBytes int) (dir, id string) {
 	dir = t.TempDir()
-	now := int64(1000)
-	l, err := Open(dir, Options{MemoryBytes: 48 << 20, bulkEntryBytes: bulkEntryBytes, Now: func() time.Time { return time.UnixMicro(now) }, reclaimInterval: time.Hour})
+	var now atomic.Int64
+	now.Store(1000)
+	l, err := Open(dir, Options{MemoryBytes: 48 << 20, bulkEntryBytes: bulkEntryBytes, Now: func() time.Time { return time.UnixMicro(now.Load()) }, reclaimInterval: time.Hour})
 	must(t, err)
 	for range 5 { // Pebble's first memtables are small.
 		must(t, l.db.Flush())
@@ -37,7 +39,7 @@ func twentyEntries(t *testing.T, bulkEntryBytes int) (dir, id string) {
 			tx.Delete([]byte("gone"))
 			tx.Trim("a", 2)
 		})
-		if now++; i == 9 {
+		if now.Add(1); i == 9 {
 			must(t, l.db.Flush())
 			must(t, l.db.Compact(t.Context(), []byte("a"), []byte("z"), false))
 		}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"lakeward/internal/bench"
 )
@@ -78,11 +79,17 @@ func (s *sitting) createTable(j job, tuned tuning) (t topic, table string) {
 	return t, table
 }
 
-// dropTable deletes the topic, which ends the table's upkeep, checks the table and returns its size.
+// dropTable deletes the topic, checks the table and returns its size.
 func (s *sitting) dropTable(t topic, table string, rows int) int64 {
 	s.deleteTopic(t)
+	s.settle()
 	size := s.weigh(table, rows)
-	must(s, os.RemoveAll(table))
+	// A merge that is under way may still add a file.
+	for start := time.Now(); os.RemoveAll(table) != nil; time.Sleep(100 * time.Millisecond) {
+		if time.Since(start) > time.Minute {
+			must(s, os.RemoveAll(table))
+		}
+	}
 	return size
 }
 
