@@ -7,15 +7,16 @@ import (
 )
 
 // lengths has a workload's rows for each kind of run. They are chosen so that, on
-// two cores, Lakeward's long run takes some 20 s, and Spark's and the others' 3 to 10.
+// two cores, Lakeward's long run takes some 25 s, which holds a compaction, and
+// Spark's and the others' 3 to 10.
 type lengths struct {
 	workload                   bench.Workload
 	long, short, spark, duckDB int
 }
 
 var workloads = []lengths{
-	{workload: bench.Event, long: 20_000_000, short: 3_000_000, spark: 1_400_000, duckDB: 1_000_000},
-	{workload: bench.Wide, long: 2_400_000, short: 360_000, spark: 160_000, duckDB: 122_880},
+	{workload: bench.Event, long: 50_000_000, short: 3_000_000, spark: 1_400_000, duckDB: 1_000_000},
+	{workload: bench.Wide, long: 6_000_000, short: 360_000, spark: 160_000, duckDB: 122_880},
 }
 
 // measureSustained has Lakeward's long runs, beside every peer that they are compared with.
