@@ -32,7 +32,7 @@ interop: interop-tools
 	go test -count=1 -timeout 25m -p 2 -parallel $(INTEROP_PARALLEL) -tags interop -run '^TestInterop' $(INTEROP_PACKAGES)
 
 # Each is command:package. Tests run Java source files, which takes the compiler too.
-INTEROP_TOOLS := java:default-jdk-headless javac:default-jdk-headless mvn:maven node:nodejs npm:npm kcat:kcat
+INTEROP_TOOLS := java:default-jdk-headless javac:default-jdk-headless mvn:maven node:nodejs npm:npm kcat:kcat curl:curl mosquitto_pub:mosquitto-clients
 
 interop-tools:
 	@missing=; for tool in $(INTEROP_TOOLS); do \

@@ -48,6 +48,12 @@ var (
 	ErrOutcomeUnknown = errors.New("the WAL has not confirmed the write; send it again")
 )
 
+// Retriable reports whether sending the same again may succeed, for a door whose
+// batches have no producer id.
+func Retriable(err error) bool {
+	return errors.Is(err, ErrOverloaded) || errors.Is(err, ErrTopicUnavailable) || errors.Is(err, ErrWithheld) || errors.Is(err, ErrOutcomeUnknown)
+}
+
 // reasons are the labels of refusals, besides those that admission names.
 var reasons = []struct {
 	err   error

@@ -59,6 +59,8 @@ type Batch struct {
 	Refused error
 	// Cursor, if set, stores the batch only if its source stands where it says.
 	Cursor *Cursor
+	// Reading is how its values are read, if the door knows more than the topic's settings.
+	Reading entry.Reading
 }
 
 // Request is batches that are stored together: if one is refused, so are all.

@@ -118,6 +118,7 @@ type server struct {
 	t              testing.TB
 	dir            string
 	kafka, http    string
+	grpc, mqtt     string // empty unless the door is on
 	cmd            *exec.Cmd
 	stdout, stderr transcript
 	exited         chan struct{}
@@ -147,13 +148,13 @@ func launch(t testing.TB, dir, name string, args ...string) *server {
 	return s
 }
 
-var banner = regexp.MustCompile(`(?s)^Kafka:   (\S+)\nHTTP:    (http://\S+)\n.*Try: .*\n`)
+var banner = regexp.MustCompile(`(?s)^Kafka:   (\S+)\nHTTP:    (http://\S+)\n(?:gRPC:    (\S+)\n)?(?:MQTT:    (\S+)\n)?.*Try: .*\n`)
 
 func (s *server) ready() *server {
 	s.t.Helper()
 	s.await("the server to start", func() bool { return banner.MatchString(s.stdout.String()) })
 	addresses := banner.FindStringSubmatch(s.stdout.String())
-	s.kafka, s.http = addresses[1], addresses[2]
+	s.kafka, s.http, s.grpc, s.mqtt = addresses[1], addresses[2], addresses[3], addresses[4]
 	return s
 }
 

@@ -74,6 +74,12 @@ func banner(c *config.Config, n *node.Node) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "Kafka:   %s\n", n.KafkaAddress())
 	fmt.Fprintf(&b, "HTTP:    %s\n", n.HTTPURL())
+	if address := n.GRPCAddress(); address != "" {
+		fmt.Fprintf(&b, "gRPC:    %s\n", address)
+	}
+	if address := n.MQTTAddress(); address != "" {
+		fmt.Fprintf(&b, "MQTT:    %s\n", address)
+	}
 	for _, lake := range c.Lakes() {
 		fmt.Fprintf(&b, "Tables:  %s\n", printable(strings.TrimSuffix(lake, "/")+"/<topic>"))
 	}

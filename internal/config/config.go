@@ -13,6 +13,9 @@ type Config struct {
 	Data string
 	// Kafka and HTTP are the addresses to listen on.
 	Kafka, HTTP string
+	// GRPC is another, or empty if that door is off.
+	GRPC string
+	MQTT MQTT
 	// Advertise is the address that Kafka clients are told to use, or empty.
 	Advertise string
 	// MemoryBytes is the budget of the whole process.

@@ -41,7 +41,7 @@ var ServerFlags = []string{"server", "server-user", "server-password-file", "ser
 var securitySettings = []setting{
 	securityFile("users", "require authentication, with the users and rights in this `FILE`", func(s *Security) *string { return &s.Guard.UsersFile }),
 	securitySwitch("allow-anonymous", "listen beyond loopback without authentication", func(s *Security) *bool { return &s.AllowAnonymous }),
-	securityFile("tls-cert", "serve TLS on both ports, with the certificate chain in this PEM `FILE`", func(s *Security) *string { return &s.Guard.CertificateFile }),
+	securityFile("tls-cert", "serve TLS on all ports, with the certificate chain in this PEM `FILE`", func(s *Security) *string { return &s.Guard.CertificateFile }),
 	securityFile("tls-key", "the PEM `FILE` with the key of --tls-cert", func(s *Security) *string { return &s.Guard.KeyFile }),
 	securityFile("tls-client-ca", "accept client certificates from the authorities in this PEM `FILE`", func(s *Security) *string { return &s.Guard.ClientCAFile }),
 	securityText("oidc-issuer", "accept tokens from the OIDC provider at this `URL`", func(s *Security) *string { return &s.Guard.Issuer }),
@@ -132,9 +132,9 @@ func (c *Config) checkSecurity() error {
 // could overhear. Only a node that is about to listen calls it.
 func (c *Config) CheckExposure() (warning string, err error) {
 	s := &c.Security
-	for _, listener := range [][2]string{{"kafka", c.Kafka}, {"http", c.HTTP}} {
+	for _, listener := range [][2]string{{"kafka", c.Kafka}, {"http", c.HTTP}, {"grpc", c.GRPC}, {"mqtt", c.MQTT.Address}} {
 		switch host, _, _ := net.SplitHostPort(listener[1]); {
-		case auth.IsLoopback(host):
+		case listener[1] == "" || auth.IsLoopback(host):
 		case s.Guard.UsersFile == "" && !s.AllowAnonymous:
 			return "", fmt.Errorf("--%s %s is open to other machines, and nothing authenticates them; give --users (see 'lakeward user --help'), or --allow-anonymous if you trust the whole network", listener[0], listener[1])
 		case s.Guard.UsersFile != "" && s.Guard.CertificateFile == "":

@@ -47,7 +47,7 @@ func (s setting) apply(c *Config, text string) error {
 	return s.node(c, text)
 }
 
-var settings = slices.Concat(generalSettings, securitySettings, registrySettings, partitionSettings, upkeepSettings, catalogSettings)
+var settings = slices.Concat(generalSettings, mqttSettings, securitySettings, registrySettings, partitionSettings, upkeepSettings, catalogSettings)
 
 var generalSettings = []setting{
 	{
@@ -64,8 +64,12 @@ var generalSettings = []setting{
 		node: func(c *Config, v string) (err error) { c.Kafka, err = parseListen(v); return err },
 	},
 	{
-		name: "http", fallback: "127.0.0.1:8081", usage: "serve health, metrics and status on `HOST:PORT`; port 0 picks a free one",
+		name: "http", fallback: "127.0.0.1:8081", usage: "serve HTTP ingest, health, metrics and status on `HOST:PORT`; port 0 picks a free one",
 		node: func(c *Config, v string) (err error) { c.HTTP, err = parseListen(v); return err },
+	},
+	{
+		name: "grpc", usage: "listen for Zerobus's gRPC streams on `HOST:PORT` (default: off)",
+		node: func(c *Config, v string) (err error) { c.GRPC, err = parseListen(v); return err },
 	},
 	{
 		name: "advertise", usage: "tell Kafka clients to connect to `HOST:PORT` (default: the address that each one reached)",

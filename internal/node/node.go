@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -23,7 +22,6 @@ import (
 	"lakeward/internal/status"
 	"lakeward/internal/store"
 	"lakeward/lakewriter"
-	"lakeward/protocol/kafka"
 	"lakeward/wal"
 )
 
@@ -55,18 +53,18 @@ type Options struct {
 // Node is a started node. Its owner must call Run, once; the other methods are
 // safe for concurrent use.
 type Node struct {
-	kafkaListeners, httpListeners []net.Listener
-	guard                         *auth.Guard
+	doors         []*door
+	httpListeners []net.Listener
+	guard         *auth.Guard
 
 	http      *http.Server
 	httpGroup errgroup.Group
 	// httpFailed holds the first failure of an HTTP listener.
 	httpFailed chan error
 
-	// log and kafka are set before started, and never after.
+	// These, and the doors' servers, are set before started, and never after.
 	log               *wal.Log
 	broker            *broker.Broker
-	kafka             *kafka.Server
 	writer            *lakewriter.Writer
 	schemas           resolver
 	started, stopping atomic.Bool
@@ -100,7 +98,7 @@ func Start(c *config.Config, o Options) (_ *Node, err error) {
 		}
 	}
 	// Ports come first, so that a refused start creates no directory.
-	if n.kafkaListeners, err = listen("kafka", c.Kafka); err != nil {
+	if err := n.bindDoors(c); err != nil {
 		return nil, err
 	}
 	if n.httpListeners, err = listen("http", c.HTTP); err != nil {
@@ -112,19 +110,25 @@ func Start(c *config.Config, o Options) (_ *Node, err error) {
 		return nil, err
 	}
 
+	setup := doorSetup{config: c, connectionsMax: files.doors, logger: o.Logger, registerer: registry}
 	storage := n.newStorage(c, o, files, registry)
 	// Health is served during recovery, so that a supervisor does not cut a long one short.
 	n.serveHTTP(status.Source{
 		Healthy: n.healthy, Ready: n.ready, Tables: n.Tables, Metrics: registry,
 		Pause: tableAction(n.writer.Pause), Resume: tableAction(n.writer.Resume),
-		Routes: func(mux *http.ServeMux) { n.importRoutes(mux); n.registryRoutes(mux); n.repairRoutes(mux) },
+		Routes: func(mux *http.ServeMux) {
+			n.restRoutes(mux, setup)
+			n.tokenRoutes(mux)
+			n.registryRoutes(mux)
+			n.repairRoutes(mux)
+		},
 		Access: httpAccess(c, n.guard),
 	}, files.http, o.Logger)
 
 	if err := n.openStorage(storage); err != nil {
 		return nil, err
 	}
-	n.kafka = kafka.NewServer(n.broker, kafka.Options{Advertise: c.Advertise, Guard: n.guard, ConnectionsMax: files.kafka, Logger: o.Logger, Registerer: registry})
+	n.openDoors(setup)
 	n.started.Store(true)
 	return n, nil
 }
@@ -166,8 +170,10 @@ func (n *Node) serveHTTP(source status.Source, connectionsMax int, logger *slog.
 func (n *Node) Run(ctx context.Context) error {
 	defer n.closePorts()
 	group, ctx := errgroup.WithContext(ctx)
-	for _, l := range n.kafkaListeners {
-		group.Go(func() error { return n.kafka.Serve(ctx, l) })
+	for _, d := range n.doors {
+		for _, l := range d.listeners {
+			group.Go(func() error { return d.server.Serve(ctx, l) })
+		}
 	}
 	group.Go(func() (err error) {
 		select {
@@ -212,7 +218,11 @@ func (n *Node) closePorts() {
 		}
 		_ = n.httpGroup.Wait()
 	}
-	for _, l := range slices.Concat(n.kafkaListeners, n.httpListeners) {
+	listeners := n.httpListeners
+	for _, d := range n.doors {
+		listeners = append(listeners, d.listeners...)
+	}
+	for _, l := range listeners {
 		_ = l.Close()
 	}
 	if n.guard != nil {
@@ -247,9 +257,6 @@ func tableAction(do func(context.Context, string) error) func(context.Context, s
 		return err
 	}
 }
-
-// KafkaAddress is the bound address of the Kafka door.
-func (n *Node) KafkaAddress() string { return n.kafkaListeners[0].Addr().String() }
 
 // HTTPAddress is the bound address of the HTTP routes.
 func (n *Node) HTTPAddress() string { return n.httpListeners[0].Addr().String() }

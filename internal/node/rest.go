@@ -7,7 +7,7 @@ import (
 	"lakeward/protocol/rest"
 )
 
-func (n *Node) importRoutes(mux *http.ServeMux) {
+func (n *Node) restRoutes(mux *http.ServeMux, _ doorSetup) {
 	rest.Mount(mux, rest.Options{
 		Broker: func() (*broker.Broker, error) {
 			if err := n.ready(); err != nil {

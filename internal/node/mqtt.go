@@ -1,0 +1,3 @@
+package node
+
+func (n *Node) openMQTT(doorSetup) doorServer { return closedDoor("mqtt") }
