@@ -80,7 +80,7 @@ func (s *Stream) judgeBatches(ctx context.Context, r *Request, items []item) {
 		}
 		verdict := &BadRecordsError{Topic: topic, Count: it.batch.Count}
 		e := entry.Entry{Header: s.header, Batch: r.Batches[i].Data}
-		e.Client, e.Partition, e.InflatedBytes = r.Client, r.Batches[i].Partition, it.inflatedBytes
+		e.Client, e.Partition, e.InflatedBytes, e.Reading = r.Client, r.Batches[i].Partition, it.inflatedBytes, r.Batches[i].Reading
 		if err := s.judge(ctx, r, e, verdict, room); err != nil {
 			it.Err = &admission.Refusal{Reason: "unjudged", Message: fmt.Sprintf("topic %q has on_bad_record: refuse, and the batch cannot be checked now; send it again: %v", topic, err)}
 			if !r.Partial {

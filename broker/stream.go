@@ -119,6 +119,7 @@ func (s *Stream) Produce(ctx context.Context, r Request) *Ack {
 	}
 	s.resolveTopics(ctx, &r, items)
 	s.checkBatches(ctx, &r, items)
+	checkReadings(ctx, &r, items)
 	s.judgeBatches(ctx, &r, items)
 	admitted := s.admit(ctx, &r, items)
 
@@ -175,7 +176,7 @@ func (s *Stream) admit(ctx context.Context, r *Request, items []item) bool {
 			s.demands = append(s.demands, admission.Demand{Topic: it.topic, QuotaBytes: s.broker.options.Settings(it.topic).QuotaBytes})
 		}
 		demand := &s.demands[len(s.demands)-1]
-		demand.Bytes += int64(it.size)
+		demand.Bytes += int64(it.size + len(r.Batches[i].Reading.Schema))
 		demand.Held = demand.Held || it.batch.Transactional
 	}
 	if len(s.demands) == 0 {
@@ -228,7 +229,7 @@ func (s *Stream) add(tx *wal.Tx, r *Request, items []item) {
 		if it.Err != nil || it.repeat {
 			continue
 		}
-		s.header.Partition, s.header.InflatedBytes = r.Batches[i].Partition, it.inflatedBytes
+		s.header.Partition, s.header.InflatedBytes, s.header.Reading = r.Batches[i].Partition, it.inflatedBytes, r.Batches[i].Reading
 		s.encoded = s.header.Append(s.encoded[:0])
 		if it.batch.Transactional {
 			it.Offset = tx.Hold(it.topic, it.batch.ProducerID, it.batch.Count, s.encoded, r.Batches[i].Data)

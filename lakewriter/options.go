@@ -23,6 +23,7 @@ func decodeOptions(settings config.Topic, layout delta.Layout, l *lookups) (deco
 		Schemas:        l.findKinded,
 		KeySchemas:     (&keyLookups{compiler: l.compiler}).find,
 		Known:          l.compiler.knows,
+		StreamSchemas:  l.compiler.streams.compile,
 		Unframed:       unframed,
 		Columns:        decode.Rules(columns, settings.UnwrapDebezium),
 		UnwrapDebezium: settings.UnwrapDebezium,

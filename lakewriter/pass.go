@@ -61,9 +61,10 @@ type pass struct {
 	oldest time.Time
 
 	// These belong to the collecting goroutine.
-	rejected output
-	seen     infer.Observations
-	counts   counts
+	rejected    output
+	seen        infer.Observations
+	counts      counts
+	keptSchemas map[string]bool
 
 	// outgrown says that the range needs more columns, so encoding it is futile.
 	outgrown     atomic.Bool
@@ -77,7 +78,7 @@ func (p *preparer) newPass(end int64, final bool) (*pass, error) {
 	}
 	next := &pass{
 		table: p.table, plan: p.plan, final: final, next: wal.Cursor{Offset: p.next}, end: end, stop: math.MaxInt64, rows: rows,
-		rejected: output{table: p.table, path: stagedFileName(), schema: decode.RejectedSchema},
+		rejected: output{table: p.table, path: stagedFileName(), schema: decode.RejectedSchema}, keptSchemas: map[string]bool{},
 	}
 	if p.pace.span > 0 {
 		next.stop = p.next + p.pace.span
@@ -190,6 +191,9 @@ func (p *pass) collect(ctx context.Context, c *chunk) error {
 	p.counts.rescued += c.counts.rescued
 	p.counts.rejected += c.counts.rejected
 	if err := p.rows.add(ctx, c.rows); err != nil {
+		return err
+	}
+	if err := p.keepSchemas(ctx, c.rejectedSchemas); err != nil {
 		return err
 	}
 	return p.rejected.append(ctx, c.rejected)

@@ -45,9 +45,11 @@ type chunk struct {
 
 	rows     []portion
 	rejected []*parquet.RowGroup
-	seen     *infer.Observations
-	counts   counts
-	err      error
+	// rejectedSchemas are those that came with rejected records, by their digests.
+	rejectedSchemas map[string]string
+	seen            *infer.Observations
+	counts          counts
+	err             error
 }
 
 func newPool(memoryBytes int64) *pool {

@@ -35,6 +35,7 @@ type resending struct {
 	recordsMax int
 	// schema is the table's, or in a dry run what it would be by now.
 	schema *delta.Type
+	kept   keptSchemas
 }
 
 // newResending returns nil if there is no rejected table.
@@ -167,11 +168,19 @@ func (s *resending) decode(ctx context.Context, group []delta.LiveFile, a *attem
 				if err != nil || len(a.Records) == s.recordsMax || !s.period.Contains(r.Batch.IngestedMicros) {
 					return true
 				}
+				if err = s.kept.restore(ctx, s.table, r); err != nil {
+					if errors.Is(err, errSchemaGone) {
+						a.left.Add(err.Error(), 1, nil)
+						err = nil
+					}
+					return true
+				}
 				d.BeginBatch(&r.Batch)
 				d.Add(&r.Record, r.Identity[1])
 				if d.EndBatch(&r.Batch); d.Rejected.Rows > 0 {
 					a.left.Add(fmt.Sprintf("%.300s", positions.ReplaceAll(reasons.Value(0), nil)), 1, nil)
 					d.Rejected.Reset()
+					clear(d.RejectedSchemas)
 					return true
 				}
 				if a.resent++; !s.dry {

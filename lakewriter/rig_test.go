@@ -153,6 +153,15 @@ func (r *rig) send(topic string, values ...string) {
 	r.must(r.log.Append(func(tx *wal.Tx) { tx.Add(topic, len(values), batch.Entry(entry.Header{})) }).Wait(r.Context()))
 }
 
+// add appends entries of one record each.
+func (r *rig) add(topic string, entries ...[]byte) {
+	r.must(r.log.Append(func(tx *wal.Tx) {
+		for _, e := range entries {
+			tx.Add(topic, 1, e)
+		}
+	}).Wait(r.Context()))
+}
+
 func (r *rig) await(topic, what string, done func(TableStatus) bool) {
 	r.Helper()
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(time.Millisecond) {

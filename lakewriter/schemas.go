@@ -28,6 +28,7 @@ var errNoRegistry = errors.New("there is no schema registry here")
 // compiler compiles each schema once. It is safe for concurrent use.
 type compiler struct {
 	registry schemas.Resolver // may be nil
+	streams  streamSchemas
 
 	mu       sync.Mutex
 	compiled map[*schemas.Source]func() (typed.Schema, error)

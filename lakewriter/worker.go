@@ -2,6 +2,7 @@ package lakewriter
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"lakeward/internal/entry"
@@ -124,6 +125,11 @@ func (w *worker) flush(d *decode.Decoder, p *pass, c *chunk) error {
 	}
 	if d.Rejected.Rows == 0 {
 		return nil
+	}
+	if c.rejectedSchemas == nil {
+		c.rejectedSchemas = d.RejectedSchemas
+	} else {
+		maps.Copy(c.rejectedSchemas, d.RejectedSchemas)
 	}
 	group, err := w.encoder.Encode(d.Rejected)
 	if err == nil {

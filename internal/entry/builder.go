@@ -4,6 +4,9 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"math"
+	"math/bits"
+
+	"lakeward/internal/recycle"
 )
 
 // LostHeader marks a record with an empty value as standing for one that a
@@ -19,9 +22,38 @@ type RecordHeader struct {
 // Builder makes an uncompressed batch from records, for doors whose clients
 // send no Kafka batches. The zero value is empty and ready.
 type Builder struct {
-	batch, record                []byte
+	batch                        []byte
+	pooled                       *[]byte
 	count                        int
 	firstTimestamp, maxTimestamp int64
+}
+
+var builderBuffers recycle.Buffers
+
+// recordFramingBytesMax covers a record's attributes, timestamp, offset, three lengths and count of no headers.
+const recordFramingBytesMax = 1 + binary.MaxVarintLen64 + 4*binary.MaxVarintLen32 + 1
+
+// BatchBytes bounds the size of a batch of records without headers, whose keys and values have dataBytes in all.
+func BatchBytes(records, dataBytes int) int {
+	return batchHeaderBytes + records*recordFramingBytesMax + dataBytes
+}
+
+// Grow makes room for so many more bytes, with memory from a pool that all builders share.
+func (b *Builder) Grow(moreBytes int) {
+	size := b.Size()
+	if size+moreBytes <= cap(b.batch) {
+		return
+	}
+	buffer := builderBuffers.Get(size + moreBytes)
+	b.batch = (*buffer)[:copy(*buffer, b.batch[:size])]
+	builderBuffers.Put(b.pooled)
+	b.pooled = buffer
+}
+
+// Release empties the builder and gives its memory back. Its batch must not be used afterwards.
+func (b *Builder) Release() {
+	builderBuffers.Put(b.pooled)
+	*b = Builder{}
 }
 
 // Add appends a copy of a record. A nil key or value is null, and a timestamp
@@ -32,9 +64,13 @@ func (b *Builder) Add(timestampMillis int64, key, value []byte, headers ...Recor
 		b.firstTimestamp, b.maxTimestamp = timestampMillis, timestampMillis
 	}
 	b.maxTimestamp = max(b.maxTimestamp, timestampMillis)
-	r := b.record[:0]
-	r = append(r, 0) // The attributes are unused.
-	r = binary.AppendVarint(r, timestampMillis-b.firstTimestamp)
+	delta := timestampMillis - b.firstTimestamp
+	size := 1 + varintBytes(delta) + varintBytes(int64(b.count)) + fieldBytes(len(key)) + fieldBytes(len(value)) + varintBytes(int64(len(headers)))
+	for _, h := range headers {
+		size += fieldBytes(len(h.Key)) + fieldBytes(len(h.Value))
+	}
+	r := append(binary.AppendVarint(b.batch, int64(size)), 0) // The attributes are unused.
+	r = binary.AppendVarint(r, delta)
 	r = binary.AppendVarint(r, int64(b.count))
 	r = appendNullable(appendNullable(r, key), value)
 	r = binary.AppendVarint(r, int64(len(headers)))
@@ -42,10 +78,14 @@ func (b *Builder) Add(timestampMillis int64, key, value []byte, headers ...Recor
 		r = append(binary.AppendVarint(r, int64(len(h.Key))), h.Key...)
 		r = appendNullable(r, h.Value)
 	}
-	b.record = r
-	b.batch = appendNullable(b.batch, r)
+	b.batch = r
 	b.count++
 }
+
+func varintBytes(v int64) int { return (bits.Len64(uint64(v<<1^v>>63)|1) + 6) / 7 }
+
+// fieldBytes holds for a null too, whose length takes one byte as an empty field's does.
+func fieldBytes(size int) int { return varintBytes(int64(size)) + size }
 
 func appendNullable(dst, field []byte) []byte { return append(appendLength(dst, field), field...) }
 
@@ -59,11 +99,19 @@ func appendLength(dst, field []byte) []byte {
 // Count returns the number of records added.
 func (b *Builder) Count() int { return b.count }
 
+// Size returns the length of Batch.
+func (b *Builder) Size() int {
+	if b.count == 0 {
+		return 0
+	}
+	return len(b.batch)
+}
+
 // Reset empties the builder and keeps its memory.
 func (b *Builder) Reset() { b.count = 0 }
 
 // Batch returns the records as a batch without a producer id, or nil if there
-// are none. It is valid until the next Add.
+// are none. It is valid until the next Add, Grow or Release.
 func (b *Builder) Batch() []byte {
 	if b.count == 0 {
 		return nil

@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	formatVersion = 1
+	// An entry has the second version only if it has a reading.
+	plainVersion, readingVersion = 1, 2
 	// fixedHeaderBytes covers version, stream, partition and inflated size.
 	fixedHeaderBytes = 1 + 16 + 4 + 4
 	nameBytesMax     = math.MaxUint16
@@ -25,6 +26,7 @@ type Header struct {
 	Partition         int32
 	// InflatedBytes is the size of the records once inflated.
 	InflatedBytes int
+	Reading       Reading
 }
 
 // Entry is a parsed WAL entry.
@@ -36,11 +38,17 @@ type Entry struct {
 
 // Append appends the encoded header to dst. An entry is that and then the batch.
 func (h *Header) Append(dst []byte) []byte {
-	dst = append(dst, formatVersion)
-	dst = append(dst, h.Stream[:]...)
+	version := byte(plainVersion)
+	if h.Reading != (Reading{}) {
+		version = readingVersion
+	}
+	dst = append(append(dst, version), h.Stream[:]...)
 	dst = binary.BigEndian.AppendUint32(dst, uint32(h.Partition))
 	dst = binary.BigEndian.AppendUint32(dst, uint32(h.InflatedBytes))
-	return appendName(appendName(dst, h.Client), h.Principal)
+	if dst = appendName(appendName(dst, h.Client), h.Principal); version == readingVersion {
+		dst = h.Reading.append(dst)
+	}
+	return dst
 }
 
 func appendName(dst []byte, name string) []byte {
@@ -55,8 +63,8 @@ var errEntryDamaged = errors.New("the WAL entry's header is damaged")
 
 // Parse splits an entry into its header and its batch. It inflates nothing.
 func Parse(data []byte) (Entry, error) {
-	if len(data) > 0 && data[0] != formatVersion {
-		return Entry{}, fmt.Errorf("the WAL entry has format version %d and this build reads %d; run the Lakeward that wrote it", data[0], formatVersion)
+	if len(data) > 0 && data[0] != plainVersion && data[0] != readingVersion {
+		return Entry{}, fmt.Errorf("the WAL entry has format version %d and this build reads up to %d; run the Lakeward that wrote it", data[0], readingVersion)
 	}
 	if len(data) < fixedHeaderBytes {
 		return Entry{}, errEntryDamaged
@@ -65,7 +73,7 @@ func Parse(data []byte) (Entry, error) {
 	e.Stream = uuid.UUID(data[1:17])
 	e.Partition = int32(binary.BigEndian.Uint32(data[17:]))
 	e.InflatedBytes = int(int32(binary.BigEndian.Uint32(data[21:])))
-	data = data[fixedHeaderBytes:]
+	version, data := data[0], data[fixedHeaderBytes:]
 	for _, name := range [...]*string{&e.Client, &e.Principal} {
 		if len(data) < 2 {
 			return Entry{}, errEntryDamaged
@@ -76,7 +84,11 @@ func Parse(data []byte) (Entry, error) {
 		}
 		*name, data = string(data[2:end]), data[end:]
 	}
-	if e.InflatedBytes < 0 || len(data) < batchHeaderBytes {
+	ok := true
+	if version == readingVersion {
+		e.Reading, data, ok = cutReading(data)
+	}
+	if !ok || e.InflatedBytes < 0 || len(data) < batchHeaderBytes {
 		return Entry{}, errEntryDamaged
 	}
 	e.Batch = data

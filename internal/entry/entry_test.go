@@ -265,8 +265,8 @@ func TestHeaderRoundTrip(t *testing.T) {
 	if err != nil || e.Header != h {
 		t.Errorf("got %.80v, %v", e.Header, err)
 	}
-	data[0]++
-	if _, err := Parse(data); err == nil || !strings.Contains(err.Error(), "version 2") {
+	data[0] = 3
+	if _, err := Parse(data); err == nil || !strings.Contains(err.Error(), "version 3") {
 		t.Errorf("a newer entry: %v", err)
 	}
 }

@@ -1,4 +1,5 @@
-// Package protobuf parses Protobuf schemas, as .proto text or as a base64
-// FileDescriptorProto, gives them back in either form, and judges their
-// compatibility as Confluent's registry does. It reads no record and no file.
+// Package protobuf parses Protobuf schemas, as .proto text, a base64
+// FileDescriptorProto or one message's descriptor, gives them back in the first two
+// forms, and judges their compatibility as Confluent's registry does.
+// It reads no record and no file.
 package protobuf

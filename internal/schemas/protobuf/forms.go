@@ -14,8 +14,10 @@ import (
 )
 
 // Serialized returns the schema as a FileDescriptorProto in base64.
-func (s *Schema) Serialized() string {
-	return base64.StdEncoding.EncodeToString(marshal(protodesc.ToFileDescriptorProto(s.File())))
+func (s *Schema) Serialized() string { return serialized(protodesc.ToFileDescriptorProto(s.File())) }
+
+func serialized(file *descriptorpb.FileDescriptorProto) string {
+	return base64.StdEncoding.EncodeToString(marshal(file))
 }
 
 // Text returns the schema as .proto text, with its messages at the same indexes.

@@ -26,6 +26,15 @@ func Compile(source *schemas.Source) (typed.Schema, error) {
 	return &message{root}, nil
 }
 
+// CompileBare is Compile for a schema without references, whose data no serializer has framed.
+func CompileBare(text string) (typed.Message, error) {
+	schema, err := parser.Parse(&schemas.Source{Kind: schemas.Avro, Text: text})
+	if err != nil {
+		return nil, err
+	}
+	return &message{shapes{}.of(schema.Root)}, nil
+}
+
 func (m *message) Kind() schemas.Kind { return schemas.Avro }
 
 func (m *message) Select([]byte) (typed.Message, int, error) { return m, 0, nil }

@@ -243,7 +243,9 @@ func (p planner) integer(st *step) {
 		st.op, st.least, st.most = opIntegerToFloat, -1<<53, 1<<53
 	case meaning.Kind == logical.None && column == delta.Float:
 		st.op, st.least, st.most = opIntegerToFloat, -1<<24, 1<<24
-	case meaning.Kind == logical.Date && column == delta.Date:
+	case meaning.Kind == logical.None && st.view.EpochMicros && (column == delta.Timestamp || column == delta.TimestampNTZ):
+		st.least, st.most, st.factor = logical.FirstMicro, logical.LastMicro, 1
+	case (meaning.Kind == logical.Date || meaning.Kind == logical.None) && column == delta.Date:
 		st.least, st.most, st.factor = logical.FirstDay, logical.LastDay, 1
 	case meaning.Kind == logical.Time && column == delta.Long, stamp && (column == delta.Timestamp || local):
 		st.least, st.most = math.MinInt64/st.factor, math.MaxInt64/st.factor

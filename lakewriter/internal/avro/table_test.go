@@ -78,11 +78,17 @@ func tableFor(w writer) *delta.Type {
 // bothWays decodes records with Fill and without, and fails unless the results are the same.
 func bothWays(t *testing.T, m typed.Message, table *delta.Type, options decode.Options, records ...[]byte) (d *decode.Decoder, filled int) {
 	t.Helper()
+	return bothWaysUnder(t, entry.Reading{}, m, table, options, records...)
+}
+
+func bothWaysUnder(t *testing.T, r entry.Reading, m typed.Message, table *delta.Type, options decode.Options, records ...[]byte) (d *decode.Decoder, filled int) {
+	t.Helper()
 	var results [2][]string
 	fast := &watched{Message: m}
 	for i, way := range []*watched{{Message: m, general: true}, fast} {
 		options.Unframed = way
 		d = decode.New(table, options)
+		d.BeginBatch(&decode.Batch{Header: entry.Header{Reading: r}})
 		for offset, record := range records {
 			d.Add(&entry.Record{Value: append([]byte{}, record...)}, int64(offset))
 		}

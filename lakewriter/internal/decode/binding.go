@@ -79,6 +79,9 @@ func (c *bindings[T]) get(d *Decoder, m typed.Message, bind func(*Decoder, typed
 }
 
 func (d *Decoder) valueBinding(m typed.Message) *binding {
+	if d.reading.EpochMicros {
+		return d.microsBindings.get(d, m, (*Decoder).bind)
+	}
 	return d.bindings.get(d, m, (*Decoder).bind)
 }
 
@@ -92,7 +95,7 @@ func (d *Decoder) bind(m typed.Message) *binding {
 		d.unwrapType(b)
 	}
 	b.fills, b.root = !b.wrapped && !b.unwraps, d.rootFor(&b.declared, d.root)
-	b.Binding = d.bindTo(m, d.valueTarget(b))
+	b.Binding = d.bindTo(m, d.valueTarget(b), d.reading.EpochMicros)
 	if v, ok := b.Binding.(typed.Verbatim); ok {
 		b.verbatim, b.fills = v.Verbatim() && !b.wrapped, false
 	}

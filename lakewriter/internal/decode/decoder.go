@@ -45,6 +45,8 @@ type Options struct {
 	KeySchemas func(schemas.Ref) (typed.Schema, error)
 	// Known says whether a schema is at hand, and never leads to a look-up.
 	Known func(schemas.Ref) bool
+	// StreamSchemas compiles the schema of a reading that has one.
+	StreamSchemas func(entry.Reading) (typed.Message, error)
 	// Unframed, if set, is the type of the records that name no schema.
 	Unframed typed.Message
 	// Columns is what Rules returns.
@@ -58,6 +60,8 @@ type Decoder struct {
 	Rows, Rejected *columns.Buffer
 	// RescuedRows counts the rows whose _rescued is not null.
 	RescuedRows int
+	// RejectedSchemas has the schemas that the stamps in Rejected name, by their digests.
+	RejectedSchemas map[string]string
 
 	options     Options
 	root        *node
@@ -83,8 +87,11 @@ type Decoder struct {
 	// readsPlainJSON says that an object is a row as it stands, unless it is Connect's envelope.
 	readsPlainJSON bool
 	values         frames
-	bindings       bindings[binding]
-	envelopes      envelopes
+	// microsBindings are those under a reading with EpochMicros.
+	bindings, microsBindings bindings[binding]
+	envelopes                envelopes
+	reading                  reading
+	stamper                  stamper
 
 	sheets []*sheet
 
@@ -104,7 +111,7 @@ type Decoder struct {
 	unfit    []unfit
 	notes    [maxNotes]note
 
-	text, folded, json, filledJSON, envelopeRest []byte
+	text, folded, json, filledJSON, envelopeRest, variantText []byte
 }
 
 // New compiles a schema that has passed CheckTable.
@@ -151,7 +158,7 @@ func (d *Decoder) Observe(wanted bool) *infer.Observations {
 func (d *Decoder) Reset() {
 	d.Rows.Reset()
 	d.Rejected.Reset()
-	d.RescuedRows, d.weightBytes = 0, 0
+	d.RescuedRows, d.RejectedSchemas, d.weightBytes = 0, nil, 0
 	d.rowMeta.pending, d.rejectedMeta.pending = 0, 0
 	d.scan.Data, d.change, d.key = nil, change{}, decodedKey{}
 	clear(d.unknowns[:cap(d.unknowns)])
@@ -169,9 +176,9 @@ func (d *Decoder) HeldBytes() int {
 		sheetBytes += h.heldBytes()
 	}
 	return sheetBytes + d.Rows.HeldBytes() + d.Rejected.HeldBytes() + cap(d.rescued) + cap(d.text) + cap(d.folded) +
-		cap(d.json) + cap(d.filledJSON) + cap(d.envelopeRest) + cap(d.keys.json) + cap(d.keys.sourceJSON) +
+		cap(d.json) + cap(d.filledJSON) + cap(d.envelopeRest) + cap(d.variantText) + cap(d.keys.json) + cap(d.keys.sourceJSON) +
 		d.envelopes.textBytes + d.keys.envelopes.textBytes +
-		(nodeBytes+boundBytes*len(d.bindings.byMessage))*len(d.Rows.Root.Leaves)
+		(nodeBytes+boundBytes*(len(d.bindings.byMessage)+len(d.microsBindings.byMessage)))*len(d.Rows.Root.Leaves)
 }
 
 // Add makes a record a row or a rejected row.
@@ -183,7 +190,7 @@ func (d *Decoder) Add(r *entry.Record, offset int64) {
 	}
 	if !d.canKeepTimestamp(r) || !d.addRow(r, offset, true) && !d.addWithoutKey(r, offset) || d.demands != nil && !d.endRow() {
 		d.Rows.DropPartialRow()
-		d.addRejected(r, offset)
+		d.addRejected(r, offset, d.reading.Reading)
 		return
 	}
 	if d.binding != nil && d.binding.observed != d.seen || d.triedKey || len(d.unknowns)+len(d.unfit) > 0 {
@@ -200,6 +207,7 @@ func (d *Decoder) Add(r *entry.Record, offset int64) {
 		d.rescuedLeaf.Pad(0, d.Rows.Rows)
 		d.rescuedLeaf.AddBytes(d.rescued, 0)
 		d.RescuedRows++
+		d.stampRescued(r)
 	}
 	d.weightBytes += d.slots + len(d.rescued)
 	d.Rows.Rows++
@@ -213,8 +221,11 @@ func (d *Decoder) canKeepTimestamp(r *entry.Record) bool {
 	return false
 }
 
-// BeginBatch comes before a batch's records, for the columns that are filled from _meta.
+// BeginBatch comes before a batch's records, for its reading and the columns that are filled from _meta.
 func (d *Decoder) BeginBatch(b *Batch) {
+	if b.Reading != d.reading.Reading {
+		d.setReading(b.Reading)
+	}
 	if len(d.sources) > 0 || d.demands != nil {
 		d.batch, d.stream = *b, b.Stream.String()
 	}
@@ -257,7 +268,7 @@ func (d *Decoder) explainFault() {
 	}
 }
 
-func (d *Decoder) addRejected(r *entry.Record, offset int64) {
+func (d *Decoder) addRejected(r *entry.Record, offset int64, how entry.Reading) {
 	d.explainFault()
 	for key, span := range r.Headers() {
 		if string(key) == entry.LostHeader && len(r.Value) == 0 {
@@ -267,6 +278,7 @@ func (d *Decoder) addRejected(r *entry.Record, offset int64) {
 	if !d.rejectedMeta.add(r, offset, r.Value == nil) {
 		d.reason += fmt.Sprintf("; the record's timestamp %d is out of range", r.TimestampMillis)
 	}
+	d.stampRejected(r, how)
 	leaves := d.Rejected.Root.Leaves[metaLeaves:]
 	addNullable(leaves[0], r.Value, 0)
 	leaves[1].AddBytes(bytes.ToValidUTF8([]byte(d.reason), []byte("?")), 0)

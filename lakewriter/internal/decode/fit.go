@@ -51,11 +51,12 @@ func (d *Decoder) fitNumber(n *node, number *jsonscan.Number, text []byte, rep u
 	case delta.Decimal:
 		return fitDecimal(n, number, text, rep)
 	case delta.Timestamp:
-		v, ok := n.epoch(number, text)
+		v, ok := d.epoch(n, number, text)
 		return addInt(n, rep, v, ok)
 	case delta.TimestampNTZ:
-		v, ok := n.epoch(number, text)
-		if ok {
+		// Zerobus's clients count the wall clock's own microseconds.
+		v, ok := d.epoch(n, number, text)
+		if ok && !d.reading.EpochMicros {
 			v, ok = values.WallClock(v, d.options.Timezone)
 		}
 		return addInt(n, rep, v, ok)
@@ -70,11 +71,15 @@ func (d *Decoder) fitNumber(n *node, number *jsonscan.Number, text []byte, rep u
 	}
 }
 
-func (n *node) epoch(number *jsonscan.Number, text []byte) (micros int64, ok bool) {
-	if n.epochUnit != 0 {
+func (d *Decoder) epoch(n *node, number *jsonscan.Number, text []byte) (micros int64, ok bool) {
+	switch {
+	case d.reading.EpochMicros:
+		return values.EpochIn(number, text, time.Microsecond)
+	case n.epochUnit != 0:
 		return values.EpochIn(number, text, n.epochUnit)
+	default:
+		return values.Epoch(number, text)
 	}
-	return values.Epoch(number, text)
 }
 
 func fitDecimal(n *node, number *jsonscan.Number, text []byte, rep uint8) bool {

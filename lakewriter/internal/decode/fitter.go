@@ -95,6 +95,9 @@ func (f *Fitter) Key(column *columns.Node, field delta.Field) string {
 	return naming.Key(field)
 }
 
+// Follow makes Fit read values as they were meant in a row with this stamp.
+func (f *Fitter) Follow(s Stamp) { f.d.reading.EpochMicros = s.EpochMicros }
+
 // Fit adds a valid JSON value to a column, or adds nothing and returns false. rescued
 // is the parts that did not fit, as in _rescued but with pointers into the value.
 func (f *Fitter) Fit(column *columns.Node, value []byte, rep uint8) (rescued []byte, fits bool) {

@@ -47,13 +47,18 @@ func (d *Decoder) tryKey(k *mapKeys, key []byte) bool {
 // fitKey reads a key that has parts as JSON text, such as "[1,2]". After false the column may hold some of them.
 func (d *Decoder) fitKey(k *mapKeys, n *node, key []byte, rep uint8) bool {
 	if n.leaf != nil {
+		// A key can only be text, so digits are the number that they would be as a value.
+		var number jsonscan.Number
+		if d.reading.EpochMicros && (n.kind == delta.Timestamp || n.kind == delta.TimestampNTZ) && number.Scan(key, 0) == len(key) {
+			return d.fitNumber(n, &number, key, rep)
+		}
 		return d.fitText(n, key, rep)
 	}
 	if k.inner == nil {
 		k.inner = &Decoder{options: d.options, demands: d.demands}
 	}
 	k.inner.begin()
-	k.inner.scan.Data = key
+	k.inner.scan.Data, k.inner.reading = key, d.reading
 	end := k.inner.value(n, jsonscan.Space(key, 0), rep, 0)
 	k.inner.scan.Data, d.slots = nil, d.slots+k.inner.slots
 	return end != failed && jsonscan.Space(key, end) == len(key)

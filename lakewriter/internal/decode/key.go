@@ -78,11 +78,11 @@ func (d *Decoder) bindKey(m typed.Message) *keyBinding {
 	}
 	b.root = d.rootFor(&b.declared, d.filled)
 	if d.keys.stored {
-		b.Binding = d.bindTo(m, b.root.byKey[naming.RecordKey].target())
+		b.Binding = d.bindTo(m, b.root.byKey[naming.RecordKey].target(), false)
 	}
 	for i := range d.sources {
 		if s := &d.sources[i]; s.kind == config.FromKey {
-			b.bySource[s] = d.bindTo(m, s.keyTarget(b.root))
+			b.bySource[s] = d.bindTo(m, s.keyTarget(b.root), false)
 		}
 	}
 	return b

@@ -7,7 +7,7 @@ import "lakeward/internal/entry"
 func (d *Decoder) Refuse(r *entry.Record, offset int64, b *Batch, reason string) {
 	d.begin()
 	d.reason = reason
-	d.addRejected(r, offset)
+	d.addRejected(r, offset, b.Reading)
 	d.rejectedMeta.endBatch(b)
 	d.rejectedMeta.pad()
 }

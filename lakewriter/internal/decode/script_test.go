@@ -12,6 +12,7 @@ import (
 	"lakeward/internal/config"
 	"lakeward/internal/entry"
 	"lakeward/internal/schemas"
+	"lakeward/lakewriter/internal/typed"
 )
 
 // TestScripts runs testdata/*.txt, whose lines are:
@@ -22,6 +23,7 @@ import (
 //	format F, zone Z    the topic's settings
 //	columns C, unwrap   more of them
 //	schema ID TYPE      registers a fake; "unframed TYPE" is the topic's own
+//	reading F [X]       commits, and sets the batches' format; X is "micros" or a fake's type
 //	key K, header N V   the key and a header of the next record
 //	misfits TEXT        commits, and checks the misfits
 //	RECORD => RESULT    a record of the next commit; a Go string if it starts with @,
@@ -87,6 +89,14 @@ func (s *script) step(number int, line string) {
 		s.registry[schemas.Ref{ID: int32(rest[0] - '0')}] = newFake(rest[2:])
 	case "unframed":
 		s.table.options.Unframed = newFake(rest)
+	case "reading":
+		s.commit()
+		format, more, _ := strings.Cut(rest, " ")
+		s.table.reading = entry.Reading{Format: map[string]entry.Format{"json": entry.JSON, "avro": entry.Avro, "protobuf": entry.Protobuf}[format]}
+		if s.table.reading.EpochMicros = more == "micros"; more != "micros" {
+			s.table.reading.Schema = more
+		}
+		s.table.options.StreamSchemas = func(r entry.Reading) (typed.Message, error) { return newFake(r.Schema), nil }
 	case "key", "header":
 		if s.table.beside == nil {
 			s.table.beside = map[int]beside{}

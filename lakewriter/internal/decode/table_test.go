@@ -20,6 +20,7 @@ import (
 type testTable struct {
 	options Options
 	schema  *delta.Type
+	reading entry.Reading
 	// beside has the key and headers of some records of the next commit.
 	beside map[int]beside
 	// seen is what the last pass observed.
@@ -45,7 +46,7 @@ func (tt *testTable) decode(records [][]byte) *Decoder {
 	for final := false; ; final = true {
 		d := New(tt.schema, tt.options)
 		seen := d.Observe(!final)
-		d.BeginBatch(&Batch{Header: entry.Header{Client: "app", Partition: 3}, IngestedMicros: 7})
+		d.BeginBatch(&Batch{Header: entry.Header{Client: "app", Partition: 3, Reading: tt.reading}, IngestedMicros: 7})
 		for i, value := range records {
 			record := &entry.Record{Value: value}
 			if b, ok := tt.beside[i]; ok {

@@ -92,17 +92,17 @@ func (s *source) keyTarget(filled *node) *typed.Target {
 	return t
 }
 
-func (d *Decoder) bindTo(m typed.Message, target *typed.Target) typed.Binding {
-	setZone(target, d.options.Timezone)
+func (d *Decoder) bindTo(m typed.Message, target *typed.Target, epochMicros bool) typed.Binding {
+	setClock(target, d.options.Timezone, epochMicros)
 	return m.Bind(target)
 }
 
-func setZone(t *typed.Target, zone *time.Location) {
+func setClock(t *typed.Target, zone *time.Location, epochMicros bool) {
 	if t == nil {
 		return
 	}
-	t.Zone = zone
+	t.Zone, t.EpochMicros = zone, epochMicros
 	for _, child := range t.Children {
-		setZone(child, zone)
+		setClock(child, zone, epochMicros)
 	}
 }

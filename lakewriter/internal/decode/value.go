@@ -29,6 +29,9 @@ func (d *Decoder) addValue(r *entry.Record) bool {
 	if value == nil {
 		return d.addTombstone()
 	}
+	if d.reading.pinned {
+		return d.addPinned(value)
+	}
 	if r.HeaderCount > 0 && d.structured {
 		// What stands in for a lost record is empty, which a Protobuf message can be too.
 		if len(value) == 0 && lastHeader(r, entry.LostHeader) != nil {
@@ -46,8 +49,11 @@ func (d *Decoder) addValue(r *entry.Record) bool {
 	case d.structured && len(value) > 0 && (value[0] == idVersion || value[0] == guidVersion && len(value) >= guidFrameBytes):
 		return d.addFramed(value, nil)
 	}
+	return d.addPlain(value, d.options.Format)
+}
 
-	format := d.options.Format
+// addPlain adds a value that names no schema of a registry.
+func (d *Decoder) addPlain(value []byte, format config.Format) bool {
 	start := len(value) - len(bytes.TrimPrefix(value, []byte(byteOrderMark)))
 	first := jsonscan.Space(value, start)
 	switch {

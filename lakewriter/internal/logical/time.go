@@ -11,6 +11,8 @@ const (
 	LastDay     = 2932896
 	FirstSecond = FirstDay * daySeconds
 	LastSecond  = (LastDay+1)*daySeconds - 1
+	FirstMicro  = FirstSecond * 1_000_000
+	LastMicro   = (LastSecond+1)*1_000_000 - 1
 
 	daySeconds = 86400
 )

@@ -12,6 +12,7 @@ import (
 	"lakeward/lakewriter/internal/columns"
 	"lakeward/lakewriter/internal/jsonscan"
 	"lakeward/lakewriter/internal/typed"
+	"lakeward/lakewriter/internal/values"
 )
 
 // value adds any one value. Its tag is at start.
@@ -52,6 +53,10 @@ func (b *binding) delimited(s *step, i, end int, rep uint8) int {
 		if !ok || !s.addTime(seconds, nanos, rep) {
 			return unusual
 		}
+	case opDecimalText:
+		if !s.addDecimal(b.data[from:to], rep) {
+			return unusual
+		}
 	default:
 		text := b.data[from:to]
 		if s.op == opString && !utf8.Valid(text) {
@@ -88,6 +93,20 @@ func (s *step) addTime(seconds, nanos int64, rep uint8) bool {
 	low, carry := bits.Add64(low, uint64(nanos), 0)
 	addWide(s.leaf, high+uint64(seconds>>63*secondNanos+nanos>>63)+carry, low, rep)
 	return validDuration(seconds, nanos)
+}
+
+func (s *step) addDecimal(text []byte, rep uint8) bool {
+	var number jsonscan.Number
+	if number.Scan(text, 0) != len(text) {
+		return false
+	}
+	v, ok := values.Decimal(&number, text, s.leaf.Type.Precision, s.leaf.Type.Scale)
+	if s.leaf.Storage == columns.Ints {
+		s.leaf.AddInt(int64(v.Low), rep)
+	} else {
+		addWide(s.leaf, v.High, v.Low, rep)
+	}
+	return ok
 }
 
 func addWide(l *columns.Leaf, high, low uint64, rep uint8) {

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"lakeward/internal/delta"
+	"lakeward/lakewriter/internal/jsonscan"
 	"lakeward/lakewriter/internal/logical"
 	"lakeward/lakewriter/internal/typed"
 )
@@ -57,6 +58,8 @@ func valueOutlet(f *field, column *typed.Target) *outlet {
 		return fieldOutlet(m.fields[0], column)
 	case m != nil && m.form == plain && kind == delta.Struct:
 		return structOutlet(m, column)
+	case kind == delta.Variant && column.EpochMicros && f.kind == protoreflect.StringKind:
+		return &outlet{leaf: kind}
 	case kind == delta.Struct || kind == delta.Array || kind == delta.Map || kind == delta.Variant:
 		return nil
 	default:
@@ -64,10 +67,18 @@ func valueOutlet(f *field, column *typed.Target) *outlet {
 	}
 }
 
+func isJSON(text []byte) bool {
+	scan := jsonscan.Scanner{Data: text}
+	end := scan.Skip(jsonscan.Space(text, 0), 1)
+	return end != jsonscan.Failed && jsonscan.Space(text, end) == len(text)
+}
+
 // appendScalar writes a value so that its column stores the same bytes, or none.
 func (o *outlet) appendScalar(dst []byte, f *field, bits uint64, text []byte) []byte {
 	switch {
 	case o == nil || o.leaf == delta.Other:
+	case o.leaf == delta.Variant && isJSON(text):
+		return jsonscan.AppendCompact(dst, text, false)
 	case f.kind == protoreflect.BytesKind && o.leaf == delta.String:
 		return appendString(dst, text)
 	case f.kind == protoreflect.BytesKind && o.leaf != delta.Binary:

@@ -11,6 +11,7 @@ import (
 
 	"lakeward/internal/delta"
 	"lakeward/lakewriter/internal/columns"
+	"lakeward/lakewriter/internal/logical"
 	"lakeward/lakewriter/internal/typed"
 )
 
@@ -30,6 +31,8 @@ const (
 	opBytes
 	// opNumber is any other number, and any whose column is narrower than its type.
 	opNumber
+	// opDecimalText is a string in a decimal column.
+	opDecimalText
 	opMessage
 	opTimestamp
 	opDuration
@@ -49,12 +52,12 @@ func planValue(m *message, f *field, column *typed.Target, depth int) (s step, o
 	if f.message != nil {
 		ok = s.planMessage(column)
 	} else {
-		ok = s.planScalar(column.Type)
+		ok = s.planScalar(column)
 	}
 	switch {
 	case !f.implied && column.Nullable:
 		s.absence = absentNull
-	case !f.implied, !utf8.Valid(f.defaultText) && s.op == opString:
+	case !f.implied, !utf8.Valid(f.defaultText) && s.op == opString, s.op == opDecimalText:
 		s.absence = absentUnusual
 	case f.message != nil || f.enum != nil || f.defaultBits != 0 || len(f.defaultText) > 0 || isUnsigned64(f.kind):
 		s.absence = absentDefault
@@ -100,13 +103,17 @@ func (s *step) planMessage(column *typed.Target) bool {
 
 var integerBits = map[delta.Kind]int{delta.Byte: 8, delta.Short: 16, delta.Integer: 32, delta.Long: 64}
 
-func (s *step) planScalar(t *delta.Type) bool {
-	f := s.field
+func (s *step) planScalar(column *typed.Target) bool {
+	f, t := s.field, column.Type
 	s.weight += len(f.defaultText) / slotBytes
 	s.op, s.least, s.most = opNumber, math.MinInt64, math.MaxInt64
 	fits := t.Kind == scalarType(f.kind).Kind
 	switch f.kind {
 	case protoreflect.StringKind, protoreflect.BytesKind:
+		if f.kind == protoreflect.StringKind && t.Kind == delta.Decimal {
+			s.op = opDecimalText
+			return true
+		}
 		// Either column takes either's bytes, which must be UTF-8 unless both are binary.
 		if s.op = opString; fits && t.Kind == delta.Binary {
 			s.op = opBytes
@@ -121,17 +128,24 @@ func (s *step) planScalar(t *delta.Type) bool {
 	case protoreflect.EnumKind:
 		s.op, s.names, s.weight = opEnum, f.enum.leading, 1+f.enum.longest/slotBytes
 	default:
-		return s.planInteger(t)
+		return s.planInteger(column)
 	}
 	return fits
 }
 
-func (s *step) planInteger(t *delta.Type) bool {
+func (s *step) planInteger(column *typed.Target) bool {
+	t := column.Type
 	kind, bits := s.field.kind, integerBits[t.Kind]
-	if bits == 0 {
+	switch {
+	case bits > 0:
+		s.least, s.most = math.MinInt64>>(64-bits), math.MaxInt64>>(64-bits)
+	case t.Kind == delta.Date:
+		s.least, s.most = logical.FirstDay, logical.LastDay
+	case column.EpochMicros && (t.Kind == delta.Timestamp || t.Kind == delta.TimestampNTZ):
+		s.least, s.most = logical.FirstMicro, logical.LastMicro
+	default:
 		return isUnsigned64(kind) && t.Kind == delta.Decimal && t.Precision >= unsigned64Digits && t.Scale == 0
 	}
-	s.least, s.most = math.MinInt64>>(64-bits), math.MaxInt64>>(64-bits)
 	switch {
 	case isUnsigned64(kind):
 		s.least = 0

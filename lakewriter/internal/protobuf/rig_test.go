@@ -61,16 +61,19 @@ type rig struct {
 	fast, general *decode.Decoder
 	// batched are another such pair, whose batch ends with the test, so that their strips fill.
 	batched [2]*decode.Decoder
+	// reading, if set, stands for the message, and records are then not framed.
+	reading entry.Reading
 }
 
 func newRig(t testing.TB, m *message, table *delta.Type, settings *rules.Rule) *rig {
 	decoder := func(w *way) *decode.Decoder {
 		return decode.New(decode.Prepare(table, config.FormatAuto), decode.Options{
 			Columns: settings, Schemas: func(schemas.Ref) (typed.Schema, error) { return w, nil },
+			StreamSchemas: func(entry.Reading) (typed.Message, error) { return w, nil },
 		})
 	}
 	fast := &way{message: m, fast: true}
-	r := &rig{t, fast, decoder(fast), decoder(&way{message: m}), [2]*decode.Decoder{decoder(&way{message: m, fast: true}), decoder(&way{message: m})}}
+	r := &rig{t, fast, decoder(fast), decoder(&way{message: m}), [2]*decode.Decoder{decoder(&way{message: m, fast: true}), decoder(&way{message: m})}, entry.Reading{}}
 	t.Cleanup(func() {
 		for _, d := range r.batched {
 			d.EndBatch(&decode.Batch{})
@@ -85,6 +88,12 @@ func (r *rig) add(payload []byte) (filled bool) {
 	r.t.Helper()
 	before := r.way.filled
 	record := &entry.Record{Value: append([]byte{0, 0, 0, 0, 1}, payload...)}
+	if r.reading.Format == entry.Protobuf {
+		record.Value = payload
+		for _, d := range append(r.batched[:], r.fast, r.general) {
+			d.BeginBatch(&decode.Batch{Header: entry.Header{Reading: r.reading}})
+		}
+	}
 	for _, d := range []*decode.Decoder{r.fast, r.general} {
 		if d.Rows.Rows >= 3 {
 			d.Reset()

@@ -33,16 +33,29 @@ func Compile(source *schemas.Source) (typed.Schema, error) {
 	return s, nil
 }
 
+// CompileMessage is Compile for a serialized DescriptorProto.
+func CompileMessage(descriptor []byte) (typed.Message, error) {
+	parsed, err := parser.ParseMessage(descriptor)
+	if err != nil {
+		return nil, err
+	}
+	return newSchema(parsed).first, nil
+}
+
 func compile(source *schemas.Source) (*schema, error) {
 	parsed, err := parser.Parse(source)
 	if err != nil {
 		return nil, err
 	}
+	return newSchema(parsed), nil
+}
+
+func newSchema(parsed *parser.Schema) *schema {
 	s := &schema{file: parsed.File(), messages: newMessages(parsed.Files())}
 	if s.file.Messages().Len() > 0 {
 		s.first = s.messages[s.file.Messages().Get(0).FullName()]
 	}
-	return s, nil
+	return s
 }
 
 var errIndexes = errors.New("the Protobuf message indexes after the schema id are missing or malformed; send the record with Confluent's serializer")

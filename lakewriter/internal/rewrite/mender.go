@@ -111,6 +111,7 @@ func (m *Mender) Mend() (err error) {
 	for range m.In.Rows {
 		text, within := system.next(m.plan.Period)
 		members, readable := parseRescued(text)
+		m.fitter.Follow(system.nextStamp(readable))
 		m.folding, m.changed, m.displaced = m.plan.Fold && within, false, nil
 		m.fields(m.root, members, 0)
 		if len(m.displaced) > 0 && text != nil && !readable {

@@ -19,7 +19,9 @@ type Identity [3]int64
 type Rejected struct {
 	Identity Identity
 	Record   entry.Record
-	Batch    decode.Batch
+	// Batch lacks its reading, which Stamp stands for.
+	Batch decode.Batch
+	Stamp decode.Stamp
 }
 
 // A timestamp that _meta cannot hold is kept in the reason.
@@ -94,6 +96,11 @@ func readRejected(cursors []columns.Cursor) (r Rejected, whole bool) {
 		headers = append(headers, entry.RecordHeader{Key: string(bytesAt(keys)), Value: bytesAt(values)})
 		keys.Skip()
 		values.Skip()
+	}
+	if last := len(headers) - 1; last >= 0 && headers[last].Key == decode.StampHeader {
+		if stamp, ok := decode.ParseStamp(headers[last].Value); ok {
+			r.Stamp, headers = stamp, headers[:last]
+		}
 	}
 	r.Record = entry.NewRecord(millis, bytesAt(cursors[key]), bytesAt(cursors[value]), headers...)
 	return r, true

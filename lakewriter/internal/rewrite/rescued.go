@@ -5,6 +5,7 @@ import (
 
 	"lakeward/internal/repair"
 	"lakeward/lakewriter/internal/columns"
+	"lakeward/lakewriter/internal/decode"
 	"lakeward/lakewriter/internal/jsonscan"
 	"lakeward/lakewriter/internal/naming"
 )
@@ -97,7 +98,7 @@ func byStep[K comparable](members []*member, depth int, key func(step string) K)
 func asIs(step string) string { return step }
 
 // system reads the system columns of a buffer's rows, one after another.
-type system struct{ rescued, ingested columns.Cursor }
+type system struct{ rescued, ingested, headerKey, headerValue columns.Cursor }
 
 func newSystem(b *columns.Buffer) (s system) {
 	for _, l := range b.Root.Leaves {
@@ -106,9 +107,28 @@ func newSystem(b *columns.Buffer) (s system) {
 			s.rescued.Leaf = l
 		case top == naming.Meta && l.Path[1] == ingestedAt:
 			s.ingested.Leaf = l
+		case top != naming.Meta || l.MaxRep == 0:
+		case s.headerKey.Leaf == nil:
+			s.headerKey.Leaf = l
+		default:
+			s.headerValue.Leaf = l
 		}
 	}
 	return s
+}
+
+// nextStamp passes a row's headers, and returns its stamp if it is wanted and has one.
+func (s *system) nextStamp(wanted bool) (stamp decode.Stamp) {
+	var key, value []byte
+	for more := s.headerKey.Leaf != nil; more; more = s.headerKey.Rep() > 0 {
+		key, value = bytesAt(s.headerKey), bytesAt(s.headerValue)
+		s.headerKey.Skip()
+		s.headerValue.Skip()
+	}
+	if wanted && string(key) == decode.StampHeader {
+		stamp, _ = decode.ParseStamp(value)
+	}
+	return stamp
 }
 
 // next returns a row's _rescued, which is nil only if null, and whether the row is in the period.

@@ -89,6 +89,9 @@ type Target struct {
 	TimeOfDay bool
 	// Zone is the topic's time zone, in which local timestamps are read. Nil is UTC.
 	Zone *time.Location
+	// EpochMicros is the reading's: an integer in a timestamp column, with a zone or without,
+	// is stored as it is, and text in a variant column may be JSON.
+	EpochMicros bool
 }
 
 // NewStrip returns the root of the strips that Fill is to use, or nil if it must add to the leaves.
