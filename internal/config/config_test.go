@@ -65,9 +65,15 @@ func TestFlagBeatsVariableBeatsFile(t *testing.T) {
 	}
 }
 
+func TestAnEmptyFlagClosesADoorThatTheFileOpens(t *testing.T) {
+	if c := mustLoad(t, "grpc: file:1\nmqtt: file:2\n", nil, "--grpc=", "--mqtt="); c.GRPC != "" || c.MQTT.Address != "" {
+		t.Errorf("got %+v", c)
+	}
+}
+
 func TestEverySettingWorksFromEverySource(t *testing.T) {
 	samples := map[string]string{
-		"data": "/other", "lake": "/other", "kafka": "h:1", "http": "h:2", "advertise": "h:3", "commit-interval": "3s",
+		"data": "/other", "lake": "/other", "kafka": "h:1", "http": "h:2", "grpc": "h:5", "advertise": "h:3", "commit-interval": "3s",
 		"memory": "2GiB", "disk": "1GiB", "quota": "5MiB", "format": "text", "timezone": "Asia/Tokyo", "evolve": "true",
 		"partitions": "3", "auto-create-topics": "false", "log-level": "warn", "log-format": "json", "server": "h:4",
 		"schema": "/a.proto", "message": "A", "on-bad-record": "refuse", "widen": "false", "widen-limit": "1GiB",

@@ -9,6 +9,6 @@ type MQTT struct {
 var mqttSettings = []setting{
 	{
 		name: "mqtt", usage: "listen for MQTT publishers on `HOST:PORT` (default: off)",
-		node: func(c *Config, v string) (err error) { c.MQTT.Address, err = parseListen(v); return err },
+		node: func(c *Config, v string) (err error) { c.MQTT.Address, err = parseOptionalListen(v); return err },
 	},
 }

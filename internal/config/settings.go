@@ -69,7 +69,7 @@ var generalSettings = []setting{
 	},
 	{
 		name: "grpc", usage: "listen for Zerobus's gRPC streams on `HOST:PORT` (default: off)",
-		node: func(c *Config, v string) (err error) { c.GRPC, err = parseListen(v); return err },
+		node: func(c *Config, v string) (err error) { c.GRPC, err = parseOptionalListen(v); return err },
 	},
 	{
 		name: "advertise", usage: "tell Kafka clients to connect to `HOST:PORT` (default: the address that each one reached)",

@@ -137,6 +137,14 @@ func parseListen(text string) (string, error) {
 	return text, err
 }
 
+// parseOptionalListen takes no text as a door that is off.
+func parseOptionalListen(text string) (string, error) {
+	if text == "" {
+		return "", nil
+	}
+	return parseListen(text)
+}
+
 func parseAdvertise(text string) (string, error) {
 	if text == "" {
 		return "", nil
