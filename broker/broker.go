@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"lakeward/broker/internal/admission"
+	"lakeward/broker/internal/idempotency"
 	"lakeward/broker/internal/producers"
 	"lakeward/broker/internal/txn"
 	"lakeward/internal/config"
@@ -68,6 +69,8 @@ type Options struct {
 	ProducersMax int
 	// ProducerExpiry is how long an idle producer is remembered: 24 hours.
 	ProducerExpiry time.Duration
+	// KeysMax bounds the idempotency keys that are kept on the disk: 100,000,000.
+	KeysMax int64
 
 	// Now is the clock for producer ids and expiry. Waits use the real one.
 	Now        func() time.Time
@@ -83,6 +86,7 @@ func (o *Options) fillDefaults() {
 	o.BatchRecordsMax = cmp.Or(o.BatchRecordsMax, 1_000_000)
 	o.ProducersMax = cmp.Or(o.ProducersMax, 100_000)
 	o.ProducerExpiry = cmp.Or(o.ProducerExpiry, 24*time.Hour)
+	o.KeysMax = cmp.Or(o.KeysMax, 100_000_000)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	if o.Flush == nil {
 		o.Flush = func(context.Context, string) error { return nil }
@@ -109,6 +113,7 @@ type Broker struct {
 	producers    *producers.Table
 	transactions *txn.Table
 	cursors      cursorTable
+	keys         *idempotency.Table
 	memory       *admission.Memory
 	inflation    *admission.Inflation
 	disk         *admission.Disk
@@ -145,6 +150,9 @@ func New(log *wal.Log, o Options) (*Broker, error) {
 	if err := b.cursors.load(log); err != nil {
 		return nil, err
 	}
+	if b.keys, err = idempotency.Load(log, o.KeysMax, o.Now); err != nil {
+		return nil, err
+	}
 	if err := b.openTopics(); err != nil {
 		return nil, err
 	}
@@ -161,6 +169,7 @@ func New(log *wal.Log, o Options) (*Broker, error) {
 	b.workers.Go(func() { b.disk.Run(ctx) })
 	b.workers.Go(func() { b.inflation.Run(ctx) })
 	b.workers.Go(func() { b.settle(ctx) })
+	b.workers.Go(func() { b.keys.Run(ctx) })
 	b.workers.Go(func() { b.expireTransactions(ctx) })
 	return b, nil
 }

@@ -80,6 +80,7 @@ var reasons = []struct {
 	{ErrTransactionTooLarge, "too_large"},
 	{ErrTooManyTransactions, "transaction_limit"},
 	{ErrCursorMoved, "cursor_moved"},
+	{ErrKeyReused, "key_reused"},
 }
 
 func reasonOf(err error) string {

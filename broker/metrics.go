@@ -39,6 +39,7 @@ func newMetrics(b *Broker) *metrics {
 	gauge("lakeward_request_memory_bytes", "Memory reserved for requests being read or synced.", b.memory.UsedBytes)
 	gauge("lakeward_wal_disk_bytes", "Size of the WAL's files.", func() int64 { return b.disk.Usage().DiskBytes })
 	gauge("lakeward_wal_disk_free_bytes", "Free space on the data directory's file system.", func() int64 { return b.disk.Usage().FreeBytes })
+	gauge("lakeward_idempotency_keys", "Idempotency keys that are kept on the disk.", b.keys.Len)
 	m.producers = prometheus.NewGauge(prometheus.GaugeOpts{Name: "lakeward_producers", Help: "Pairs of idempotent producer and partition that are remembered."})
 	m.producers.Set(float64(b.producers.Len()))
 	m.transactionsEnded = counter("lakeward_transactions_ended_total", "Transactions that were committed, aborted, fenced or timed_out.", "outcome")

@@ -75,6 +75,9 @@ type Request struct {
 	// Partial stores the good batches even if others are refused. It is for
 	// clients that never learn the outcome.
 	Partial bool
+
+	// alongside runs under the sequencer, in the append that stores a batch.
+	alongside func(tx *wal.Tx, offset int64)
 }
 
 // item is a batch on its way through Produce.
@@ -243,6 +246,9 @@ func (s *Stream) add(tx *wal.Tx, r *Request, items []item) {
 		}
 		if cursor := r.Batches[i].Cursor; cursor != nil {
 			s.advanceCursor(tx, it, cursor)
+		}
+		if r.alongside != nil {
+			r.alongside(tx, it.Offset)
 		}
 	}
 }

@@ -21,6 +21,7 @@ const (
 	releasePrefix = 'r'
 	statePrefix   = 's'
 	topicPrefix   = 't'
+	memoPrefix    = 'x'
 
 	entryHeaderBytes = 4 + 8 + 8
 	heldHeaderBytes  = 8 + 4

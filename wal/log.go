@@ -69,6 +69,7 @@ type Log struct {
 	// diskBytes is what Usage last measured.
 	diskBytes atomic.Int64
 	bulkBytes atomic.Int64
+	memoBytes atomic.Int64
 
 	mu           sync.Mutex
 	work         sync.Cond // signals apply: a group has content, or closed is set

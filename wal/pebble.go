@@ -73,10 +73,12 @@ func (l *Log) pebbleOptions() *pebble.Options {
 	// Columnar blocks copy each value twice more, and help only many small keys.
 	o.Experimental.EnableColumnarBlocks = func() bool { return false }
 	// Counters and state change with every flush. In files of their own they
-	// don't drag entries into their compactions.
+	// don't drag entries into their compactions, nor memos.
 	o.Experimental.SpanPolicyFunc = func(start []byte) (pebble.SpanPolicy, []byte, error) {
-		if end := []byte{entryPrefix + 1}; bytes.Compare(start, end) < 0 {
-			return pebble.SpanPolicy{}, end, nil
+		for _, end := range [][]byte{{entryPrefix + 1}, {memoPrefix}} {
+			if bytes.Compare(start, end) < 0 {
+				return pebble.SpanPolicy{}, end, nil
+			}
 		}
 		return pebble.SpanPolicy{}, nil, nil
 	}
@@ -134,6 +136,7 @@ func (l *Log) Usage() (Usage, error) {
 	_, backlogBytes := l.Backlog("")
 	u.DiskBytes = int64(m.DiskSpaceUsage()) + l.bulkBytes.Load() + l.bulk.SpareBytes()
 	u.HeadroomBytes = min(backlogBytes, memtablesMax*l.memtableBytes()) + min(backlogBytes, m.Levels[0].TablesSize+memtablesMax*l.memtableBytes())
+	u.HeadroomBytes += min(l.memoBytes.Load(), 8*l.memtableBytes())
 	u.Congested = l.stalled.Load() || m.Levels[0].Sublevels >= sublevelsCongested
 	l.diskBytes.Store(u.DiskBytes)
 	return u, nil

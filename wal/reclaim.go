@@ -37,6 +37,7 @@ func (l *Log) reclaimLoop(ctx context.Context) {
 			continue
 		case <-ticker.C:
 			l.warnOfReclaim(ctx, l.sweep(ctx))
+			l.measureMemos()
 		}
 
 		var spans []span
@@ -102,7 +103,7 @@ func (l *Log) garbageBytesMax() int64 {
 }
 
 func (l *Log) tableBytes() int64 {
-	return l.db.Metrics().Total().TablesSize
+	return l.db.Metrics().Total().TablesSize - l.memoBytes.Load()
 }
 
 func (l *Log) reclaim(ctx context.Context, spans []span) error {

@@ -52,7 +52,13 @@ func (c *copier) run(ctx context.Context) error {
 		}
 		return c.put(ctx, name, e)
 	})
-	if err := c.files.walk(ctx, true, visit, func(string) {}); err != nil {
+	visitAll := func(it item) error {
+		if it.key[0] == memoPrefix && !it.deleted && !it.torn {
+			return c.set(ctx, it.key, it.value)
+		}
+		return visit(it)
+	}
+	if err := c.files.walk(ctx, true, visitAll, func(string) {}); err != nil {
 		return err
 	}
 	for name, t := range found {

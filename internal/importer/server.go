@@ -121,7 +121,7 @@ func (s Server) call(ctx context.Context, method, table, route string, body []by
 		return errMoved
 	case code == http.StatusRequestEntityTooLarge && ours:
 		return fmt.Errorf("%w (%s)", errTooLarge, refusal.Error)
-	case code >= http.StatusInternalServerError || code == http.StatusTooManyRequests:
+	case code >= http.StatusInternalServerError || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout:
 		return passing{err, ours}
 	}
 	return err

@@ -22,6 +22,7 @@ import (
 	"lakeward/internal/status"
 	"lakeward/internal/store"
 	"lakeward/lakewriter"
+	"lakeward/protocol/rest"
 	"lakeward/wal"
 )
 
@@ -58,6 +59,7 @@ type Node struct {
 	guard         *auth.Guard
 
 	http      *http.Server
+	rest      *rest.Door
 	httpGroup errgroup.Group
 	// httpFailed holds the first failure of an HTTP listener.
 	httpFailed chan error
@@ -147,6 +149,7 @@ func (o *Options) fillDefaults() {
 
 func (n *Node) serveHTTP(source status.Source, connectionsMax int, logger *slog.Logger) {
 	n.http = status.NewServer(source, logger)
+	n.http.ConnContext = rest.ConnContext
 	places := make(chan struct{}, connectionsMax)
 	for _, l := range n.httpListeners {
 		l = boundedListener{l, places}
@@ -184,6 +187,7 @@ func (n *Node) Run(ctx context.Context) error {
 		}
 		n.stopping.Store(true)
 		n.log.StopWaiting()
+		n.rest.Stop()
 		return err
 	})
 	failure := group.Wait()

@@ -8,7 +8,7 @@ import (
 )
 
 func (n *Node) restRoutes(mux *http.ServeMux, _ doorSetup) {
-	rest.Mount(mux, rest.Options{
+	n.rest = rest.Mount(mux, rest.Options{
 		Broker: func() (*broker.Broker, error) {
 			if err := n.ready(); err != nil {
 				return nil, err

@@ -28,17 +28,25 @@ type Access struct {
 	Hosts []string
 }
 
+// refuser is a route whose clients expect errors of their own protocol's shape.
+type refuser interface {
+	Refuse(w http.ResponseWriter, status int, err error)
+}
+
+// authenticator is a route that checks credentials by itself. It gets auth.Nobody.
+type authenticator interface{ AuthenticatesItself() }
+
 // gate stands before every route, and gives each request its principal.
 type gate struct {
 	Access
-	routes   http.Handler
+	routes   *http.ServeMux
 	origins  http.CrossOriginProtection
 	warnings *warn.Limiter
 }
 
 func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if g.fromAnotherOrigin(r) {
-		answer(w, http.StatusForbidden, errorBody{"a web page from another origin may not call this server"})
+		g.answer(w, r, http.StatusForbidden, errors.New("a web page from another origin may not call this server"))
 		return
 	}
 	principal := auth.Anonymous
@@ -49,7 +57,7 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	} else if host := hostOf(r); r.TLS == nil && !g.knows(host) {
-		answer(w, http.StatusForbidden, errorBody{fmt.Sprintf("the server is not known as %.255q; call it by its IP address, or start it with that name in --http-hosts", host)})
+		g.answer(w, r, http.StatusForbidden, fmt.Errorf("the server is not known as %.255q; call it by its IP address, or start it with that name in --http-hosts", host))
 		return
 	}
 	g.routes.ServeHTTP(w, r.WithContext(auth.NewContext(r.Context(), principal)))
@@ -92,6 +100,9 @@ func (g *gate) knows(host string) bool {
 
 // authenticate lets a header override a certificate, as SASL does at the Kafka door.
 func (g *gate) authenticate(r *http.Request) (*auth.Principal, error) {
+	if _, ok := g.route(r).(authenticator); ok {
+		return auth.Nobody, nil
+	}
 	ctx, cancel := context.WithTimeout(r.Context(), authenticationTimeout)
 	defer cancel()
 	if name, password, ok := r.BasicAuth(); ok {
@@ -115,11 +126,24 @@ func (g *gate) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	// A stranger does not get to keep one of the few connections.
 	w.Header().Set("Connection", "close")
 	if errors.Is(err, auth.ErrUnavailable) {
-		answer(w, http.StatusServiceUnavailable, errorBody{err.Error()})
+		g.answer(w, r, http.StatusServiceUnavailable, err)
 		return
 	}
 	w.Header().Set("WWW-Authenticate", `Basic realm="lakeward", charset="UTF-8"`)
-	answer(w, http.StatusUnauthorized, errorBody{err.Error()})
+	g.answer(w, r, http.StatusUnauthorized, err)
+}
+
+func (g *gate) answer(w http.ResponseWriter, r *http.Request, status int, err error) {
+	if route, ok := g.route(r).(refuser); ok {
+		route.Refuse(w, status, err)
+	} else {
+		answer(w, status, errorBody{err.Error()})
+	}
+}
+
+func (g *gate) route(r *http.Request) http.Handler {
+	handler, _ := g.routes.Handler(r)
+	return handler
 }
 
 // serverLog limits net/http's own lines, as any client can fail a TLS handshake.

@@ -4,20 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"time"
 
 	"lakeward/broker"
 	"lakeward/internal/entry"
 )
 
-const (
-	batchBytesMax  = 16 << 20
-	clientBytesMax = 256
-)
-
 // storeBatch stores one Kafka record batch and moves a cursor with it. Without
 // a body it only moves the cursor.
-func storeBatch(c call) (any, error) {
+func storeBatch(c *call) (any, error) {
 	query := c.URL.Query()
 	partition, errPartition := strconv.ParseInt(query.Get("partition"), 10, 32)
 	from, errFrom := strconv.ParseInt(query.Get("from"), 10, 64)
@@ -32,7 +26,7 @@ func storeBatch(c call) (any, error) {
 		return struct{}{}, c.stream.MoveCursor(ctx, c.topic, move)
 	}
 
-	lease, data, err := c.readBody(batchBytesMax)
+	lease, data, err := c.readBody(bodyBytesMax)
 	if err != nil {
 		return nil, err
 	}
@@ -40,11 +34,6 @@ func storeBatch(c call) (any, error) {
 		lease.Release()
 		return nil, fmt.Errorf("%w: the body must be a Kafka record batch of format 2, without a producer id", errRequest)
 	}
-	client := c.UserAgent()
-	result := c.stream.Produce(c.Context(), broker.Request{
-		Client:  client[:min(len(client), clientBytesMax)],
-		Batches: []broker.Batch{{Topic: c.topic, Partition: int32(partition), Data: data, Cursor: &move}},
-		Lease:   lease, Deadline: time.Now().Add(budgetWait),
-	}).Wait(time.Now().Add(answerWait))[0]
-	return map[string]int64{"offset": result.Offset}, result.Err
+	results, err := c.produce(lease, broker.Batch{Topic: c.topic, Partition: int32(partition), Data: data, Cursor: &move})
+	return map[string]int64{"offset": results[0].Offset}, err
 }

@@ -19,7 +19,7 @@ type cursor struct {
 	EndOffset int64  `json:"end_offset"`
 }
 
-func (d door) listCursors(c call) (any, error) {
+func (d *Door) listCursors(c *call) (any, error) {
 	ctx, cancel := c.bounded()
 	defer cancel()
 	states, err := c.stream.Cursors(ctx, c.topic)
@@ -30,11 +30,11 @@ func (d door) listCursors(c call) (any, error) {
 	for i, s := range states {
 		cursors[i] = cursor{s.Source, s.Origin, s.Start, s.Position, s.Mark, s.Records, s.EndOffset}
 	}
-	return map[string]any{"cursors": cursors, "table": d.Progress(c.topic)}, nil
+	return map[string]any{"cursors": cursors, "table": d.options.Progress(c.topic)}, nil
 }
 
 // openCursors first gives the topic at least the partitions that are asked for.
-func (d door) openCursors(c call) (any, error) {
+func (d *Door) openCursors(c *call) (any, error) {
 	lease, data, err := c.readBody(openBytesMax)
 	if err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func (d door) openCursors(c call) (any, error) {
 	return d.listCursors(c)
 }
 
-func forgetCursors(c call) (any, error) {
+func forgetCursors(c *call) (any, error) {
 	prefix := c.URL.Query().Get("prefix")
 	if prefix == "" {
 		return nil, fmt.Errorf("%w: name the start of the sources to forget with ?prefix=", errRequest)

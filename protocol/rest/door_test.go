@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -126,13 +125,11 @@ func TestRefusalsStoreNothing(t *testing.T) {
 	r.want(anyone, firstMove, `{"id":1}`, 400, "record batch")
 	r.want(anyone, firstMove, batch[:43]+"\x00"+batch[44:], 400, "producer id")
 	r.want(anyone, firstMove, batch[:len(batch)-1]+"!", 400, "checksum")
-	r.want(anyone, firstMove, strings.Repeat(" ", batchBytesMax+1), 413, "limit")
+	r.want(anyone, firstMove, strings.Repeat(" ", bodyBytesMax+1), 413, "limit")
 
-	for length, code := range map[int64]int{-1: 400, int64(len(batch)) + 1: 503} {
-		request := httptest.NewRequestWithContext(auth.NewContext(t.Context(), anyone), "POST", "/v1/topics/"+firstMove[5:], io.MultiReader(strings.NewReader(batch)))
-		request.ContentLength = length
-		r.wantOf(request, code, "error")
-	}
+	short := httptest.NewRequestWithContext(auth.NewContext(t.Context(), anyone), "POST", "/v1/topics/"+firstMove[5:], strings.NewReader(batch))
+	short.ContentLength++
+	r.wantOf(short, 408, "did not arrive")
 	r.notReady = errors.New("starting")
 	r.want(anyone, firstMove, batch, 503, "starting")
 	r.notReady = nil

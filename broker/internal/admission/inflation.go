@@ -72,6 +72,18 @@ func (f *Inflation) Convert(ctx context.Context, deadline time.Time, lease *Leas
 	return f.run(ctx, deadline, lease, func(r *entry.Reader, limit int) (int, error) { return r.Convert(c, limit) })
 }
 
+// Inflate inflates data to at most bytesMax, and lends the result to use.
+func (f *Inflation) Inflate(ctx context.Context, deadline time.Time, lease *Lease, codec entry.Codec, data []byte, bytesMax int, use func([]byte)) error {
+	_, err := f.run(ctx, deadline, lease, func(r *entry.Reader, limit int) (int, error) {
+		inflated, err := r.Inflate(codec, data, min(limit, bytesMax))
+		if err == nil {
+			use(inflated)
+		}
+		return len(inflated), err
+	})
+	return err
+}
+
 type inflating func(r *entry.Reader, inflatedBytesMax int) (inflatedBytes int, err error)
 
 func (f *Inflation) run(ctx context.Context, deadline time.Time, lease *Lease, inflate inflating) (int, error) {

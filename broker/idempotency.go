@@ -1,0 +1,69 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"lakeward/broker/internal/admission"
+	"lakeward/broker/internal/idempotency"
+	"lakeward/internal/auth"
+	"lakeward/wal"
+)
+
+// ErrKeyReused is an idempotency key that other records were stored under. Nothing was stored.
+var ErrKeyReused = errors.New("the idempotency key was used for other records in the last 24 hours; give each request a key of its own")
+
+// ProduceOnce is Produce and Wait for a request of one batch, which is stored in
+// the same append as its key: the client's name for it, among its principal's requests
+// to that topic. For 24 hours a repeat, also one that races the original, stores
+// nothing and gets the original's result. A refusal leaves the key unused.
+func (s *Stream) ProduceOnce(ctx context.Context, r Request, key string, answerBy time.Time) (_ Result, repeat bool) {
+	b, batch := s.broker, r.Batches[0]
+	if s.principal.Check(auth.Write, batch.Topic) != nil {
+		return s.Produce(ctx, r).Wait(answerBy)[0], false
+	}
+	id := idempotency.NewID(b.topics.Incarnation(batch.Topic), s.principal.Name(), key)
+	digest := xxhash.Sum64(batch.Data)
+	claiming, cancel := context.WithDeadline(ctx, answerBy)
+	defer cancel()
+	asked := time.Now()
+	if b.keys.Claim(claiming, id, func() {
+		if !r.Lease.Park() {
+			cancel() // Its original may wait for a stuck topic, which must cost others no memory.
+		}
+	}) != nil {
+		r.Lease.Release()
+		return Result{Offset: -1, Err: ErrOutcomeUnknown}, false
+	}
+	r.Deadline = r.Deadline.Add(time.Since(asked))
+	var receipt wal.Receipt
+	defer func() { b.keys.Release(id, receipt) }()
+
+	switch first, found, err := b.keys.Find(id); {
+	case err != nil:
+		r.Lease.Release()
+		return Result{Offset: -1, Err: fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)}, false
+	case found && first.Digest == digest:
+		r.Lease.Release()
+		b.metrics.repeats.WithLabelValues(batch.Topic).Inc()
+		return Result{Offset: first.Offset}, true
+	case found:
+		batch.Refused = ErrKeyReused
+	case b.keys.Full():
+		batch.Refused = &admission.Refusal{Reason: "key_limit", Message: fmt.Sprintf(
+			"the server keeps %d idempotency keys, and has no room for more until some expire; send more records in each request", b.options.KeysMax)}
+	}
+	r.Batches = []Batch{batch}
+	r.alongside = func(tx *wal.Tx, offset int64) {
+		b.keys.Store(tx, id, idempotency.Outcome{Offset: offset, Digest: digest})
+	}
+	ack := s.Produce(ctx, r)
+	if ack.Refusal() == nil {
+		receipt = ack.receipt
+	}
+	return ack.Wait(answerBy)[0], false
+}
