@@ -66,5 +66,8 @@ func TestASchemaTakesMemoryAndQuota(t *testing.T) {
 		if !errors.Is(got.Err, c.want) || heldBytes < schemaBytes {
 			t.Errorf("got %+v with %d bytes leased, want %v", got, heldBytes, c.want)
 		}
+		if cap(s.encoded) >= schemaBytes {
+			t.Error("the stream keeps a copy of the schema without a lease")
+		}
 	}
 }

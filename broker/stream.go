@@ -32,6 +32,9 @@ type Stream struct {
 	demands []admission.Demand
 }
 
+// keptHeaderBytesMax keeps an idle stream from holding a copy of a large schema outside the budget.
+const keptHeaderBytesMax = 16 << 10
+
 // Principal is a client's name and rights.
 type Principal = auth.Principal
 
@@ -140,6 +143,9 @@ func (s *Stream) Produce(ctx context.Context, r Request) *Ack {
 		s.add(tx, &r, items)
 	})
 	r.Lease.DropBuffer()
+	if cap(s.encoded) > keptHeaderBytesMax {
+		s.encoded = nil
+	}
 
 	for i := range items {
 		it := &items[i]

@@ -15,11 +15,18 @@ import (
 	"lakeward/lakewriter/internal/typed"
 )
 
-// streamSchemaBytesMax bounds the texts in a cache of streams' schemas. A full one starts afresh.
-const streamSchemaBytesMax = 16 * entry.SchemaBytesMax
+const (
+	// compiledPerTextByte is about the most memory that a byte of a schema takes once compiled.
+	compiledPerTextByte = 64
+	// keptSchemaBytesMax bounds the schemas that a repair remembers.
+	keptSchemaBytesMax = 16 * entry.SchemaBytesMax
+)
 
 // streamSchemas compiles once each schema that entries hold. It is safe for concurrent use.
 type streamSchemas struct {
+	// memoryBytes bounds the compiled schemas, except that two of any size have room.
+	memoryBytes int64
+
 	mu        sync.Mutex
 	compiled  map[entry.Reading]func() (typed.Message, error)
 	textBytes int
@@ -30,9 +37,7 @@ func (s *streamSchemas) compile(r entry.Reading) (typed.Message, error) {
 	s.mu.Lock()
 	result := s.compiled[r]
 	if result == nil {
-		if s.compiled == nil || len(s.compiled) >= compiledMax || s.textBytes+len(r.Schema) > streamSchemaBytesMax {
-			s.compiled, s.textBytes = map[entry.Reading]func() (typed.Message, error){}, 0
-		}
+		s.makeRoom(len(r.Schema))
 		result = sync.OnceValues(func() (typed.Message, error) {
 			if r.Format == entry.Avro {
 				return avro.CompileBare(r.Schema)
@@ -43,6 +48,21 @@ func (s *streamSchemas) compile(r entry.Reading) (typed.Message, error) {
 	}
 	s.mu.Unlock()
 	return result()
+}
+
+// makeRoom forgets schemas at random, which still spares most compiling when streams take turns.
+func (s *streamSchemas) makeRoom(textBytes int) {
+	if s.compiled == nil {
+		s.compiled = map[entry.Reading]func() (typed.Message, error){}
+	}
+	for r := range s.compiled {
+		fits := int64(s.textBytes+textBytes)*compiledPerTextByte <= s.memoryBytes
+		if len(s.compiled) < 2 || fits && len(s.compiled) < compiledMax {
+			return
+		}
+		delete(s.compiled, r)
+		s.textBytes -= len(r.Schema)
+	}
 }
 
 func (t *table) keptSchemaName(digest string) string {
@@ -93,7 +113,7 @@ func (k *keptSchemas) restore(ctx context.Context, t *table, r *rewrite.Rejected
 		if schema = string(data); decode.SchemaDigest(schema) != digest {
 			schema = ""
 		}
-		if k.byDigest == nil || k.textBytes > streamSchemaBytesMax {
+		if k.byDigest == nil || k.textBytes > keptSchemaBytesMax {
 			*k = keptSchemas{byDigest: map[string]string{}}
 		}
 		k.byDigest[digest], k.textBytes = schema, k.textBytes+len(digest)+len(schema)

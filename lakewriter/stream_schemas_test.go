@@ -1,6 +1,7 @@
 package lakewriter
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -37,6 +38,24 @@ func TestReadingsMixInOneChunk(t *testing.T) {
 	r.expect("t", "t", strings.TrimSpace(strings.Repeat("1 1700000000000000 2 1700000000 null 1700000000000000 ", 2)))
 	if version := r.table("t").Version(); version != 0 {
 		t.Errorf("the table is at version %d", version)
+	}
+}
+
+func TestCompiledSchemasAreSharedAndBounded(t *testing.T) {
+	const schemaBytes = 1000
+	for memoryBytes, want := range map[int64]int{0: 2, 5 * schemaBytes * compiledPerTextByte: 5} {
+		cache := streamSchemas{memoryBytes: memoryBytes}
+		for i := range 20 {
+			r := entry.Reading{Format: entry.Avro, Schema: fmt.Sprintf("%*s%*s", i, "", i-schemaBytes, asAvro.Schema)}
+			first, err := cache.compile(r)
+			r.EpochMicros = true
+			if again, _ := cache.compile(r); err != nil || again != first {
+				t.Fatalf("schema %d was compiled twice, or with %v", i, err)
+			}
+		}
+		if len(cache.compiled) != want || cache.textBytes != want*schemaBytes {
+			t.Errorf("%d bytes hold %d schemas of %d bytes, want %d", memoryBytes, len(cache.compiled), cache.textBytes, want)
+		}
 	}
 }
 

@@ -99,7 +99,7 @@ func New(options Options) *Writer {
 	return &Writer{
 		options:  options,
 		pool:     newPool(options.MemoryBytes),
-		compiler: &compiler{registry: options.Schemas},
+		compiler: &compiler{registry: options.Schemas, streams: streamSchemas{memoryBytes: options.MemoryBytes / 4}},
 		metrics:  newMetrics(options.Registerer),
 		attached: map[*wal.Log]*attachment{},
 		lakes:    map[string]*gates{},

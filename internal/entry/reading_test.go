@@ -95,6 +95,21 @@ func FuzzReadingRoundTrip(f *testing.F) {
 	})
 }
 
+func TestABuilderAllocatesNothingForItsRecords(t *testing.T) {
+	var b Builder
+	value, header := make([]byte, 300), RecordHeader{Key: "k", Value: []byte("v")}
+	allocations := testing.AllocsPerRun(10, func() {
+		for b.Reset(); b.Count() < 1000; {
+			b.Add(-1, nil, value, header)
+		}
+		b.Batch()
+	})
+	// The race detector makes the compiler allocate the header's zeros.
+	if allocations > 1 {
+		t.Errorf("%v allocations", allocations)
+	}
+}
+
 func TestAGrownBuilderTakesItsRecordsInPlace(t *testing.T) {
 	var plain, grown Builder
 	sizes, total := []int{0, 63, 64, 8191, 8192, 1 << 20}, 0

@@ -14,8 +14,12 @@ import (
 	"lakeward/internal/schemas"
 )
 
-// maxMessageNameBytes bounds a type's name with those around it, since each use stands for all of that.
-const maxMessageNameBytes = 4096
+const (
+	// maxMessageNameBytes bounds a type's name with those around it, since each use stands for all of that.
+	maxMessageNameBytes = 4096
+	// maxScopeBytes bounds those names as all that is declared in a type repeats them.
+	maxScopeBytes = 4 << 20
+)
 
 // ParseMessage parses a serialized DescriptorProto as the one message of a file. It may
 // have been cut out of a compiled file, whose package and syntax it then lacks, or been
@@ -72,7 +76,8 @@ type loose struct {
 	messages []*declaration
 	uses     []use
 	// prefix is what stands before the root's name in full names, once one has shown it.
-	prefix string
+	prefix     string
+	scopeBytes int
 }
 
 // declaration is a message or, if that is nil, an enum.
@@ -115,6 +120,9 @@ func (l *loose) declare(parent, d *declaration) error {
 		return nil
 	}
 	l.messages = append(l.messages, d)
+	if l.scopeBytes += len(d.path) * members(d.message); l.scopeBytes > maxScopeBytes {
+		return fmt.Errorf("the full names of its fields and types take more than %d MiB; give the messages shorter names", maxScopeBytes>>20)
+	}
 	for _, m := range d.message.NestedType {
 		if err := l.declare(d, &declaration{name: m.Name, message: m}); err != nil {
 			return err
@@ -126,6 +134,14 @@ func (l *loose) declare(parent, d *declaration) error {
 		}
 	}
 	return nil
+}
+
+func members(m *descriptorpb.DescriptorProto) int {
+	count := len(m.Field) + len(m.OneofDecl) + len(m.NestedType) + len(m.EnumType)
+	for _, e := range m.EnumType {
+		count += len(e.Value)
+	}
+	return count
 }
 
 func (l *loose) resolve(scope *declaration, f *descriptorpb.FieldDescriptorProto) error {

@@ -93,6 +93,7 @@ var messageCases = []struct{ name, text, want string }{
 	{"a number twice", `name: "M" field { name: "a" number: 1 type: TYPE_BOOL } field { name: "b" number: 1 type: TYPE_BOOL }`, "conflicting fields"},
 	{"a type twice", `name: "M" field { name: "a" number: 1 type: TYPE_BOOL } nested_type { name: "N" } enum_type { name: "N" }`, "M.N is declared twice"},
 	{"a long name", `name: "M" field { name: "a" number: 1 type: TYPE_BOOL } nested_type { name: "` + strings.Repeat("N", 5000) + `" }`, "longer than 4096 bytes"},
+	{"long names in all", `name: "` + strings.Repeat("M", 4000) + `"` + strings.Repeat(` field { name: "a" }`, 1100), "take more than 4 MiB"},
 }
 
 func TestParseMessage(t *testing.T) {
@@ -110,7 +111,7 @@ func TestParseMessage(t *testing.T) {
 }
 
 func FuzzParseMessage(f *testing.F) {
-	for _, c := range messageCases[:len(messageCases)-1] {
+	for _, c := range messageCases[:len(messageCases)-2] {
 		f.Add(descriptorOf(f, c.text))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

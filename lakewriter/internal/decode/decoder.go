@@ -89,6 +89,7 @@ type Decoder struct {
 	values         frames
 	// microsBindings are those under a reading with EpochMicros.
 	bindings, microsBindings bindings[binding]
+	boundSchemaBytes         int
 	envelopes                envelopes
 	reading                  reading
 	stamper                  stamper

@@ -32,9 +32,20 @@ func (d *Decoder) setReading(r entry.Reading) {
 			d.reading.fault = fmt.Sprintf("the stream's schema: %v", err)
 		} else {
 			d.reading.message = message
+			d.makeRoomFor(message, len(r.Schema))
 		}
 	}
 	d.reading.pinned = true
+}
+
+// makeRoomFor bounds the streams' schemas that bindings keep alive, which are far larger than their text.
+func (d *Decoder) makeRoomFor(m typed.Message, textBytes int) {
+	if d.bindings.byMessage[m] != nil || d.microsBindings.byMessage[m] != nil {
+		return
+	}
+	if d.boundSchemaBytes += textBytes; d.boundSchemaBytes > 2*entry.SchemaBytesMax {
+		d.bindings, d.microsBindings, d.boundSchemaBytes = bindings[binding]{}, bindings[binding]{}, textBytes
+	}
 }
 
 // addPinned adds a value whose format its door has named. It is never framed.
