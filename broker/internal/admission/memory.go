@@ -44,6 +44,7 @@ type Lease struct {
 	pool   *pool // nil once released
 	bytes  int64
 	buffer *[]byte
+	free   func() // of what Adopt put in the buffer's place
 }
 
 // Reserve leases room for a whole request, so that a request that has begun
@@ -101,13 +102,24 @@ func (l *Lease) Park() bool {
 	return true
 }
 
+// Adopt drops the buffer for other memory, such as a batch that was built from
+// it. The lease calls free wherever it would have dropped the buffer.
+func (l *Lease) Adopt(free func()) {
+	l.DropBuffer()
+	l.free = free
+}
+
 // DropBuffer ends the use of what Fill returned and keeps the reservation,
 // which then stands for the WAL's unsynced copy.
 func (l *Lease) DropBuffer() {
-	if l != nil {
-		buffers.Put(l.buffer)
-		l.buffer = nil
+	if l == nil {
+		return
 	}
+	if l.free != nil {
+		l.free()
+	}
+	buffers.Put(l.buffer)
+	l.buffer, l.free = nil, nil
 }
 
 // Release gives everything back. It may be called again.
