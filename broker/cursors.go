@@ -29,6 +29,8 @@ type Cursor struct {
 	From, To int64
 	// Mark is kept with the new position, for the client's own use.
 	Mark string
+
+	hold *Resumable // nil unless the source is one
 }
 
 // CursorStart is where a source begins.
@@ -95,6 +97,10 @@ func (s *Stream) MoveCursor(ctx context.Context, topic string, move Cursor) erro
 		if err := t.check(topic, &move); err != nil {
 			return err
 		}
+		if move.hold != nil {
+			move.hold.advance(tx, move.To)
+			return nil
+		}
 		state := t.topics[topic][move.Source]
 		state.Position, state.Mark = move.To, move.Mark
 		t.set(tx, topic, state)
@@ -145,6 +151,8 @@ func (t *cursorTable) check(topic string, move *Cursor) error {
 	switch state, known := t.topics[topic][move.Source]; {
 	case move.To <= move.From || !fitsCursor(move.Mark):
 		return fmt.Errorf("%w: a cursor must move forward, with a mark of at most %d bytes of UTF-8", ErrInvalid, cursorLabelBytesMax)
+	case move.hold != nil:
+		return move.hold.check(topic, move)
 	case !known:
 		return fmt.Errorf("topic %q: %w: the source has none; open one first", topic, ErrCursorMoved)
 	case state.Position != move.From:
@@ -179,6 +187,10 @@ func (s *Stream) checkCursors(r *Request, items []item) {
 
 // advanceCursor runs under the sequencer, after checkCursors has passed the move.
 func (s *Stream) advanceCursor(tx *wal.Tx, it *item, move *Cursor) {
+	if move.hold != nil {
+		move.hold.advance(tx, move.To)
+		return
+	}
 	t := &s.broker.cursors
 	state := t.topics[it.topic][move.Source]
 	state.Position, state.Mark = move.To, move.Mark

@@ -30,11 +30,15 @@ type CursorState struct {
 // cursorTable holds all cursors, by topic and source. Once loaded it is used
 // only under the WAL's sequencer, so it runs ahead of what is durable.
 type cursorTable struct {
-	topics map[string]map[string]CursorState
-	count  int
+	topics     map[string]map[string]CursorState
+	count      int
+	resumables resumableTable
 }
 
 func (t *cursorTable) load(log *wal.Log) error {
+	if err := t.resumables.load(log); err != nil {
+		return err
+	}
 	return log.State([]byte(cursorKeyPrefix), func(key, value []byte) error {
 		topic, state, ok := parseCursor(key, value)
 		if !ok {
