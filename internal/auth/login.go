@@ -52,26 +52,35 @@ func (g *Guard) checkPassword(ctx context.Context, name, password string) (*Prin
 		return nil, wrongPassword(m)
 	}
 	quick := digest256.mac(g.provenKey, password)
-	if !m.hasProven(quick) {
+	key := m.provenKey(quick)
+	if key == nil {
 		if g.hashers.Acquire(ctx, 1) != nil {
 			return nil, fmt.Errorf("%w: too many passwords wait to be hashed; try again", ErrUnavailable)
 		}
 		defer g.hashers.Release(1)
 		// Of a crowd that shares a password, only the first need hash it.
-		if matches := m.hasProven(quick) || hash.matches(password); !matches || m == nil {
+		if key = m.provenKey(quick); key == nil {
+			key = hash.clientKey(password)
+		}
+		if key == nil || m == nil {
 			return nil, wrongPassword(m)
 		}
-		m.proven.Store(&quick)
+		m.proven.Store(&provenPassword{quick, key})
 	}
-	return m.principal(g.sessionEnd()), nil
+	p := m.principal(g.sessionEnd())
+	p.clientKey = key
+	return p, nil
 }
 
-func (m *member) hasProven(quick []byte) bool {
+// provenKey returns the client key of the password that last matched, if this is it.
+func (m *member) provenKey(quick []byte) []byte {
 	if m == nil {
-		return false
+		return nil
 	}
-	proven := m.proven.Load()
-	return proven != nil && hmac.Equal(*proven, quick)
+	if proven := m.proven.Load(); proven != nil && hmac.Equal(proven.digest, quick) {
+		return proven.clientKey
+	}
+	return nil
 }
 
 func (m *member) principal(expires time.Time) *Principal {
@@ -92,6 +101,14 @@ func (g *Guard) sessionEnd() time.Time {
 		return time.Time{}
 	}
 	return time.Now().Add(g.options.SessionLifetime)
+}
+
+// within cuts the time for which credentials hold to that of a session.
+func (g *Guard) within(expires time.Time) time.Time {
+	if end := g.sessionEnd(); !end.IsZero() && end.Before(expires) {
+		return end
+	}
+	return expires
 }
 
 // conclude counts an attempt, and holds back its refusal.

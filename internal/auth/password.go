@@ -137,12 +137,20 @@ func decoyHash(key, name string) *passwordHash {
 	return &passwordHash{iterations: iterationsDefault, salt: salt, sets: [][]byte{randomBytes(keysBytes)}}
 }
 
-// matches takes milliseconds.
-func (h *passwordHash) matches(password string) bool {
-	derived, err := digest256.derive(password, h.salt, h.iterations)
-	return err == nil && slices.ContainsFunc(h.sets, func(set []byte) bool {
+// clientKey returns RFC 5802's client key, or nil if the password is wrong. It takes milliseconds.
+func (h *passwordHash) clientKey(password string) []byte {
+	salted, err := pbkdf2.Key(digest256.new, password, h.salt, h.iterations, digest256.size)
+	if key := digest256.mac(salted, "Client Key"); err == nil && h.fits(key) {
+		return key
+	}
+	return nil
+}
+
+func (h *passwordHash) fits(clientKey []byte) bool {
+	sum := digest256.sum(clientKey)
+	return slices.ContainsFunc(h.sets, func(set []byte) bool {
 		stored, _ := digest256.keys(set)
-		return hmac.Equal(stored, derived[:digest256.size])
+		return hmac.Equal(stored, sum)
 	})
 }
 

@@ -34,6 +34,8 @@ type Principal struct {
 	account *account
 	member  *member   // nil if it belongs to no users file
 	expires time.Time // zero if never
+	// clientKey is nil unless the client has just shown its password.
+	clientKey []byte
 }
 
 var (
@@ -57,11 +59,19 @@ func (p *Principal) Expires() time.Time { return p.expires }
 // Valid returns nil while the credentials hold. A door that keeps a principal
 // for more than one request asks before each.
 func (p *Principal) Valid() error {
-	switch {
-	case p.member != nil && p.member.ended.Load():
-		return fmt.Errorf("user %q was removed, or its password was changed", p.name)
-	case !p.expires.IsZero() && !time.Now().Before(p.expires):
+	if err := p.Revoked(); err != nil {
+		return err
+	}
+	if !p.expires.IsZero() && !time.Now().Before(p.expires) {
 		return fmt.Errorf("the session of user %q ran out before it authenticated again", p.name)
+	}
+	return nil
+}
+
+// Revoked is the part of Valid that authenticating again does not mend.
+func (p *Principal) Revoked() error {
+	if p.member != nil && p.member.ended.Load() {
+		return fmt.Errorf("user %q was removed, or its password was changed", p.name)
 	}
 	return nil
 }

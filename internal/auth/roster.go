@@ -9,7 +9,9 @@ import (
 // roster is one version of the users file. It is never changed in place.
 type roster struct {
 	decoyKey string
-	members  map[string]*member
+	// secret is the file's own decoy key, which unlike decoyKey is never made up at a start.
+	secret  string
+	members map[string]*member
 }
 
 // member is a user for as long as its login and password stay the same.
@@ -19,16 +21,18 @@ type member struct {
 	hashText string
 	hash     *passwordHash
 	account  *account
-	// proven is a keyed digest of the password that last matched, which spares
-	// its later uses the slow hash.
-	proven atomic.Pointer[[]byte]
+	// proven is the password that last matched, which spares its later uses the slow hash.
+	proven atomic.Pointer[provenPassword]
 	ended  atomic.Bool
 }
+
+// provenPassword is a keyed digest of a password, and what hashing it gave.
+type provenPassword struct{ digest, clientKey []byte }
 
 // next returns the roster of checked users, and brings the principals of this
 // one up to date.
 func (r *roster) next(users *Users) *roster {
-	next := &roster{decoyKey: cmp.Or(users.DecoyKey, r.decoyKey, rand.Text()), members: map[string]*member{}}
+	next := &roster{decoyKey: cmp.Or(users.DecoyKey, r.decoyKey, rand.Text()), secret: users.DecoyKey, members: map[string]*member{}}
 	for _, user := range users.List {
 		grants, hash, _ := user.parse()
 		m := &member{name: user.Name, login: user.Login, hashText: user.PasswordHash, hash: hash}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -21,16 +22,20 @@ var algorithms = []jose.SignatureAlgorithm{
 	jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
 }
 
-// Token authenticates a JWT of the OIDC provider.
-func (g *Guard) Token(ctx context.Context, token string) (*Principal, error) {
-	p, err := g.checkToken(ctx, token)
+// Token authenticates a JWT of the OIDC provider, or what IssueToken returned.
+func (g *Guard) Token(ctx context.Context, token string) (p *Principal, err error) {
+	if body, issued := strings.CutPrefix(token, issuedPrefix); issued {
+		p, err = g.checkIssued(body, time.Now())
+	} else {
+		p, err = g.checkToken(ctx, token)
+	}
 	return p, g.conclude(ctx, ByToken, err)
 }
 
 // checkToken passes on no error of the library, which may quote the token.
 func (g *Guard) checkToken(ctx context.Context, text string) (*Principal, error) {
 	if g.provider == nil {
-		return nil, errors.New("this server takes no tokens; start it with --oidc-issuer")
+		return nil, errors.New("this server takes no tokens but its own; get one from /oidc/v1/token, or start it with --oidc-issuer")
 	}
 	if len(text) > tokenBytesMax {
 		return nil, fmt.Errorf("the token has more than %d bytes; have the provider leave out claims", tokenBytesMax)
@@ -52,11 +57,7 @@ func (g *Guard) checkToken(ctx context.Context, text string) (*Principal, error)
 	if name == "" {
 		return nil, fmt.Errorf("the token has no text in its claim %q; name another with --oidc-name-claim", g.options.NameClaim)
 	}
-	expires := claims.Expiry.Time()
-	if end := g.sessionEnd(); !end.IsZero() && end.Before(expires) {
-		expires = end
-	}
-	return g.vouchedFor(ByToken, name, expires)
+	return g.vouchedFor(ByToken, name, g.within(claims.Expiry.Time()))
 }
 
 func (g *Guard) checkClaims(c *jwt.Claims) error {

@@ -49,7 +49,7 @@ type User struct {
 
 // Users is the content of a users file.
 type Users struct {
-	// DecoyKey makes the salts that are shown for unknown names.
+	// DecoyKey makes the salts that are shown for unknown names, and is a secret behind issued tokens.
 	DecoyKey string `yaml:"decoy_key"`
 	List     []User `yaml:"users"`
 }
