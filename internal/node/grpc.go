@@ -1,7 +1,23 @@
 package node
 
-import "net/http"
+import (
+	"net/http"
 
-func (n *Node) openGRPC(doorSetup) doorServer { return closedDoor("grpc") }
+	"lakeward/protocol/zerobus"
+)
 
-func (n *Node) tokenRoutes(*http.ServeMux) {}
+const (
+	// grpcStreamBytes is the part of the memory that earns one gRPC stream. A stream that is
+	// held back, with a connection of its own, takes about an eighth of that, out of the headroom.
+	grpcStreamBytes = 2 << 20
+	grpcStreamsMax  = 4096
+)
+
+func (n *Node) openGRPC(s doorSetup) doorServer {
+	streams := int(min(s.config.MemoryBytes/grpcStreamBytes, grpcStreamsMax))
+	return zerobus.NewServer(n.broker, zerobus.Options{
+		StreamsMax: streams, ConnectionsMax: min(s.connectionsMax, 2*streams), Guard: n.guard, Logger: s.logger, Registerer: s.registerer,
+	})
+}
+
+func (n *Node) tokenRoutes(mux *http.ServeMux) { zerobus.MountTokens(mux, n.guard) }

@@ -1,0 +1,164 @@
+package zerobus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/semaphore"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/experimental"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/reflection/grpc_reflection_v1"
+	"google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
+
+	"lakeward/broker"
+	"lakeward/internal/auth"
+	"lakeward/internal/recycle"
+)
+
+// Options configures NewServer. Zero means the default.
+type Options struct {
+	// StreamsMax bounds the streams that are open: 1,024. Each can hold about 256 KiB outside the budget.
+	StreamsMax int
+	// ConnectionsMax bounds open connections: 1,024.
+	ConnectionsMax int
+	// StallTimeout ends a stream that stops within a message, or waits that long
+	// for a budget or a sync: 30 seconds. The SDKs wait 60 for an acknowledgement.
+	StallTimeout time.Duration
+	// Grace is how long a stream is read after its close signal: 2 seconds.
+	// With the restart, it must fit the 8 for which the SDKs try again.
+	Grace time.Duration
+
+	// Guard turns on TLS and authentication, as far as it has them.
+	Guard *auth.Guard
+	// AuthenticationTimeout closes a connection that has not authenticated: 10 seconds.
+	AuthenticationTimeout time.Duration
+
+	Logger     *slog.Logger
+	Registerer prometheus.Registerer
+}
+
+const (
+	// streamWindowBytes is what a client may send ahead of the message that is being
+	// read. It is fixed: grpc-go would let it grow to 16 MiB for each stream.
+	streamWindowBytes = 128 << 10
+	// connectionWindowBytes holds no memory, as each byte counts in a stream's window too.
+	connectionWindowBytes = 16 << 20
+	connectionStreamsMax  = 256
+	// headerBytesMax leaves room for a large token.
+	headerBytesMax = 40 << 10
+	// controlBytesMax bounds the messages that grpc-go reads: all but those of ingest calls.
+	controlBytesMax = 4 << 10
+
+	pingIntervalMin = 5 * time.Second
+	pingInterval    = time.Minute
+	pingTimeout     = 20 * time.Second
+	idleTimeout     = 10 * time.Minute
+
+	// farewell is the time for a stream's last acknowledgements.
+	farewell = 2 * time.Second
+)
+
+// Server serves the Zerobus protocol.
+type Server struct {
+	broker  *broker.Broker
+	options Options
+	metrics *metrics
+	err     error // from the options, for Serve to return
+
+	connections, strangers *semaphore.Weighted
+	// A call has a place among the newcomers until it has one among the streams.
+	newcomers, streams *semaphore.Weighted
+}
+
+// NewServer returns a server for b. Serve reports any mistake in the options.
+func NewServer(b *broker.Broker, o Options) *Server {
+	o.StreamsMax = cmp.Or(o.StreamsMax, 1024)
+	o.ConnectionsMax = cmp.Or(o.ConnectionsMax, 1024)
+	o.StallTimeout = cmp.Or(o.StallTimeout, 30*time.Second)
+	o.Grace = cmp.Or(o.Grace, 2*time.Second)
+	o.AuthenticationTimeout = cmp.Or(o.AuthenticationTimeout, 10*time.Second)
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	s := &Server{
+		broker: b, options: o,
+		connections: semaphore.NewWeighted(int64(o.ConnectionsMax)), strangers: semaphore.NewWeighted(int64(o.ConnectionsMax+1) / 2),
+		newcomers: semaphore.NewWeighted(int64(o.ConnectionsMax + o.StreamsMax)), streams: semaphore.NewWeighted(int64(o.StreamsMax)),
+	}
+	s.metrics, s.err = newMetrics(o.Registerer, o.Logger)
+	return s
+}
+
+// serving is one call of Serve.
+type serving struct {
+	*Server
+	// stopping ends with Serve's context.
+	stopping context.Context
+	// workers are the calls' goroutines, which only the end of their handler interrupts.
+	workers sync.WaitGroup
+}
+
+// Serve accepts connections until ctx ends. It then sends each stream the close
+// signal, acknowledges what arrives within the grace, closes the listener and
+// all connections, and returns nil.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	run := &serving{Server: s, stopping: ctx}
+	server, checks, err := run.newGRPC()
+	if err = errors.Join(s.err, err); err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	var stopper sync.WaitGroup
+	stopper.Go(func() {
+		<-ctx.Done()
+		checks.Shutdown()
+		impatience := time.AfterFunc(s.options.Grace+2*farewell, server.Stop)
+		defer impatience.Stop()
+		server.GracefulStop()
+	})
+	err = server.Serve(&limitedListener{listener, run})
+	stopped := ctx.Err() != nil
+	cancel()
+	stopper.Wait()
+	run.workers.Wait()
+	if stopped {
+		return nil
+	}
+	return fmt.Errorf("accepting gRPC connections on %s: %w", listener.Addr(), err)
+}
+
+// frames holds HTTP/2's data. The library's own pool would round a frame up to four times its size, and clear it.
+var frames recycle.Buffers
+
+func (s *serving) newGRPC() (*grpc.Server, *health.Server, error) {
+	server := grpc.NewServer(
+		grpc.Creds(newHandshake(s.options.Guard)), grpc.ConnectionTimeout(s.options.AuthenticationTimeout),
+		grpc.InTapHandle(s.arrive), grpc.StreamInterceptor(s.guardOthers),
+		grpc.StaticStreamWindowSize(streamWindowBytes), grpc.StaticConnWindowSize(connectionWindowBytes),
+		grpc.MaxConcurrentStreams(connectionStreamsMax), grpc.MaxHeaderListSize(headerBytesMax), grpc.MaxRecvMsgSize(controlBytesMax),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingIntervalMin, PermitWithoutStream: true}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingInterval, Timeout: pingTimeout, MaxConnectionIdle: idleTimeout}),
+		experimental.BufferPool(&frames),
+	)
+	server.RegisterService(s.describeService(), nil)
+
+	checks := health.NewServer()
+	checks.SetServingStatus(serviceName, grpc_health_v1.HealthCheckResponse_SERVING)
+	grpc_health_v1.RegisterHealthServer(server, checks)
+
+	files := new(descriptors)
+	mirror := reflection.ServerOptions{Services: server, DescriptorResolver: files}
+	grpc_reflection_v1.RegisterServerReflectionServer(server, reflection.NewServerV1(mirror))
+	grpc_reflection_v1alpha.RegisterServerReflectionServer(server, reflection.NewServer(mirror))
+	return server, checks, files.own.RegisterFile(protoFile())
+}
