@@ -44,9 +44,12 @@ func Mount(mux *http.ServeMux, o Options) *Door {
 		"POST /v1/topics/{topic}/cursors":   d.openCursors,
 		"DELETE /v1/topics/{topic}/cursors": forgetCursors,
 		"POST /v1/topics/{topic}/batches":   storeBatch,
+		"POST /v1/tables/{topic}":           appendToTable,
 	} {
 		mux.Handle(pattern, route{door: d, refusal: ownRefusal, serve: serve})
 	}
+	mux.Handle("POST /zerobus/v1/tables/{topic}/insert", route{door: d, refusal: zerobusRefusal, serve: insertForZerobus})
+	mux.HandleFunc("GET /v1/openapi.yaml", serveOpenAPI)
 	return d
 }
 
