@@ -39,6 +39,10 @@ func (s section) shareOfDisk(name string) rounds {
 	return s.of(name, lakeward, writtenMBPerSecond).over(s.diskLimit(name))
 }
 
+func (s section) shareOfKafkaDoor(name, door string) rounds {
+	return s.ratio(name, door, kafkaDoor, thousandRowsPerCPUSecond)
+}
+
 // efficiency has the cases of every format, the long runs first.
 func (all results) efficiency() section {
 	return section{Runs: append(append([]run{}, all[sustained].Runs...), all[formats].Runs...)}

@@ -112,6 +112,20 @@ func diskTable(all results) string {
 	return t.String()
 }
 
+func doorsTable(all results) string {
+	s := all[doors]
+	t := newTable("Case", "Door", "Thousand rows per CPU-second", "Share of the Kafka door's", "Thousand rows/s", "Peak MiB")
+	for _, name := range s.cases() {
+		label := name
+		for _, door := range s.contenders(name) {
+			t.add(label, door, s.of(name, door, thousandRowsPerCPUSecond), s.shareOfKafkaDoor(name, door),
+				s.of(name, door, thousandRowsPerSecond), s.of(name, door, residentMiB).short())
+			label = ""
+		}
+	}
+	return t.String()
+}
+
 var acknowledgedColumns = []column{{"Acknowledgement p50, ms", acknowledgedP50}, {"p99", acknowledgedP99}}
 
 func throughputTable(all results) string {

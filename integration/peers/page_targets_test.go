@@ -50,6 +50,14 @@ func targetsTable(all results) string {
 	add("Sustained MB/s, share of the disk's limit", event, long.shareOfDisk(event), atLeast(0.6))
 	add("", wide, long.shareOfDisk(wide), atLeast(0.6))
 
+	measure := "Rows per CPU-second of gRPC batches, share of the Kafka door's"
+	for _, name := range []string{event, wide, dataCase("event", "Protobuf"), dataCase("wide", "Protobuf")} {
+		add(measure, name, all[doors].shareOfKafkaDoor(name, grpcDoor), atLeast(0.8))
+		measure = ""
+	}
+	add("The same of JSON Lines over HTTP", event, all[doors].shareOfKafkaDoor(event, httpDoor), atLeast(0.7))
+	add("", wide, all[doors].shareOfKafkaDoor(wide, httpDoor), atLeast(0.7))
+
 	acknowledged := func(name, contender string, figure func(run) float64) rounds {
 		return all[acknowledgement].ratio(name, contender, kafkaSynced, figure)
 	}
@@ -98,6 +106,11 @@ func TestVerdictsFollowTheRuns(t *testing.T) {
 			{Case: event, Contender: diskBuffered, WireBytes: 400, Seconds: 1},
 			{Case: event, Contender: diskDirect, WireBytes: 600, Seconds: 1},
 		}},
+		doors: {Runs: []run{
+			{Case: event, Contender: kafkaDoor, Rows: 100, CPUSeconds: 3},
+			{Case: event, Contender: grpcDoor, Rows: 100, CPUSeconds: 4},
+			{Case: event, Contender: httpDoor, Rows: 100, CPUSeconds: 4},
+		}},
 		formats: {Runs: []run{
 			{Case: wide, Contender: lakeward, Rows: 11_000, CPUSeconds: 1},
 			{Case: wide, Contender: kafkaSpark, Rows: 1000, CPUSeconds: 1},
@@ -105,6 +118,8 @@ func TestVerdictsFollowTheRuns(t *testing.T) {
 	})
 	for _, want := range []string{
 		"JSON | `wide`, JSON, lz4 | 11 | at least 10 | met |",
+		"door's | `event`, JSON | 0.750 | at least 0.8 | **missed** |",
+		"HTTP | `event`, JSON | 0.750 | at least 0.7 | met |",
 		"Avro |  | – | at least 10 | not measured |",
 		"DuckDB's | `event`, JSON | 1.20 | at least 1.25 | **missed** |",
 		"limit | `event`, JSON | 0.500 | at least 0.6 | **missed** |",

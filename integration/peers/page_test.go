@@ -26,7 +26,7 @@ func (d docs) results() string { return filepath.Join(d.figures(), "results.json
 var tables = map[string]func(results) string{
 	"targets": targetsTable, "efficiency": efficiencyTable, "runs": runsTable, "duckdb": duckDBTable, "disk": diskTable,
 	"throughput": throughputTable, "acknowledgement": acknowledgementTable, "freshness": freshnessTable,
-	"producers": producersTable, "one-record": oneRecordTable, "memory": memoryTable,
+	"producers": producersTable, "one-record": oneRecordTable, "memory": memoryTable, "doors": doorsTable,
 	"machine": machineTable, "settings": settingsTable,
 }
 

@@ -26,6 +26,7 @@ var sections = []struct {
 	{sustained, measureSustained},
 	{formats, measureFormats},
 	{variants, measureVariants},
+	{doors, measureDoors},
 	{acknowledgement, measureAcknowledgement},
 	{producers, measureProducers},
 	{freshness, measureFreshness},

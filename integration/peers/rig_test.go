@@ -68,7 +68,7 @@ func (s *sitting) lasting() testing.TB { return lasting{s.TB, s.owner} }
 
 func (s *sitting) lakeward() *bench.Server {
 	if s.server == nil {
-		config := bench.ServerConfig{Executable: s.executable, Dir: s.owner.TempDir()}
+		config := bench.ServerConfig{Executable: s.executable, Dir: s.owner.TempDir(), GRPC: true}
 		if s.sample {
 			config.CommitInterval = 50 * time.Millisecond
 		}

@@ -132,3 +132,23 @@ func (e *batchEncoder) encode(values [][]byte) (batch, error) {
 	b.records = e.memory.keep(b.records)
 	return b, nil
 }
+
+// Bodies returns the batches that a Producer would send of the load's Count rows, for
+// another door. add appends a row, without the header of its format, to its batch's body.
+func (l Load) Bodies(add func(body, row []byte) []byte) (bodies [][]byte) {
+	values, batchRows := l.Rows.values, l.withDefaults().batchRows()
+	made := map[[2]int][]byte{}
+	for row := 0; row < l.Count; {
+		from := row % len(values)
+		span := [2]int{from, min(from+batchRows, from+l.Count-row, len(values))}
+		if made[span] == nil {
+			var body []byte
+			for _, value := range values[span[0]:span[1]] {
+				body = add(body, value[l.Rows.data.Format.HeaderBytes():])
+			}
+			made[span] = body
+		}
+		bodies, row = append(bodies, made[span]), row+span[1]-span[0]
+	}
+	return bodies
+}

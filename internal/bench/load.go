@@ -10,8 +10,8 @@ import (
 
 const (
 	maxConnections = 4096
-	// maxInFlight is how many batches a broker remembers of an idempotent producer.
-	maxInFlight = 5
+	// MaxInFlight is how many batches a broker remembers of an idempotent producer.
+	MaxInFlight = 5
 	// DefaultBatchBytes leaves rows room to vary below Kafka's default limit of 1 MiB.
 	DefaultBatchBytes = 900_000
 	maxBatchBytes     = 8 << 20
@@ -50,7 +50,7 @@ type Load struct {
 }
 
 func (l Load) withDefaults() Load {
-	l.Partitions, l.InFlight = cmp.Or(l.Partitions, 1), cmp.Or(l.InFlight, maxInFlight)
+	l.Partitions, l.InFlight = cmp.Or(l.Partitions, 1), cmp.Or(l.InFlight, MaxInFlight)
 	l.BatchBytes, l.Linger = cmp.Or(l.BatchBytes, DefaultBatchBytes), cmp.Or(l.Linger, DefaultLinger)
 	l.Compression = cmp.Or(l.Compression, "none")
 	return l
@@ -65,8 +65,8 @@ func (l Load) check() error {
 		return errors.New("linger and partitions cannot be negative; leave them out for the default")
 	case l.Connections < 1 || l.Connections > maxConnections:
 		return fmt.Errorf("%d connections are out of range; use 1 to %d", l.Connections, maxConnections)
-	case l.InFlight < 1 || l.InFlight > maxInFlight:
-		return fmt.Errorf("%d requests in flight are out of range; use 1 to %d", l.InFlight, maxInFlight)
+	case l.InFlight < 1 || l.InFlight > MaxInFlight:
+		return fmt.Errorf("%d requests in flight are out of range; use 1 to %d", l.InFlight, MaxInFlight)
 	case l.BatchBytes < 1 || l.BatchBytes > maxBatchBytes:
 		return fmt.Errorf("a batch size of %d bytes is out of range; use 1 byte to %d MiB", l.BatchBytes, maxBatchBytes>>20)
 	case !known:

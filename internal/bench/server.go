@@ -26,6 +26,8 @@ type ServerConfig struct {
 	Dir, Lake string
 	// CommitInterval is the server's default if zero.
 	CommitInterval time.Duration
+	// GRPC opens that door too.
+	GRPC bool
 	// Flags are further arguments of lakeward serve.
 	Flags []string
 }
@@ -33,6 +35,8 @@ type ServerConfig struct {
 // Server is a child process, so that its CPU time is not mixed with the producers'.
 type Server struct {
 	KafkaAddress, HTTPURL, Lake string
+	// GRPCAddress is empty unless it was asked for.
+	GRPCAddress string
 
 	commitInterval time.Duration
 	// running ends with the process, or with the context that started it.
@@ -60,6 +64,9 @@ func StartServer(ctx context.Context, c ServerConfig) (*Server, error) {
 	if c.CommitInterval != 0 {
 		args = append(args, "--commit-interval", c.CommitInterval.String())
 	}
+	if c.GRPC {
+		args = append(args, "--grpc", "127.0.0.1:0")
+	}
 	s.cmd = exec.CommandContext(ctx, c.Executable, append(args, c.Flags...)...)
 	// Settings meant for a real server could send these rows to a real lake.
 	s.cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "LAKEWARD_") })
@@ -78,7 +85,7 @@ func StartServer(ctx context.Context, c ServerConfig) (*Server, error) {
 	ready := make(chan struct{})
 	go func() {
 		defer close(s.exited)
-		if s.readAddresses(stdout) {
+		if s.readAddresses(stdout, c.GRPC) {
 			close(ready)
 		}
 		_, _ = io.Copy(io.Discard, stdout)
@@ -98,15 +105,17 @@ func StartServer(ctx context.Context, c ServerConfig) (*Server, error) {
 	return nil, err
 }
 
-func (s *Server) readAddresses(stdout io.Reader) bool {
+func (s *Server) readAddresses(stdout io.Reader, grpc bool) bool {
 	for lines := bufio.NewScanner(stdout); lines.Scan(); {
 		switch label, value, _ := strings.Cut(lines.Text(), ":"); label {
 		case "Kafka":
 			s.KafkaAddress = strings.TrimSpace(value)
 		case "HTTP":
 			s.HTTPURL = strings.TrimSpace(value)
+		case "gRPC":
+			s.GRPCAddress = strings.TrimSpace(value)
 		}
-		if s.KafkaAddress != "" && s.HTTPURL != "" {
+		if s.KafkaAddress != "" && s.HTTPURL != "" && (s.GRPCAddress != "" || !grpc) {
 			return true
 		}
 	}
