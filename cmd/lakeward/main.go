@@ -49,6 +49,7 @@ and commits the records to Delta tables about a second later.`,
 	root.AddCommand(
 		newServeCommand(),
 		newDemoCommand(),
+		newSendCommand(),
 		newImportCommand(),
 		newImportSchemasCommand(),
 		newTablesCommand(),

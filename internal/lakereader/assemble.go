@@ -49,14 +49,18 @@ func (a *assembler) field(path string, t *delta.Type, node *parquet.Column) (pri
 	if err != nil {
 		return nil, err
 	}
-	leaves, level := slices.Clone(a.columns[first:]), node.MaxDefinitionLevel()
+	return nullable(slices.Clone(a.columns[first:]), node.MaxDefinitionLevel(), present), nil
+}
+
+// nullable prints a value that is present from a definition level on.
+func nullable(leaves []*column, level int, present printer) printer {
 	return func(out []byte) []byte {
 		if v := leaves[0].peek(); v.DefinitionLevel() >= level {
 			return present(out)
 		}
 		skip(leaves)
 		return null(out)
-	}, nil
+	}
 }
 
 // skip passes the one placeholder that each leaf has for a null or empty parent.
@@ -90,8 +94,10 @@ func (a *assembler) leaf(path string, t *delta.Type, node *parquet.Column) (prin
 	if format == nil {
 		return nil, mismatch(path, t, node.Type().String())
 	}
-	format = a.calendar.guard(format, node.Type())
-	c := a.open(node)
+	return a.scalar(path, a.open(node), a.calendar.guard(format, node.Type())), nil
+}
+
+func (a *assembler) scalar(path string, c *column, format formatFunc) printer {
 	return func(out []byte) []byte {
 		v := c.take()
 		if v.IsNull() {
@@ -102,7 +108,7 @@ func (a *assembler) leaf(path string, t *delta.Type, node *parquet.Column) (prin
 			a.fail(path, err)
 		}
 		return out
-	}, nil
+	}
 }
 
 func (a *assembler) structure(path string, t *delta.Type, node *parquet.Column) (printer, error) {
@@ -133,10 +139,7 @@ func (a *assembler) object(prefix string, t *delta.Type, node *parquet.Column, f
 	children := a.naming.columns(node, t.Fields)
 	keys, printers := make([][]byte, len(t.Fields)), make([]printer, len(t.Fields))
 	for i, f := range t.Fields {
-		if i > 0 {
-			keys[i] = []byte{','}
-		}
-		keys[i] = append(appendString(keys[i], []byte(f.Name)), ':')
+		keys[i] = memberKey(i, f.Name)
 		switch child := children[i]; {
 		case fixed[f.Name] != nil:
 			printers[i] = fixed[f.Name]
@@ -149,13 +152,25 @@ func (a *assembler) object(prefix string, t *delta.Type, node *parquet.Column, f
 			}
 		}
 	}
+	return members(keys, printers), nil
+}
+
+// memberKey returns what comes before the value of an object's member.
+func memberKey(place int, name string) (key []byte) {
+	if place > 0 {
+		key = []byte{','}
+	}
+	return append(appendString(key, []byte(name)), ':')
+}
+
+func members(keys [][]byte, printers []printer) printer {
 	return func(out []byte) []byte {
 		out = append(out, '{')
 		for i, next := range printers {
 			out = next(append(out, keys[i]...))
 		}
 		return append(out, '}')
-	}, nil
+	}
 }
 
 // collection compiles an array or a map: a group around one repeated group.
@@ -184,7 +199,11 @@ func (a *assembler) collection(path string, t *delta.Type, node *parquet.Column)
 		}
 		entry = mapEntry(key, entry)
 	}
-	leaves := slices.Clone(a.columns[first:])
+	return repeated(brackets, entries, slices.Clone(a.columns[first:]), entry, func([]byte) bool { return false }), nil
+}
+
+// repeated prints the entries of a repeated node. It gives up once the output is full.
+func repeated(brackets string, entries *parquet.Column, leaves []*column, entry printer, full func([]byte) bool) printer {
 	definition, repetition := entries.MaxDefinitionLevel(), entries.MaxRepetitionLevel()
 	return func(out []byte) []byte {
 		if leaves[0].peek().DefinitionLevel() < definition {
@@ -192,11 +211,11 @@ func (a *assembler) collection(path string, t *delta.Type, node *parquet.Column)
 			return append(out, brackets...)
 		}
 		out = entry(append(out, brackets[0]))
-		for leaves[0].peek().RepetitionLevel() == repetition {
+		for leaves[0].peek().RepetitionLevel() == repetition && !full(out) {
 			out = entry(append(out, ','))
 		}
 		return append(out, brackets[1])
-	}, nil
+	}
 }
 
 // mapEntry quotes the JSON of a key that is not a string.
