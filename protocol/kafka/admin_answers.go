@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"lakeward/broker"
+	"lakeward/protocol/internal/tcp"
 )
 
 const (
@@ -66,7 +67,7 @@ func (c *connection) send(ctx context.Context, h header, response kmsg.Response,
 		const copies = 3
 		var err error
 		if lease, err = c.server.broker.Reserve(ctx, time.Now().Add(c.server.options.StallTimeout), copies*sized.bytes); err != nil {
-			return &dropError{"overloaded", err.Error()}
+			return tcp.Dropf("overloaded", "%v", err)
 		}
 		defer lease.Release()
 	}

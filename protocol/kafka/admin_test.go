@@ -11,6 +11,7 @@ import (
 	"lakeward/broker"
 	"lakeward/internal/auth"
 	"lakeward/internal/config"
+	"lakeward/protocol/internal/tcp"
 )
 
 // topicToCreate takes configs as name=value.
@@ -172,7 +173,7 @@ func TestSizesOfAnswersAreNotUnderstated(t *testing.T) {
 	n := start(t, &node{})
 	name := strings.Repeat("n", 240)
 	n.dial().create(topicToCreate(name, 1024, "a="+strings.Repeat("x", 4000), "b=", "c="))
-	c := &connection{server: n.server, stream: n.server.broker.NewStream(auth.Anonymous), socket: socket{conn: n.dial().Conn}}
+	c := &connection{server: n.server, stream: n.server.broker.NewStream(auth.Anonymous), socket: &tcp.Socket{Conn: n.dial().Conn}}
 	for _, request := range []kmsg.Request{
 		metadataOf(0), metadataOf(0, name), &kmsg.CreateTopicsRequest{ValidateOnly: true, Topics: []kmsg.CreateTopicsRequestTopic{topicToCreate("b", 1, "a=1")}},
 		&kmsg.DescribeConfigsRequest{IncludeSynonyms: true, IncludeDocumentation: true, Resources: []kmsg.DescribeConfigsRequestResource{
@@ -213,7 +214,7 @@ func TestMetadataHidesOthersTopics(t *testing.T) {
 	n := start(t, &node{})
 	theirs := n.dial().create(topicToCreate("theirs", 1), topicToCreate("ours", 1))[0].TopicID
 	reader := auth.NewPrincipal("reader", auth.Grants{Read: []string{"ours*"}})
-	c := &connection{server: n.server, stream: n.server.broker.NewStream(reader), socket: socket{conn: n.dial().Conn}}
+	c := &connection{server: n.server, stream: n.server.broker.NewStream(reader), socket: &tcp.Socket{Conn: n.dial().Conn}}
 	ask := func(request *kmsg.MetadataRequest) (seen string) {
 		response, err := c.metadata(t.Context(), request)
 		must(t, err)

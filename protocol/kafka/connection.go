@@ -6,9 +6,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"fmt"
-	"net"
-	"os"
 	"sync"
 	"time"
 
@@ -17,6 +14,7 @@ import (
 
 	"lakeward/broker"
 	"lakeward/internal/auth"
+	"lakeward/protocol/internal/tcp"
 )
 
 const (
@@ -25,17 +23,12 @@ const (
 	// frameBytesMax is Kafka's own default. A larger length is not a request.
 	frameBytesMax = 100 << 20
 	frameBytesMin = 2 + 2 + 4 + 2
-	// These are the first two bytes that a TLS client sends.
-	tlsHandshake, tlsMajorVersion = 22, 3
 
 	// A connection stops reading while its unwritten answers weigh this much.
 	// A unit is about the memory of one partition's answer.
 	pendingWeightMax = 1024
 	answerWeightMin  = 8
 	weightBytes      = 256
-
-	// shutdownWriteTimeout replaces the stall time-out once the server stops.
-	shutdownWriteTimeout = 2 * time.Second
 )
 
 // connection has two goroutines. The reader handles requests one after the
@@ -45,7 +38,7 @@ type connection struct {
 	server  *Server
 	stream  *broker.Stream
 	session session
-	socket  socket
+	socket  *tcp.Socket
 	input   *bufio.Reader
 
 	pending chan answer
@@ -73,54 +66,34 @@ type answer struct {
 	produce *produceAnswer
 }
 
-func (s *Server) serveConnection(ctx context.Context, conn net.Conn) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	admitted := s.limitStranger(cancel)
-	if admitted == nil {
-		s.metrics.dropped(conn, &dropError{"stranger_limit", fmt.Sprintf("%d connections have yet to authenticate, which is the limit", s.options.StrangersMax)})
-		_ = conn.Close() // Nothing was written.
-		return
-	}
-	defer admitted()
+func malformed(format string, args ...any) error { return tcp.Dropf("malformed", format, args...) }
+
+func (s *Server) serveConnection(ctx context.Context, socket *tcp.Socket) {
 	c := &connection{
 		server:  s,
 		stream:  s.broker.NewStream(auth.Nobody),
-		session: session{admitted: admitted},
-		socket:  socket{ctx: ctx, conn: conn, stallTimeout: s.options.StallTimeout},
+		socket:  socket,
+		input:   bufio.NewReaderSize(socket, connectionBufferBytes),
 		pending: make(chan answer, pendingWeightMax/answerWeightMin),
 		room:    semaphore.NewWeighted(pendingWeightMax),
 	}
-	c.input = bufio.NewReaderSize(&c.socket, connectionBufferBytes)
-
-	interrupted := make(chan struct{})
-	stopInterrupt := context.AfterFunc(ctx, func() {
-		defer close(interrupted)
-		// These fail only if the connection is closed, which interrupts it too.
-		_ = conn.SetReadDeadline(time.Now())
-		_ = conn.SetWriteDeadline(time.Now().Add(shutdownWriteTimeout))
-	})
 	var writer sync.WaitGroup
 	writer.Go(func() {
-		if err := c.writeAnswers(ctx); err != nil {
-			s.metrics.dropped(conn, err)
-			cancel(nil)
+		if err := c.writeAnswers(); err != nil {
+			socket.Dropped(err)
+			socket.End(nil)
 			for a := range c.pending {
 				c.room.Release(a.weight)
 			}
 		}
 	})
-	s.metrics.dropped(conn, c.readRequests(ctx))
+	socket.Dropped(c.readRequests(ctx))
 	close(c.pending)
 	writer.Wait()
-	if !stopInterrupt() {
-		<-interrupted
-	}
-	closeGently(c.socket.conn)
 }
 
 func (c *connection) readRequests(ctx context.Context) (err error) {
-	for err = c.greet(ctx); err == nil; {
+	for err = c.greet(); err == nil; {
 		if err = ctx.Err(); err == nil {
 			err = cmp.Or(c.readRequest(ctx), c.session.refusal)
 		}
@@ -132,11 +105,11 @@ func (c *connection) readRequests(ctx context.Context) (err error) {
 }
 
 func (c *connection) readRequest(ctx context.Context) error {
-	c.socket.awaitRequest(c.server.options.IdleTimeout)
+	c.socket.AwaitRequest(c.server.options.IdleTimeout)
 	if _, err := c.input.Peek(1); err != nil {
 		return err
 	}
-	c.socket.continueRequest(nil)
+	c.socket.ContinueRequest(nil)
 	if c.session.raw {
 		return c.saslRaw(ctx)
 	}
@@ -144,7 +117,7 @@ func (c *connection) readRequest(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if prefix[0] == tlsHandshake && prefix[1] == tlsMajorVersion {
+	if tcp.BeginsTLS(prefix) {
 		return malformed("it began a TLS handshake, and this port is plaintext; start the server with --tls-cert, or take SSL out of the client's security.protocol")
 	}
 	size := int(int32(binary.BigEndian.Uint32(prefix)))
@@ -160,7 +133,7 @@ func (c *connection) readRequest(ctx context.Context) error {
 	key, version := kmsg.Key(binary.BigEndian.Uint16(prefix)), int16(binary.BigEndian.Uint16(prefix[2:]))
 	api, ok := findAPI(key)
 	if !ok || key != kmsg.ApiVersions && !api.serves(version) {
-		return &dropError{"unsupported", fmt.Sprintf("it sent %s (key %d) version %d, which is not served; see docs/kafka.md", key.Name(), key, version)}
+		return tcp.Dropf("unsupported", "it sent %s (key %d) version %d, which is not served; see docs/kafka.md", key.Name(), key, version)
 	}
 	if key != kmsg.Produce && size > api.bytesMax {
 		return malformed("it sent a %s request of %d bytes and the limit is %d", key.Name(), size, api.bytesMax)
@@ -168,7 +141,7 @@ func (c *connection) readRequest(ctx context.Context) error {
 	if err := c.permit(key, size); err != nil {
 		return err
 	}
-	c.server.metrics.requests.WithLabelValues(key.Name()).Inc()
+	c.server.requests.WithLabelValues(key.Name()).Inc()
 
 	// A client earns a reservation by filling the buffer, not by naming a size.
 	start, err := c.input.Peek(min(size, connectionBufferBytes))
@@ -193,11 +166,11 @@ func (c *connection) enqueue(ctx context.Context, a answer) error {
 }
 
 // writeAnswers sends answers that are ready together in one write.
-func (c *connection) writeAnswers(ctx context.Context) error {
+func (c *connection) writeAnswers() error {
 	var out []byte
 	for a := range c.pending {
 		if a.produce != nil && !a.produce.ack.Ready() {
-			if err := c.flush(ctx, &out); err != nil {
+			if err := c.flush(&out); err != nil {
 				c.room.Release(a.weight)
 				return err
 			}
@@ -209,7 +182,7 @@ func (c *connection) writeAnswers(ctx context.Context) error {
 		}
 		var err error
 		if len(c.pending) == 0 || len(out) >= connectionBufferBytes {
-			err = c.flush(ctx, &out)
+			err = c.flush(&out)
 		}
 		c.room.Release(a.weight)
 		if err != nil {
@@ -219,23 +192,13 @@ func (c *connection) writeAnswers(ctx context.Context) error {
 	return nil
 }
 
-func (c *connection) flush(ctx context.Context, out *[]byte) error {
+func (c *connection) flush(out *[]byte) error {
 	if len(*out) == 0 {
 		return nil
 	}
-	conn := c.socket.conn
-	err := conn.SetWriteDeadline(time.Now().Add(c.server.options.StallTimeout))
-	if err == nil && ctx.Err() != nil {
-		err = conn.SetWriteDeadline(time.Now().Add(shutdownWriteTimeout))
-	}
-	if err == nil {
-		_, err = conn.Write(*out)
-	}
+	err := c.socket.Send(*out)
 	if *out = (*out)[:0]; cap(*out) > 2*connectionBufferBytes {
 		*out = nil
-	}
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return &dropError{"stalled", "it does not read its answers"}
 	}
 	return err
 }

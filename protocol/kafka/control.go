@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"lakeward/broker"
+	"lakeward/protocol/internal/tcp"
 )
 
 // controlAmplification is how many times its size a request other than
@@ -27,10 +28,10 @@ func (c *connection) control(ctx context.Context, api api, start []byte, size in
 	default:
 		deadline := time.Now().Add(c.server.options.StallTimeout)
 		if lease, err = c.server.broker.Reserve(ctx, deadline, size*controlAmplification); err != nil {
-			return &dropError{"overloaded", err.Error()}
+			return tcp.Dropf("overloaded", "%v", err)
 		}
 		defer lease.Release()
-		c.socket.continueRequest(lease)
+		c.socket.ContinueRequest(lease)
 		frame, err = lease.Fill(c.input, size)
 	}
 	if err != nil {

@@ -6,6 +6,8 @@ import (
 	"io"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"lakeward/protocol/internal/tcp"
 )
 
 const (
@@ -61,7 +63,7 @@ func (d *decoder) take(size int, keep bool) (field []byte) {
 		field, _ = d.skimming.Peek(min(size, 8)) // Discard fails if this does.
 		_, err = d.skimming.Discard(size)
 	case d.kept+size > skimmedBytesMax:
-		err = &dropError{"overloaded", "a refused request has too many partitions to be answered"}
+		err = tcp.Dropf("overloaded", "a refused request has too many partitions to be answered")
 	default:
 		d.kept += size
 		field = make([]byte, size)

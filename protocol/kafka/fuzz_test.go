@@ -71,7 +71,7 @@ func FuzzRequest(f *testing.F) {
 		n := start(t, &node{broker: broker.Options{InflatedBytesMax: 1 << 20}, door: Options{Advertise: "host:1", RequestBytesMax: 512}})
 		pipe, _ := net.Pipe()
 		conn := &replayed{Conn: pipe, in: bytes.NewReader(append(binary.BigEndian.AppendUint32(nil, uint32(len(data))), data...))}
-		n.server.serveConnection(t.Context(), conn)
+		n.server.port.ServeConn(t.Context(), conn, n.server.serveConnection)
 		if out := conn.out.Bytes(); len(out) > 0 && (int(binary.BigEndian.Uint32(out)) != len(out)-4 || !bytes.Equal(out[4:8], data[4:8])) {
 			t.Errorf("answer % x", out)
 		}

@@ -99,7 +99,7 @@ func (c *connection) findTopics(ctx context.Context, request *kmsg.MetadataReque
 		return c.stream.FindTopics(ctx, names)
 	}
 	// The second request comes on another connection.
-	host, _, _ := net.SplitHostPort(c.socket.conn.RemoteAddr().String())
+	host, _, _ := net.SplitHostPort(c.socket.Conn.RemoteAddr().String())
 	return c.stream.EnsureTopicsOnRetry(ctx, host+" "+c.library(), names)
 }
 

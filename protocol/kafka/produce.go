@@ -10,6 +10,7 @@ import (
 
 	"lakeward/broker"
 	"lakeward/internal/entry"
+	"lakeward/protocol/internal/tcp"
 )
 
 const (
@@ -105,7 +106,7 @@ func (c *connection) produce(ctx context.Context, start []byte, size int) error 
 	if r.acks == 0 {
 		if refusal != nil {
 			// Closing is the only way to tell such a client, and makes it refresh its metadata.
-			return &dropError{"acks_0_refused", refusal.Error()}
+			return tcp.Dropf("acks_0_refused", "%v", refusal)
 		}
 		return nil
 	}
@@ -120,7 +121,7 @@ func (c *connection) produce(ctx context.Context, start []byte, size int) error 
 		return err
 	}
 	if a.throttled {
-		pause(ctx, throttle) // Several clients ignore the throttle time.
+		tcp.Pause(ctx, throttle) // Several clients ignore the throttle time.
 	}
 	return nil
 }
@@ -144,7 +145,7 @@ func (c *connection) admissionDeadline(start []byte, now time.Time) (deadline ti
 }
 
 func (c *connection) moreHasArrived() bool {
-	c.socket.awaitRequest(time.Millisecond)
+	c.socket.AwaitRequest(time.Millisecond)
 	_, err := c.input.Peek(1)
 	return err == nil
 }
@@ -158,8 +159,8 @@ func (c *connection) readProduce(ctx context.Context, deadline time.Time, size i
 	} else {
 		lease, refusal = c.stream.Reserve(ctx, deadline, size)
 	}
-	c.socket.continueRequest(lease)
-	d := decoder{skimming: c.input, discard: c.socket.discard, left: size}
+	c.socket.ContinueRequest(lease)
+	d := decoder{skimming: c.input, discard: c.socket.Discard, left: size}
 	if refusal == nil {
 		frame, err := lease.Fill(c.input, size)
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"lakeward/internal/auth"
+	"lakeward/protocol/internal/tcp"
 )
 
 // saslHandshake starts an exchange, also on a connection that has had one. After
@@ -21,14 +22,14 @@ func (c *connection) saslHandshake(_ context.Context, request *kmsg.SASLHandshak
 	response := request.ResponseKind().(*kmsg.SASLHandshakeResponse)
 	response.SupportedMechanisms = guard.Mechanisms()
 	refuse := func(code *kerr.Error, message string) (kmsg.Response, error) {
-		response.ErrorCode, s.refusal = code.Code, &dropError{"sasl_handshake", message}
+		response.ErrorCode, s.refusal = code.Code, tcp.Dropf("sasl_handshake", "%s", message)
 		return response, nil
 	}
 	exchange := guard.Begin(request.Mechanism)
 	switch {
 	case !guard.Required():
-		c.server.metrics.Warn("sasl_off", "a Kafka client asked for SASL, and the server has no users; start it with --users, or take SASL out of the client's security.protocol",
-			"from", c.socket.conn.RemoteAddr().String())
+		c.server.port.Warn("sasl_off", "a Kafka client asked for SASL, and the server has no users; start it with --users, or take SASL out of the client's security.protocol",
+			"from", c.socket.Conn.RemoteAddr().String())
 		response.ErrorCode = kerr.UnsupportedSaslMechanism.Code
 		return response, nil
 	case exchange == nil:
@@ -108,5 +109,5 @@ func (c *connection) step(ctx context.Context, message []byte) ([]byte, error) {
 }
 
 func (c *connection) authenticationFailed(err error) error {
-	return &dropError{"authentication_failed", fmt.Sprintf("%s authentication failed: %s", c.session.mechanism, auth.Explain(err))}
+	return tcp.Dropf("authentication_failed", "%s authentication failed: %s", c.session.mechanism, auth.Explain(err))
 }

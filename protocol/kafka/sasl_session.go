@@ -1,18 +1,13 @@
 package kafka
 
 import (
-	"context"
-	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
-	"net"
-	"sync"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"lakeward/internal/auth"
+	"lakeward/protocol/internal/tcp"
 )
 
 // strangerFrameBytesMax bounds what a client can make the server hold before it
@@ -24,8 +19,6 @@ const strangerFrameBytesMax = 33 << 10
 // A client is a stranger, with the stream of auth.Nobody, until it has finished
 // the TLS handshake and shown the credentials that the server requires.
 type session struct {
-	// admitted ends the limits on strangers.
-	admitted func()
 	// uncertified is why the client's certificate did not authenticate it.
 	uncertified error
 	// settled says that the name can no longer change. Until then SASL overrides
@@ -40,34 +33,12 @@ type session struct {
 	refusal error
 }
 
-// limitStranger bounds the number of strangers, and has cancel end this one's
-// time. The result lifts both limits. It is nil if there is no room.
-func (s *Server) limitStranger(cancel context.CancelCauseFunc) (lift func()) {
-	if s.tls == nil && !s.options.Guard.Required() {
-		return func() {}
-	}
-	if !s.strangers.TryAcquire(1) {
-		return nil
-	}
-	timer := time.AfterFunc(s.options.AuthenticationTimeout, func() {
-		cancel(&dropError{"authentication_timeout", fmt.Sprintf("it did not authenticate within %v", s.options.AuthenticationTimeout)})
-	})
-	return sync.OnceFunc(func() {
-		timer.Stop()
-		s.strangers.Release(1)
-	})
-}
-
 // greet does the TLS handshake, if any, and admits a client that needs no SASL.
-func (c *connection) greet(ctx context.Context) error {
+func (c *connection) greet() error {
 	guard := c.server.options.Guard
-	var state *tls.ConnectionState
-	if c.server.tls != nil {
-		secured := tls.Server(c.socket.conn, c.server.tls)
-		if err := secured.HandshakeContext(ctx); err != nil {
-			return handshakeError(ctx, err)
-		}
-		c.socket.conn, state = secured, new(secured.ConnectionState())
+	state, err := c.socket.Handshake()
+	if err != nil {
+		return err
 	}
 	principal := auth.Anonymous
 	if guard.Required() {
@@ -79,22 +50,9 @@ func (c *connection) greet(ctx context.Context) error {
 	return nil
 }
 
-func handshakeError(ctx context.Context, err error) error {
-	if ctx.Err() != nil || errors.Is(err, io.EOF) {
-		return err // A probe of the port is not worth a line in the log.
-	}
-	if header, ok := errors.AsType[tls.RecordHeaderError](err); ok && header.Conn != nil {
-		return &dropError{"plaintext", "it sent plaintext, and this port has TLS; set its security.protocol to SSL or SASL_SSL"}
-	}
-	if remote, ok := errors.AsType[*net.OpError](err); ok && remote.Op == "remote error" {
-		return &dropError{"tls", fmt.Sprintf("it broke off the TLS handshake: %v; have it trust the server's authority, and connect by a name in the certificate", remote.Err)}
-	}
-	return &dropError{"tls", fmt.Sprintf("the TLS handshake failed: %.300v", err)}
-}
-
 func (c *connection) admit(principal *auth.Principal) {
 	c.stream = c.server.broker.NewStream(principal)
-	c.session.admitted()
+	c.socket.Admit()
 }
 
 func (c *connection) stranger() bool { return c.stream.Principal() == auth.Nobody }
@@ -112,14 +70,14 @@ func (c *connection) permit(key kmsg.Key, size int) error {
 		advice := "set its security.protocol to SASL_PLAINTEXT, and give it credentials"
 		if !errors.Is(c.session.uncertified, auth.ErrNoCertificate) {
 			advice = c.session.uncertified.Error()
-		} else if c.server.tls != nil {
+		} else if c.server.options.Guard.TLS() != nil {
 			advice = "set its security.protocol to SASL_SSL and give it credentials, or give it a certificate from --tls-client-ca"
 		}
-		return &dropError{"unauthenticated", fmt.Sprintf("it sent %s without authenticating; %s", key.Name(), advice)}
+		return tcp.Dropf("unauthenticated", "it sent %s without authenticating; %s", key.Name(), advice)
 	}
 	c.session.settled = true
 	if err := c.stream.Principal().Valid(); err != nil {
-		return &dropError{"session_ended", err.Error()}
+		return tcp.Dropf("session_ended", "%v", err)
 	}
 	return nil
 }

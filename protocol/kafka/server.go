@@ -3,20 +3,18 @@ package kafka
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/sync/semaphore"
 
 	"lakeward/broker"
 	"lakeward/internal/auth"
+	"lakeward/protocol/internal/tcp"
 )
 
 // Options configures NewServer. Zero means the default.
@@ -45,15 +43,12 @@ type Options struct {
 	Registerer prometheus.Registerer
 }
 
-const acceptRetryInterval = 100 * time.Millisecond
-
 // Server serves the Kafka protocol.
 type Server struct {
-	broker           *broker.Broker
-	options          Options
-	tls              *tls.Config // nil for plaintext
-	slots, strangers *semaphore.Weighted
-	metrics          *metrics
+	broker   *broker.Broker
+	options  Options
+	port     *tcp.Port
+	requests *prometheus.CounterVec
 	// advertised is the zero address if Options.Advertise is empty.
 	advertised address
 	err        error // from the options, for Serve to return
@@ -85,9 +80,17 @@ func NewServer(b *broker.Broker, o Options) *Server {
 	o.AuthenticationTimeout = cmp.Or(o.AuthenticationTimeout, 10*time.Second)
 	o.StrangersMax = cmp.Or(o.StrangersMax, (o.ConnectionsMax+1)/2)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	s := &Server{broker: b, options: o, tls: o.Guard.TLS()}
-	s.slots, s.strangers = semaphore.NewWeighted(int64(o.ConnectionsMax)), semaphore.NewWeighted(int64(o.StrangersMax))
-	s.metrics, s.err = newMetrics(o.Registerer, o.Logger)
+	if o.Guard.TLS() == nil && !o.Guard.Required() {
+		o.StrangersMax = 0
+	}
+	s := &Server{broker: b, options: o}
+	s.port, s.err = tcp.NewPort(tcp.Options{
+		Protocol: "Kafka", TLS: o.Guard.TLS(), PlaintextAdvice: "set its security.protocol to SSL or SASL_SSL",
+		ConnectionsMax: o.ConnectionsMax, StrangersMax: o.StrangersMax, AuthenticationTimeout: o.AuthenticationTimeout, StallTimeout: o.StallTimeout,
+		Logger: o.Logger, Registerer: o.Registerer,
+	})
+	s.requests = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "lakeward_kafka_requests_total", Help: "Kafka requests read."}, []string{"api"})
+	s.err = cmp.Or(s.err, s.port.Register(s.requests))
 	if o.Advertise != "" {
 		var err error
 		if s.advertised, err = parseAddress(o.Advertise); err != nil {
@@ -101,48 +104,11 @@ func NewServer(b *broker.Broker, o Options) *Server {
 // the requests that it has read, closes the listener and all connections, and
 // returns nil.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	var workers sync.WaitGroup
-	defer workers.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	workers.Go(func() {
-		<-ctx.Done()
-		_ = listener.Close() // Accept reports anything that matters.
-	})
 	if s.err != nil {
+		_ = listener.Close() // Nothing was accepted.
 		return s.err
 	}
-
-	for {
-		conn, err := listener.Accept()
-		switch {
-		case err == nil && s.slots.TryAcquire(1):
-			workers.Go(func() {
-				defer s.slots.Release(1)
-				s.metrics.connections.Inc()
-				defer s.metrics.connections.Dec()
-				s.serveConnection(ctx, conn)
-			})
-		case err == nil:
-			s.metrics.dropped(conn, &dropError{"connection_limit", fmt.Sprintf("%d connections are open, which is the limit; it is at most 4,096, and follows --memory and `ulimit -n`", s.options.ConnectionsMax)})
-			_ = conn.Close() // Nothing was written.
-		case ctx.Err() != nil:
-			return nil
-		case errors.Is(err, net.ErrClosed):
-			return fmt.Errorf("accepting Kafka connections on %s: %w", listener.Addr(), err)
-		default:
-			// Running out of file descriptors passes as connections end.
-			s.metrics.Warn("accept", "cannot accept Kafka connections", "error", err)
-			pause(ctx, acceptRetryInterval)
-		}
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
+	return s.port.Serve(ctx, listener, s.serveConnection)
 }
 
 // advertised returns the address at which this connection's client finds the server.
@@ -150,9 +116,9 @@ func (c *connection) advertised() (address, error) {
 	if c.server.advertised.host != "" {
 		return c.server.advertised, nil
 	}
-	self, err := parseAddress(c.socket.conn.LocalAddr().String())
+	self, err := parseAddress(c.socket.Conn.LocalAddr().String())
 	if err != nil {
-		return self, &dropError{"advertise", fmt.Sprintf("its address %q cannot be advertised: %v; set --advertise", c.socket.conn.LocalAddr(), err)}
+		return self, tcp.Dropf("advertise", "its address %q cannot be advertised: %v; set --advertise", c.socket.Conn.LocalAddr(), err)
 	}
 	return self, nil
 }
