@@ -111,6 +111,10 @@ func (f *file) mapping(n *yaml.Node, known []string) (values map[string]given, t
 				return nil, nil, f.errorAt(key, "partition_by is not a list of names; write it like [region, date(sent_at)]")
 			}
 			values[key.Value] = given{strings.Join(items, ", "), fmt.Sprintf("%s:%d: %s", f.name, key.Line, key.Value)}
+		case key.Value == mqttRoutesKey && value.Kind == yaml.MappingNode:
+			values[key.Value] = given{mqttRoutesText(value), fmt.Sprintf("%s:%d: %s", f.name, key.Line, key.Value)}
+		case key.Value == mqttRoutesKey && value.Kind != yaml.ScalarNode:
+			return nil, nil, f.errorAt(key, `mqtt_routes is not a mapping; write each as "FILTER": TABLE, without a dash`)
 		case value.Kind != yaml.ScalarNode || isNull(value):
 			return nil, nil, f.errorAt(key, "%s needs a single value; give it one or remove the key", key.Value)
 		default:

@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"net"
 
@@ -64,13 +63,6 @@ func (n *Node) openKafka(s doorSetup) doorServer {
 	return kafka.NewServer(n.broker, kafka.Options{
 		Advertise: s.config.Advertise, Guard: n.guard, ConnectionsMax: min(s.connectionsMax, kafkaConnectionsMax), Logger: s.logger, Registerer: s.registerer,
 	})
-}
-
-// closedDoor stands for a door that this build lacks.
-type closedDoor string
-
-func (d closedDoor) Serve(context.Context, net.Listener) error {
-	return errors.New("this build has no door for --" + string(d))
 }
 
 func (n *Node) doorAddress(flag string) string {

@@ -1,0 +1,101 @@
+package mqtt
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"lakeward/broker"
+	"lakeward/internal/auth"
+	"lakeward/protocol/internal/tcp"
+	"lakeward/protocol/mqtt/internal/sessions"
+)
+
+// Options configures NewServer. Zero means the default.
+type Options struct {
+	// Routes choose the tables of MQTT topics. The first that matches counts.
+	Routes []Route
+	// PacketBytesMax bounds a PUBLISH: 16,000,000, which always fits the broker's default batch.
+	PacketBytesMax int
+	// ConnectionsMax bounds open connections: 4,096. Half may have yet to be let in.
+	ConnectionsMax int
+	// SessionsBytesMax bounds the memory of sessions that have no connection: 32 MiB.
+	SessionsBytesMax int64
+	// ConnectTimeout closes a connection that has not authenticated: 10 seconds.
+	ConnectTimeout time.Duration
+	// StallTimeout closes one that stops within a packet, does not take its
+	// answers, or has waited that long for a budget: 30 seconds.
+	StallTimeout time.Duration
+
+	// Guard turns on TLS and authentication, as far as it has them.
+	Guard *auth.Guard
+	// Now is the clock for sessions and wills. Waits use the real one.
+	Now        func() time.Time
+	Logger     *slog.Logger
+	Registerer prometheus.Registerer
+}
+
+// unreleasedBytes of SessionsBytesMax earn one unreleased QoS 2 message beyond receiveMax.
+const unreleasedBytes = 64
+
+// Server serves MQTT.
+type Server struct {
+	broker   *broker.Broker
+	options  Options
+	port     *tcp.Port
+	sessions *sessions.Table
+	metrics  *metrics
+	err      error // for Serve to return
+}
+
+// NewServer returns a server for b, which must have no other. Serve reports any failure to set it up.
+func NewServer(b *broker.Broker, o Options) *Server {
+	o.PacketBytesMax = cmp.Or(o.PacketBytesMax, 16_000_000)
+	o.ConnectionsMax = cmp.Or(o.ConnectionsMax, 4096)
+	o.SessionsBytesMax = cmp.Or(o.SessionsBytesMax, 32<<20)
+	o.ConnectTimeout = cmp.Or(o.ConnectTimeout, 10*time.Second)
+	o.StallTimeout = cmp.Or(o.StallTimeout, 30*time.Second)
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	s := &Server{broker: b, options: o}
+	var portErr, sessionsErr error
+	s.port, portErr = tcp.NewPort(tcp.Options{
+		Protocol: "MQTT", TLS: o.Guard.TLS(), PlaintextAdvice: "have it connect with TLS (mqtts://)",
+		ConnectionsMax: o.ConnectionsMax, StrangersMax: (o.ConnectionsMax + 1) / 2, AuthenticationTimeout: o.ConnectTimeout, StallTimeout: o.StallTimeout,
+		Logger: o.Logger, Registerer: o.Registerer,
+	})
+	s.sessions, sessionsErr = sessions.Load(b, sessions.Options{
+		IdleBytesMax: o.SessionsBytesMax, UnreleasedSure: receiveMax, UnreleasedMax: int(o.SessionsBytesMax / unreleasedBytes), Now: o.Now,
+		Evicted: func() {
+			s.metrics.evictions.Inc()
+			s.port.Warn("evicted", "forgot an idle MQTT session for want of room; give clients fixed ids or clean sessions, or raise --memory")
+		},
+	})
+	s.metrics = newMetrics(s.sessions)
+	s.err = errors.Join(portErr, sessionsErr, s.port.Register(s.metrics.all()...))
+	return s
+}
+
+// Serve accepts connections until ctx ends. It then stores and answers what has
+// arrived, stores the wills, closes the listener and all connections, and returns nil.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	if s.err != nil {
+		_ = listener.Close() // Nothing was accepted.
+		return s.err
+	}
+	defer s.sessions.StoreWills()
+	var tender sync.WaitGroup
+	defer tender.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	tender.Go(func() { s.sessions.Tend(ctx) })
+	return s.port.Serve(ctx, listener, s.serveConnection)
+}
