@@ -32,7 +32,7 @@ func (s *Stream) checkBatches(ctx context.Context, r *Request, items []item) {
 		set, legacy := legacySets[i]
 		switch {
 		case it.Err != nil:
-		case seen[label{batch.Topic, batch.Partition}]:
+		case it.idempotent && seen[label{batch.Topic, batch.Partition}]:
 			// Two batches of a producer would be checked against the same state.
 			it.Err = fmt.Errorf("%w: the request names its partition twice", ErrInvalid)
 			it.idempotent = false
