@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	"lakeward/internal/auth"
 	"lakeward/internal/config"
 	"lakeward/internal/registry"
 	"lakeward/internal/registry/remote"
@@ -15,6 +16,7 @@ import (
 type resolver struct {
 	schemas.Resolver
 	close func()
+	find  func(context.Context, *auth.Principal, registry.Query) (registry.Found, error)
 	// At most one of these is set.
 	builtIn  *registry.Registry
 	existing *remote.Client
@@ -36,15 +38,20 @@ func (n *Node) openRegistry(s *storage) (err error) {
 	}
 	if n.schemas.existing == nil {
 		if n.schemas.builtIn, err = registry.Open(n.log, o); err == nil {
-			n.schemas.Resolver, n.schemas.close = n.schemas.builtIn, n.schemas.builtIn.Close
+			n.schemas.Resolver, n.schemas.close, n.schemas.find = n.schemas.builtIn, n.schemas.builtIn.Close, n.schemas.builtIn.Find
 		}
 		return err
 	}
 	existing, err := remote.Open(n.log, remote.Options{Client: n.schemas.existing, Origin: s.origin, Wait: o.Wait, MemoryBytes: o.MemoryBytes, Logger: o.Logger})
 	if err == nil {
-		n.schemas.Resolver, n.schemas.close = existing, existing.Close
+		n.schemas.Resolver, n.schemas.close, n.schemas.find = existing, existing.Close, existing.Find
 	}
 	return err
+}
+
+// findSchema may be called once the node is ready.
+func (n *Node) findSchema(ctx context.Context, principal *auth.Principal, q registry.Query) (registry.Found, error) {
+	return n.schemas.find(ctx, principal, q)
 }
 
 func (n *Node) registryRoutes(mux *http.ServeMux) {

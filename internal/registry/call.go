@@ -85,7 +85,7 @@ func (c *call) may(right auth.Right, subject string) error {
 	}
 	// A producer must look up what it writes with.
 	if err := check(right); err != nil && (right != auth.Read || check(auth.Write) != nil) {
-		return refuse(codeForbidden, "%v", err)
+		return refuse(CodeForbidden, "%v", err)
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ const (
 	codeIncompatible      = 409
 	codeTooLarge          = 413
 	codeUnavailable       = 503
-	codeForbidden         = 40301
+	CodeForbidden         = 40301
 	CodeNoSubject         = 40401
 	CodeNoVersion         = 40402
 	CodeNoSchema          = 40403

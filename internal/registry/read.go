@@ -167,7 +167,7 @@ func (c *call) namedSchema() (*stored, []version, error) {
 		return nil, nil, noSchema(text[:min(len(text), 40)])
 	}
 	if uses = slices.DeleteFunc(uses, func(v version) bool { return c.may(auth.Read, v.Subject) != nil }); len(uses) == 0 {
-		return nil, nil, refuse(codeForbidden, "not allowed: user %q has no right on a topic that uses schema %s; 'lakeward user grant' gives it", c.principal.Name(), text)
+		return nil, nil, refuse(CodeForbidden, "not allowed: user %q has no right on a topic that uses schema %s; 'lakeward user grant' gives it", c.principal.Name(), text)
 	}
 	return schema, uses, nil
 }

@@ -124,6 +124,11 @@ func (c *call) register() (any, error) {
 			return nil, err
 		}
 	}
+	return c.add(sent)
+}
+
+// add returns the receipt of the subject's version of a schema, which may be new.
+func (c *call) add(sent Schema) (Schema, error) {
 	// The first decision needs no lake, and parses outside the ledger's goroutine.
 	n, err := c.candidate(sent)
 	if err == nil {
@@ -135,7 +140,7 @@ func (c *call) register() (any, error) {
 	}
 	// Another server may have registered a reference.
 	if err != nil && (n != nil || len(sent.References) == 0) {
-		return nil, err
+		return Schema{}, err
 	}
 	v, err := change(c.ctx, c.Registry, func() (version, []definition, error) {
 		again, err := c.candidate(sent)
@@ -148,7 +153,7 @@ func (c *call) register() (any, error) {
 		return c.decide(n, sent)
 	})
 	if err != nil {
-		return nil, err
+		return Schema{}, err
 	}
 	return c.receipt(v), nil
 }

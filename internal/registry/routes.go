@@ -130,7 +130,7 @@ func (r *Registry) serve(w http.ResponseWriter, request *http.Request, route rou
 		}
 	}
 	answer, err := route.handle(c)
-	if code := CodeOf(err); route.right != auth.Read || code < CodeNoSubject || code > CodeNoSchema {
+	if route.right != auth.Read || !Missing(err) {
 		return answer, err
 	}
 	// Another server may have registered it. Whoever is told that an id is unknown

@@ -24,6 +24,8 @@ const (
 	requestInterval = 10 * time.Millisecond
 )
 
+var errCredentials = errors.New("check the credentials and their rights")
+
 // Client calls a registry's API. It is safe for concurrent use.
 type Client struct {
 	// URL has no trailing slash and no credentials.
@@ -107,7 +109,7 @@ func (c *Client) exchange(ctx context.Context, method, path string, body, into a
 	switch status := response.StatusCode; {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		// The body is left out, as some servers repeat the credentials in it.
-		return fmt.Errorf("the answer is %d %s; check the credentials and their rights", status, http.StatusText(status))
+		return fmt.Errorf("the answer is %d %s; %w", status, http.StatusText(status), errCredentials)
 	case len(data) > answerBytesMax:
 		return fmt.Errorf("the answer has more than %d bytes", answerBytesMax)
 	case status == http.StatusOK && (into == nil || json.Unmarshal(data, into) == nil):

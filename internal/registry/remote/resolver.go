@@ -15,6 +15,7 @@ import (
 
 	"lakeward/internal/registry"
 	"lakeward/internal/schemas"
+	"lakeward/internal/warn"
 	"lakeward/wal"
 )
 
@@ -46,11 +47,13 @@ type Options struct {
 // are rejected once either has lasted too long. While the whole is failing, one
 // goroutine asks whether it is back, so that no table has to.
 type Resolver struct {
-	options Options
-	kept    *kept
-	places  *semaphore.Weighted
-	stop    context.CancelFunc
-	watcher sync.WaitGroup
+	options  Options
+	kept     *kept
+	places   *semaphore.Weighted
+	stop     context.CancelFunc
+	watcher  sync.WaitGroup
+	answers  answers
+	warnings warn.Limiter
 
 	mu       sync.Mutex
 	whole    failure
@@ -80,6 +83,7 @@ func start(k *kept, o Options) *Resolver {
 	o.Wait, o.Logger = cmp.Or(o.Wait, registry.WaitDefault), cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	ctx, cancel := context.WithCancel(context.Background())
 	r := &Resolver{options: o, kept: k, places: semaphore.NewWeighted(concurrency), stop: cancel, failures: map[schemas.Ref]failure{}}
+	r.answers.turn, r.warnings.Logger = semaphore.NewWeighted(1), o.Logger
 	r.watcher.Go(func() { r.watch(ctx) })
 	return r
 }

@@ -1,0 +1,149 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"lakeward/internal/auth"
+	"lakeward/internal/registry"
+	"lakeward/internal/schemas"
+)
+
+const (
+	// answerAgeMax is how long a subject's latest version may be out of date.
+	answerAgeMax = time.Minute
+	// answersBytesMax bounds the queries whose answers are remembered.
+	answersBytesMax = 4 << 20
+	answerBytes     = 256
+)
+
+// verdicts are the statuses of refusals that concern the query.
+var verdicts = []int{http.StatusForbidden, http.StatusConflict, http.StatusUnprocessableEntity}
+
+// answers keeps a door's records from each costing a request.
+type answers struct {
+	// turn lets one query at a time share the client's rate with the tables.
+	turn *semaphore.Weighted
+
+	mu        sync.Mutex
+	byQuery   map[registry.Query]answer
+	sizeBytes int
+}
+
+type answer struct {
+	registry.Found
+	at time.Time
+}
+
+func (a *answers) get(q registry.Query) (found registry.Found, fresh bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	held := a.byQuery[q]
+	return held.Found, time.Since(held.at) < answerAgeMax
+}
+
+func (a *answers) put(q registry.Query, found registry.Found) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if _, held := a.byQuery[q]; !held {
+		size := answerBytes + len(q.Subject) + len(q.Text)
+		if a.sizeBytes += size; a.byQuery == nil || a.sizeBytes > answersBytesMax {
+			a.byQuery, a.sizeBytes = map[registry.Query]answer{}, size
+		}
+	}
+	a.byQuery[q] = answer{found, time.Now()}
+}
+
+// Find is the built-in registry's. The principal needs the same rights as there, and
+// the server's own credentials decide what the registry then allows.
+func (r *Resolver) Find(ctx context.Context, principal *auth.Principal, q registry.Query) (registry.Found, error) {
+	q, err := q.Allow(principal)
+	if err != nil {
+		return registry.Found{}, err
+	}
+	if found, fresh := r.answers.get(q); fresh {
+		return found, nil
+	}
+	if err := r.answers.turn.Acquire(ctx, 1); err != nil {
+		return registry.Found{}, errors.Join(schemas.ErrUnreachable, err)
+	}
+	defer r.answers.turn.Release(1)
+	known, fresh := r.answers.get(q)
+	if fresh {
+		return known, nil
+	}
+	found, err := r.ask(ctx, q)
+	if refusal, ok := errors.AsType[*registry.Error](err); ok && (registry.Missing(err) || slices.Contains(verdicts, refusal.Status())) {
+		return found, refusal // without the registry's address
+	} else if err != nil {
+		if known.Source == nil {
+			r.warnings.Warn("find", "cannot look up a client's schema in the schema registry", "error", err)
+			return found, fmt.Errorf("%w; the server's log says why", schemas.ErrUnreachable)
+		}
+		found = known // Known schemas go on through an outage.
+	}
+	r.answers.put(q, found)
+	return found, nil
+}
+
+func (r *Resolver) ask(ctx context.Context, q registry.Query) (registry.Found, error) {
+	v, err := r.options.Client.version(ctx, q)
+	if err != nil {
+		return registry.Found{}, err
+	}
+	sources, errs := r.Resolve(ctx, []schemas.Ref{{ID: v.ID}})
+	if _, ok := errors.AsType[final](errs[0]); ok || errors.Is(errs[0], registry.ErrUnknown) {
+		return registry.Found{}, &registry.Error{Code: registry.CodeNoSchema, Message: fmt.Sprintf("schema id %d: %v", v.ID, errs[0])}
+	}
+	return registry.Found{Subject: q.Subject, ID: v.ID, Version: v.Version, Source: sources[0]}, errs[0]
+}
+
+// version returns the id and the number of the version that a query names.
+func (c *Client) version(ctx context.Context, q registry.Query) (v registry.Schema, err error) {
+	switch {
+	case q.Text != "":
+		return c.register(ctx, q)
+	case q.Subject == "":
+		return registry.Schema{ID: q.ID}, nil
+	case q.ID != 0:
+		var uses []registry.Schema
+		if err := c.get(ctx, fmt.Sprintf("/schemas/ids/%d/versions", q.ID), &uses); err != nil {
+			return v, err
+		}
+		for _, use := range uses {
+			if use.Subject == q.Subject {
+				return registry.Schema{ID: q.ID, Version: use.Version}, nil
+			}
+		}
+		return v, q.Foreign()
+	}
+	number := "latest"
+	if q.Version > 0 {
+		number = strconv.Itoa(int(q.Version))
+	}
+	return c.schema(ctx, "/subjects/"+escape(q.Subject)+"/versions/"+number)
+}
+
+// register looks first, so that credentials which may only read do for a known schema.
+func (c *Client) register(ctx context.Context, q registry.Query) (v registry.Schema, err error) {
+	path, sent := "/subjects/"+escape(q.Subject), registry.Schema{Kind: q.Kind, Text: q.Text}
+	if err = c.call(ctx, http.MethodPost, path, sent, &v); !registry.Missing(err) {
+		return v, err
+	}
+	switch err = c.call(ctx, http.MethodPost, path+"/versions", sent, &v); {
+	case errors.Is(err, errCredentials):
+		return v, &registry.Error{Code: registry.CodeForbidden, Message: fmt.Sprintf(
+			"subject %q does not have this schema, and the registry does not let this server add it; register it there first", q.Subject)}
+	case err == nil && v.Version == 0: // Older registries answer with the id alone.
+		err = c.call(ctx, http.MethodPost, path, sent, &v)
+	}
+	return v, err
+}
