@@ -15,7 +15,8 @@ func (n *Node) restRoutes(mux *http.ServeMux, _ doorSetup) {
 			}
 			return n.broker, nil
 		},
-		Progress: n.progress,
+		Progress:   n.progress,
+		FindSchema: n.findSchema,
 	})
 }
 

@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"lakeward/broker"
+	"lakeward/internal/auth"
+	"lakeward/internal/registry"
 )
 
 // Progress is how far a topic's records have come towards their table.
@@ -23,6 +25,8 @@ type Options struct {
 	Broker func() (*broker.Broker, error)
 	// Progress is called only after Broker has succeeded.
 	Progress func(topic string) Progress
+	// FindSchema, likewise, finds or registers a schema for a client of the REST Proxy's API.
+	FindSchema func(context.Context, *auth.Principal, registry.Query) (registry.Found, error)
 }
 
 // Door serves the routes. It is safe for concurrent use.
@@ -39,6 +43,7 @@ type Door struct {
 func Mount(mux *http.ServeMux, o Options) *Door {
 	d := &Door{options: o}
 	d.stopping, d.stop = context.WithCancel(context.Background())
+	d.mountProxy(mux)
 	for pattern, serve := range map[string]func(*call) (any, error){
 		"GET /v1/topics/{topic}/cursors":    d.listCursors,
 		"POST /v1/topics/{topic}/cursors":   d.openCursors,
