@@ -12,6 +12,9 @@ import (
 // it is told to try again.
 const creationWaitMax = 3 * time.Second
 
+// unparkedWaitMax takes its place for a request too large to be parked.
+const unparkedWaitMax = time.Second
+
 // Topic is a topic's name, id, number of partition labels and configs.
 type Topic = definitions.Topic
 
@@ -81,11 +84,15 @@ func (s *Stream) resolveTopics(ctx context.Context, r *Request, items []item) {
 	if len(missing) == 0 {
 		return
 	}
-	deadline := r.Deadline
+	wait := time.Until(r.Deadline)
 	if !r.Lease.Park() {
-		deadline = time.Now() // Ask for the topics, but hold no one's memory meanwhile.
+		// Ask for the topics, but hold little of anyone's memory meanwhile. Over HTTP
+		// no Metadata comes first, so a lone large request must not fail at once.
+		if wait = min(wait, unparkedWaitMax); r.Lease.Wanted() {
+			wait = 0
+		}
 	}
-	ctx, cancel := context.WithDeadline(ctx, deadline)
+	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	topics, errs := s.broker.ensureTopics(ctx, names, 0)
 	for j, i := range missing {

@@ -35,6 +35,7 @@ func twentyEntries(t *testing.T, bulkEntryBytes int) (dir, id string) {
 		commit(t, l, func(tx *Tx) {
 			tx.Add("a", 2, payload(i))
 			tx.Set([]byte("last"), fmt.Append(nil, i))
+			tx.SetMemo([]byte{byte(i)}, []byte("memo"))
 			tx.Set([]byte("gone"), nil)
 			tx.Delete([]byte("gone"))
 			tx.Trim("a", 2)

@@ -1,10 +1,6 @@
 package node
 
-import (
-	"fmt"
-	"net"
-	"sync"
-)
+import "fmt"
 
 const (
 	filesMin = 256
@@ -28,36 +24,4 @@ func splitFiles(limit int, memoryBytes int64) (files, error) {
 	f := files{wal: min(limit/3, 320), lakes: min(limit/8, 1024), http: min(limit/16, 2048, max(256, int(memoryBytes/(4*connectionBytes))))}
 	f.doors = min(limit-filesSpare-f.wal-f.lakes-f.http, int(memoryBytes/connectionBytes))
 	return f, nil
-}
-
-// boundedListener closes the connections for which it has no place. Leaving them
-// in the kernel's queue would make a health check hang rather than fail.
-type boundedListener struct {
-	net.Listener
-	places chan struct{}
-}
-
-func (l boundedListener) Accept() (net.Conn, error) {
-	for {
-		conn, err := l.Listener.Accept()
-		if err != nil {
-			return nil, err
-		}
-		select {
-		case l.places <- struct{}{}:
-			return &boundedConn{conn, sync.OnceFunc(func() { <-l.places })}, nil
-		default:
-			_ = conn.Close() // Nothing was written.
-		}
-	}
-}
-
-type boundedConn struct {
-	net.Conn
-	leave func()
-}
-
-func (c *boundedConn) Close() error {
-	defer c.leave()
-	return c.Conn.Close()
 }

@@ -60,6 +60,7 @@ type Node struct {
 
 	http      *http.Server
 	rest      *rest.Door
+	places    places
 	httpGroup errgroup.Group
 	// httpFailed holds the first failure of an HTTP listener.
 	httpFailed chan error
@@ -150,9 +151,9 @@ func (o *Options) fillDefaults() {
 func (n *Node) serveHTTP(source status.Source, connectionsMax int, logger *slog.Logger) {
 	n.http = status.NewServer(source, logger)
 	n.http.ConnContext = rest.ConnContext
-	places := make(chan struct{}, connectionsMax)
+	n.http.ConnState, n.places.limit = n.places.track, connectionsMax
 	for _, l := range n.httpListeners {
-		l = boundedListener{l, places}
+		l = boundedListener{l, &n.places}
 		if secured := n.guard.TLS(); secured != nil {
 			l = tls.NewListener(l, secured)
 		}

@@ -17,6 +17,7 @@ func (n *Node) restRoutes(mux *http.ServeMux, _ doorSetup) {
 		},
 		Progress:   n.progress,
 		FindSchema: n.findSchema,
+		Crowded:    n.places.crowded,
 	})
 }
 

@@ -17,8 +17,6 @@ import (
 // authenticationTimeout bounds the wait for a password's hash or a provider's keys.
 const authenticationTimeout = 10 * time.Second
 
-var errNoCredentials = errors.New("the server requires a user name and password, a token or a client certificate")
-
 // Access is who may use the routes. The zero value admits everybody but web pages.
 type Access struct {
 	Guard *auth.Guard
@@ -32,9 +30,6 @@ type Access struct {
 type refuser interface {
 	Refuse(w http.ResponseWriter, status int, err error)
 }
-
-// authenticator is a route that checks credentials by itself. It gets auth.Nobody.
-type authenticator interface{ AuthenticatesItself() }
 
 // gate stands before every route, and gives each request its principal.
 type gate struct {
@@ -98,29 +93,15 @@ func (g *gate) knows(host string) bool {
 		slices.ContainsFunc(g.Hosts, func(known string) bool { return strings.EqualFold(strings.TrimSuffix(known, "."), host) })
 }
 
-// authenticate lets a header override a certificate, as SASL does at the Kafka door.
 func (g *gate) authenticate(r *http.Request) (*auth.Principal, error) {
-	if _, ok := g.route(r).(authenticator); ok {
-		return auth.Nobody, nil
-	}
 	ctx, cancel := context.WithTimeout(r.Context(), authenticationTimeout)
 	defer cancel()
-	if name, password, ok := r.BasicAuth(); ok {
-		return g.Guard.Password(ctx, name, password)
-	}
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		return g.Guard.Token(ctx, strings.TrimSpace(token))
-	}
-	principal, err := g.Guard.Certificate(r.TLS)
-	if errors.Is(err, auth.ErrNoCertificate) {
-		err = errNoCredentials
-	}
-	return principal, err
+	return g.Guard.Request(ctx, r.Header.Get("Authorization"), r.TLS)
 }
 
 func (g *gate) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	// Many clients send their credentials only once they are asked for them.
-	if !errors.Is(err, errNoCredentials) {
+	if !errors.Is(err, auth.ErrNoCredentials) {
 		g.warnings.Warn("authentication", "refused an HTTP request", "from", r.RemoteAddr, "error", auth.Explain(err))
 	}
 	// A stranger does not get to keep one of the few connections.
@@ -134,16 +115,12 @@ func (g *gate) refuse(w http.ResponseWriter, r *http.Request, err error) {
 }
 
 func (g *gate) answer(w http.ResponseWriter, r *http.Request, status int, err error) {
-	if route, ok := g.route(r).(refuser); ok {
+	handler, _ := g.routes.Handler(r)
+	if route, ok := handler.(refuser); ok {
 		route.Refuse(w, status, err)
 	} else {
 		answer(w, status, errorBody{err.Error()})
 	}
-}
-
-func (g *gate) route(r *http.Request) http.Handler {
-	handler, _ := g.routes.Handler(r)
-	return handler
 }
 
 // serverLog limits net/http's own lines, as any client can fail a TLS handshake.

@@ -16,8 +16,8 @@ import (
 const (
 	// stallMax is how long a body may go without a byte, and an answer without being read.
 	stallMax = 30 * time.Second
-	// While others wait for its memory, a client is dropped after slowPeriodsMax
-	// periods in a row with fewer than periodBytesMin.
+	// While others wait for its memory or its connection, a client is dropped after
+	// slowPeriodsMax periods in a row with fewer than periodBytesMin.
 	period         = 400 * time.Millisecond
 	periodBytesMin = 8 << 10
 	slowPeriodsMax = 2
@@ -30,7 +30,7 @@ const (
 
 var (
 	errStalled = fmt.Errorf("%w: it stalled; send it again", errBody)
-	errSlow    = fmt.Errorf("%w: it came too slowly while others waited for memory; send it again", errBody)
+	errSlow    = fmt.Errorf("%w: it came too slowly while others waited; send it again", errBody)
 )
 
 // watchedBody lets a slow link take its time, unless that holds others up. One
@@ -40,6 +40,7 @@ var (
 // each period that is spent in Read, and sets a deadline only to end the body.
 type watchedBody struct {
 	call          *call
+	crowded       func() bool
 	stopInterrupt func() bool
 
 	mu    sync.Mutex
@@ -53,8 +54,8 @@ type watchedBody struct {
 	slowPeriods       int
 }
 
-func watch(c *call) *watchedBody {
-	b := &watchedBody{call: c, patience: stallMax}
+func watch(c *call, crowded func() bool) *watchedBody {
+	b := &watchedBody{call: c, crowded: crowded, patience: stallMax}
 	// The server's own deadline would cut a long upload short. It fails only for a closed connection.
 	_ = c.control.SetReadDeadline(time.Time{})
 	if c.ContentLength == 0 {
@@ -130,7 +131,7 @@ func (b *watchedBody) endPeriod() {
 	}
 	if b.silence += period; b.silence > b.patience {
 		b.interrupt(errStalled)
-	} else if b.slowPeriods >= slowPeriodsMax && b.lease.Wanted() {
+	} else if b.slowPeriods >= slowPeriodsMax && (b.lease.Wanted() || b.crowded != nil && b.crowded()) {
 		b.interrupt(errSlow)
 	}
 }

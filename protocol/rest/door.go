@@ -23,6 +23,8 @@ type Progress struct {
 type Options struct {
 	// Broker returns the broker, or why it is not ready.
 	Broker func() (*broker.Broker, error)
+	// Crowded, if set, reports that connections are scarce. Slow clients are then dropped.
+	Crowded func() bool
 	// Progress is called only after Broker has succeeded.
 	Progress func(topic string) Progress
 	// FindSchema, likewise, finds or registers a schema for a client of the REST Proxy's API.

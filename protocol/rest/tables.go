@@ -39,12 +39,13 @@ func (c *call) storeObjects(reading entry.Reading) (stored, error) {
 		return stored{}, err
 	}
 	var builder entry.Builder
-	defer builder.Release()
 	if err := c.build(&builder, lease, text); err != nil || builder.Count() == 0 {
+		builder.Release()
 		lease.Release()
 		return stored{}, err
 	}
-	lease.DropBuffer()
+	records := builder.Count()
+	lease.Adopt(builder.Release)
 
 	request := c.request(lease, broker.Batch{Topic: c.topic, Data: builder.Batch(), Reading: reading})
 	var result broker.Result
@@ -54,7 +55,7 @@ func (c *call) storeObjects(reading entry.Reading) (stored, error) {
 	} else {
 		result = c.stream.Produce(c.Context(), request).Wait(answerBy)[0]
 	}
-	return stored{builder.Count(), &result.Offset, replayed}, result.Err
+	return stored{records, &result.Offset, replayed}, result.Err
 }
 
 func (c *call) build(builder *entry.Builder, lease *broker.Lease, text []byte) (err error) {

@@ -1,0 +1,112 @@
+package node
+
+import (
+	"container/list"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+)
+
+// idleBeforeEviction spares a connection whose next request is on its way.
+const idleBeforeEviction = time.Second
+
+// places bounds the HTTP connections. When all are taken, the one that has gone
+// longest without a request makes way, so that idle clients lock out no health check.
+type places struct {
+	limit int
+
+	mu    sync.Mutex
+	taken int
+	idle  list.List // of *placedConn, the longest idle first
+}
+
+// crowded reports whether slow clients should give up their places.
+func (p *places) crowded() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.taken-p.idle.Len() > p.limit*3/4
+}
+
+// take returns nil if there is no place.
+func (p *places) take(conn net.Conn) net.Conn {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.taken == p.limit {
+		oldest := p.idle.Front()
+		if oldest == nil || time.Since(oldest.Value.(*placedConn).idleSince) < idleBeforeEviction {
+			return nil
+		}
+		_ = oldest.Value.(*placedConn).leave() // It is owed no answer.
+	}
+	p.taken++
+	return &placedConn{Conn: conn, places: p}
+}
+
+// track is the server's ConnState.
+func (p *places) track(conn net.Conn, state http.ConnState) {
+	if secured, ok := conn.(*tls.Conn); ok {
+		conn = secured.NetConn()
+	}
+	c := conn.(*placedConn)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c.wake()
+	if !c.left && (state == http.StateNew || state == http.StateIdle) {
+		c.idle, c.idleSince = p.idle.PushBack(c), time.Now()
+	}
+}
+
+// placedConn's fields, and its unexported methods, require its places' mu.
+type placedConn struct {
+	net.Conn
+	places    *places
+	idle      *list.Element
+	idleSince time.Time
+	left      bool
+}
+
+func (c *placedConn) Close() error {
+	c.places.mu.Lock()
+	defer c.places.mu.Unlock()
+	return c.leave()
+}
+
+func (c *placedConn) leave() error {
+	if c.wake(); !c.left {
+		c.left = true
+		c.places.taken--
+	}
+	return c.Conn.Close()
+}
+
+func (c *placedConn) wake() {
+	if c.idle != nil {
+		c.places.idle.Remove(c.idle)
+		c.idle = nil
+	}
+}
+
+// CloseWrite lets net/http give a client that is still writing the time to read its refusal.
+func (c *placedConn) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }
+
+// boundedListener closes the connections for which it has no place. Leaving them
+// in the kernel's queue would make a health check hang rather than fail.
+type boundedListener struct {
+	net.Listener
+	places *places
+}
+
+func (l boundedListener) Accept() (net.Conn, error) {
+	for {
+		conn, err := l.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		if placed := l.places.take(conn); placed != nil {
+			return placed, nil
+		}
+		_ = conn.Close() // Nothing was written.
+	}
+}
