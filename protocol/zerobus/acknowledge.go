@@ -1,6 +1,7 @@
 package zerobus
 
 import (
+	"cmp"
 	"context"
 )
 
@@ -46,7 +47,18 @@ func (f *feed) acknowledgeRest(ctx context.Context) error {
 			return err
 		}
 	}
+	if isPlanned(context.Cause(ctx)) {
+		return cmp.Or(f.signalClose(), context.Cause(ctx))
+	}
 	return context.Cause(ctx)
+}
+
+// signalClose follows the last acknowledgement, and gives no time. Given some, the SDKs
+// can send one more message after they have stopped listening, and then send it again.
+func (f *feed) signalClose() error {
+	response := f.response()
+	response.child("close_stream_signal").child("duration")
+	return f.output.SendMsg(response.Interface())
 }
 
 // confirm waits for an entry's sync and acknowledges it.
@@ -58,5 +70,5 @@ func (f *feed) confirm(p pendingEntry) error {
 	}
 	response := f.response()
 	response.child("ingest_record_response").set("durability_ack_up_to_offset", p.offset)
-	return f.send(response)
+	return f.output.SendMsg(response.Interface())
 }

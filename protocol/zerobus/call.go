@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -31,9 +30,8 @@ type call struct {
 	principal *auth.Principal
 	stream    *broker.Stream
 	input     *input
-
-	sending sync.Mutex
-	output  grpc.ServerStream
+	// output is the reader's for the first answer, and then the acknowledger's.
+	output grpc.ServerStream
 
 	// stop ends the storing, with the call's status as the cause, or io.EOF for success.
 	stop context.CancelCauseFunc
@@ -61,11 +59,24 @@ func (s *serving) serveCall(m method, output grpc.ServerStream) (err error) {
 	}
 	ctx, c.stop = context.WithCancelCause(ctx)
 	defer c.stop(nil)
-	s.workers.Go(func() { c.stop(c.start(ctx)) })
-	if err := c.supervise(ctx); !errors.Is(err, io.EOF) {
-		return err
+	left := make(chan struct{})
+	s.workers.Go(func() {
+		defer close(left)
+		if c.stop(c.start(ctx)); isPlanned(context.Cause(ctx)) {
+			c.input.discard()
+		}
+	})
+	switch err = c.supervise(ctx); {
+	case errors.Is(err, io.EOF):
+		return nil
+	case isPlanned(err):
+		// An SDK whose send fails drops the acknowledgements that it has yet to read, so it gets to leave first.
+		select {
+		case <-left:
+		case <-time.After(linger):
+		}
 	}
-	return nil
+	return err
 }
 
 func (c *call) supervise(ctx context.Context) error {
@@ -75,22 +86,10 @@ func (c *call) supervise(ctx context.Context) error {
 	var (
 		stopping, stopped = c.server.stopping.Done(), ctx.Done()
 		lost              <-chan struct{}
-		graceOver, giveUp <-chan time.Time
+		giveUp            <-chan time.Time
 		acknowledged      = make(chan error, 1)
 		f                 *feed
-		closing           error
 	)
-	// announce gives a client the time to take its acknowledgements, so that it sends nothing twice.
-	announce := func(why error) {
-		if closing != nil {
-			return
-		}
-		if closing, graceOver = why, time.After(o.Grace); f == nil {
-			c.stop(why)
-		} else {
-			c.server.workers.Go(func() { c.signalClose(o.Grace) })
-		}
-	}
 	for {
 		select {
 		case f = <-c.opened:
@@ -104,13 +103,11 @@ func (c *call) supervise(ctx context.Context) error {
 			} else if err := checkRevoked(c.principal); err != nil {
 				c.stop(err)
 			} else if c.principal.Valid() != nil {
-				announce(errExpired)
+				c.stop(errExpired)
 			}
 		case <-stopping:
 			stopping = nil
-			announce(errStopping)
-		case <-graceOver:
-			c.stop(closing)
+			c.stop(errStopping)
 		case <-lost:
 			lost = nil
 			c.stop(f.hold.Err())
@@ -152,7 +149,7 @@ func (c *call) start(ctx context.Context) error {
 			t.hold.Release()
 		})
 	}
-	if err := c.send(response); err != nil {
+	if err := c.output.SendMsg(response.Interface()); err != nil {
 		return err
 	}
 	f := newFeed(c, t, clientOf(ctx))
@@ -164,18 +161,5 @@ func (c *call) deadline() time.Time { return time.Now().Add(c.server.options.Sta
 
 func (c *call) response() message { return newMessage(c.method.name + "Response") }
 
-func (c *call) send(response message) error {
-	c.sending.Lock()
-	defer c.sending.Unlock()
-	return c.output.SendMsg(response.Interface())
-}
-
-func (c *call) signalClose(grace time.Duration) {
-	response := c.response()
-	duration := response.child("close_stream_signal").child("duration")
-	duration.set("seconds", int64(grace/time.Second))
-	duration.set("nanos", int32(grace%time.Second))
-	if err := c.send(response); err != nil {
-		c.stop(err)
-	}
-}
+// isPlanned says whether a call ends with the close signal.
+func isPlanned(err error) bool { return errors.Is(err, errStopping) || errors.Is(err, errExpired) }

@@ -120,6 +120,12 @@ func (in *input) Read(p []byte) (int, error) {
 	return 0, err
 }
 
+// discard reads until the client has ended its side.
+func (in *input) discard() {
+	for scrap := make([]byte, smallBytesMax); in.source.ReadMessageHeader(scrap) == nil; {
+	}
+}
+
 func (in *input) owe(since time.Time) {
 	in.mu.Lock()
 	defer in.mu.Unlock()

@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,8 +28,11 @@ type rawCall struct {
 
 func prefix(size int) []byte { return binary.BigEndian.AppendUint32([]byte{0}, uint32(size)) }
 
-func (n *node) rawCall(t *testing.T) *rawCall {
-	transport := &http.Transport{Protocols: new(http.Protocols)}
+func (n *node) rawCall(t *testing.T, changes ...func(*http.HTTP2Config)) *rawCall {
+	transport := &http.Transport{Protocols: new(http.Protocols), HTTP2: new(http.HTTP2Config)}
+	for _, change := range changes {
+		change(transport.HTTP2)
+	}
 	transport.Protocols.SetUnencryptedHTTP2(true)
 	reader, writer := io.Pipe()
 	request := &http.Request{
@@ -95,6 +100,36 @@ func TestASlowClientHoldsUpNoOther(t *testing.T) {
 	s := n.dial().create(ephemeral, createJSON)
 	s.send(record(0, strings.Repeat("x", size))).expectAck(0)
 	slow.expectEnd("14", "too slowly while others waited")
+}
+
+func TestAClientThatReadsNoAcknowledgementsHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	n := start(t, &node{})
+	// Its window has room for one acknowledgement, and the server queues some thousands more.
+	deaf := n.rawCall(t, func(c *http.HTTP2Config) { c.MaxReceiveBufferPerStream = 64 }).create()
+	var sent atomic.Int64
+	var sender sync.WaitGroup
+	defer sender.Wait()
+	defer func() { _, _ = deaf.body.Close(), deaf.response.Body.Close() }()
+	sender.Go(func() {
+		// A large message is acknowledged by itself, and one without records needs no sync.
+		padding := textField(99, make([]byte, smallBytesMax))
+		for ; ; sent.Add(1) {
+			data := textField(3, append(binary.AppendUvarint([]byte{0x08}, uint64(sent.Load())), textField(3, padding)...))
+			if _, err := deaf.body.Write(append(prefix(len(data)), data...)); err != nil {
+				return
+			}
+		}
+	})
+	other := n.dial().create(ephemeral, createJSON)
+	for offset, still := 0, 0; still < 100; offset++ {
+		before := sent.Load()
+		other.send(record(offset, "x")).expectAck(int64(offset))
+		if still++; sent.Load() != before || before < 4000 {
+			still = 0
+		}
+	}
+	n.awaitMetric(0, "lakeward_request_memory_bytes")
 }
 
 func TestStreamsThatMixSizesShareLittleMemory(t *testing.T) {

@@ -52,7 +52,7 @@ func (m *metrics) ended(ctx context.Context, method string, err error) error {
 	s := statusOf(err)
 	m.calls.WithLabelValues(method, s.Code().String()).Inc()
 	// The guard's refusals have a line of their own, which says more.
-	if code := s.Code(); code != codes.OK && code != codes.Canceled && code != codes.Unauthenticated && !errors.Is(err, errStopping) && !errors.Is(err, errExpired) {
+	if code := s.Code(); code != codes.OK && code != codes.Canceled && code != codes.Unauthenticated && !isPlanned(err) {
 		m.Warn(code.String(), "ended a gRPC call", "from", connectionOf(ctx).RemoteAddr().String(), "method", method, "code", code.String(), "error", s.Message())
 	}
 	return s.Err()

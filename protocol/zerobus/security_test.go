@@ -139,11 +139,11 @@ func TestOpenStreamsFollowTheUsersFile(t *testing.T) {
 func TestAStreamWhoseTokenRunsOutIsAskedToReconnect(t *testing.T) {
 	t.Parallel()
 	guard := authtest.Open(t, auth.Options{UsersFile: usersFile(t), SessionLifetime: 2 * time.Second})
-	n := start(t, &node{door: Options{Guard: guard, Grace: time.Second}})
+	n := start(t, &node{door: Options{Guard: guard}})
 	c := n.dial().withTokenOf(t, guard, "ada")
 	s := c.create(ephemeral, createJSON)
 	s.receive("close_stream_signal")
-	s.send(record(0, "in flight")).expectAck(0).expectEnd(codes.Unavailable, "run out")
+	s.expectEnd(codes.Unavailable, "run out")
 	c.call(ephemeral).expectEnd(codes.Unauthenticated, "expired")
 }
 

@@ -35,9 +35,6 @@ type Options struct {
 	// StallTimeout ends a stream that stops within a message, or waits that long
 	// for a budget or a sync: 30 seconds. The SDKs wait 60 for an acknowledgement.
 	StallTimeout time.Duration
-	// Grace is how long a stream is read after its close signal: 2 seconds.
-	// With the restart, it must fit the 8 for which the SDKs try again.
-	Grace time.Duration
 
 	// Guard turns on TLS and authentication, as far as it has them.
 	Guard *auth.Guard
@@ -65,8 +62,11 @@ const (
 	pingTimeout     = 20 * time.Second
 	idleTimeout     = 10 * time.Minute
 
-	// farewell is the time for a stream's last acknowledgements.
-	farewell = 2 * time.Second
+	// farewell is the time for the last acknowledgements at a shutdown. With
+	// the restart, it must fit the 8 seconds for which the SDKs try again.
+	farewell = 3 * time.Second
+	// linger is how long a stream stays open after its close signal.
+	linger = 2 * time.Second
 )
 
 // Server serves the Zerobus protocol.
@@ -86,7 +86,6 @@ func NewServer(b *broker.Broker, o Options) *Server {
 	o.StreamsMax = cmp.Or(o.StreamsMax, 1024)
 	o.ConnectionsMax = cmp.Or(o.ConnectionsMax, 1024)
 	o.StallTimeout = cmp.Or(o.StallTimeout, 30*time.Second)
-	o.Grace = cmp.Or(o.Grace, 2*time.Second)
 	o.AuthenticationTimeout = cmp.Or(o.AuthenticationTimeout, 10*time.Second)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	s := &Server{
@@ -107,8 +106,8 @@ type serving struct {
 	workers sync.WaitGroup
 }
 
-// Serve accepts connections until ctx ends. It then sends each stream the close
-// signal, acknowledges what arrives within the grace, closes the listener and
+// Serve accepts connections until ctx ends. It then stops storing, acknowledges
+// what it has stored, sends each stream the close signal, closes the listener and
 // all connections, and returns nil.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	ctx, cancel := context.WithCancel(ctx)
@@ -122,7 +121,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	stopper.Go(func() {
 		<-ctx.Done()
 		checks.Shutdown()
-		impatience := time.AfterFunc(s.options.Grace+2*farewell, server.Stop)
+		impatience := time.AfterFunc(farewell, server.Stop)
 		defer impatience.Stop()
 		server.GracefulStop()
 	})

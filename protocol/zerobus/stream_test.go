@@ -247,22 +247,29 @@ func TestAFullQuotaGetsACodeThatTheSDKsRetry(t *testing.T) {
 	})
 }
 
-func TestAShutdownSignalsAndAcknowledgesWhatStillArrives(t *testing.T) {
+func TestAShutdownAcknowledgesAllThatItStoredAndThenSignals(t *testing.T) {
 	eachMethod(t, func(t *testing.T, m method) {
-		n := start(t, &node{door: Options{Grace: 1500 * time.Millisecond}})
-		polite, deaf, mute := n.dial().create(m, createJSON), n.dial().create(m, createJSON), n.dial().call(m)
+		n := start(t, &node{})
+		busy, idle, mute := n.dial().create(m, createJSON), n.dial().create(m, createJSON), n.dial().call(m)
+		release := n.holdSyncs()
+		busy.send(record(0, "unsynced"))
+		n.awaitMetric(1, "lakeward_grpc_messages_total")
+		began := time.Now()
 		n.stop()
-		for _, s := range []*stream{polite, deaf} {
-			if d := s.receive("close_stream_signal").child("duration"); d.get("seconds").Int() != 1 || d.get("nanos").Int() != 5e8 {
-				t.Errorf("the signal has %v", d.Interface())
-			}
+		idle.receive("close_stream_signal")
+		must(t, idle.send(record(0, "late")).CloseSend())
+		idle.expectEnd(codes.Unavailable, "stopping")
+		release()
+		if signal := busy.expectAck(0).receive("close_stream_signal"); !signal.has("duration") {
+			t.Errorf("the signal is {%v}", signal.Interface())
 		}
-		must(t, polite.send(record(0, "late")).CloseSend())
-		polite.expectAck(0).expectEnd(codes.OK, "")
-		deaf.expectEnd(codes.Unavailable, "stopping")
+		busy.expectEnd(codes.Unavailable, "stopping")
 		mute.expectEnd(codes.Unavailable, "stopping")
+		if stayed := time.Since(began); stayed < linger {
+			t.Errorf("a client had %v to leave", stayed)
+		}
 		n.stopped()
-		n.expectValues("late")
+		n.expectValues("unsynced")
 	})
 }
 
