@@ -13,7 +13,7 @@ import (
 	"lakeward/internal/delta"
 )
 
-// looseDepthMax is as deep as a new column nests.
+// looseDepthMax keeps the JSON of a file's schema within the nesting of a record.
 const looseDepthMax = 30
 
 // ParquetFile reads a file that belongs to no table, led by the file's own
@@ -89,10 +89,40 @@ func (f *ParquetFile) nextGroup() error {
 	}
 	chunks := f.groups[0].ColumnChunks()
 	for _, c := range f.columns {
-		*c = column{leaf: c.leaf, pages: chunks[c.leaf.Index()].Pages()}
+		chunk := chunks[c.leaf.Index()]
+		*c = column{leaf: c.leaf, pages: &countedPages{Pages: chunk.Pages(), valuesLeft: chunk.NumValues()}}
 	}
 	f.rowsLeft, f.groups = f.groups[0].NumRows(), f.groups[1:]
 	return nil
+}
+
+// countedPages passes the empty version 2 pages that pyarrow writes at times, on
+// which parquet-go panics once it has read past them. The chunk's count of values
+// shows that no other page was passed.
+type countedPages struct {
+	parquet.Pages
+	valuesLeft int64
+}
+
+func (p *countedPages) ReadPage() (page parquet.Page, err error) {
+	const emptyPagesMax = 16
+	for range emptyPagesMax {
+		panicked := true
+		func() {
+			defer reportPanic(&err)
+			page, err = p.Pages.ReadPage()
+			panicked = false
+		}()
+		if !panicked {
+			break
+		}
+	}
+	if err == nil {
+		p.valuesLeft -= page.NumValues()
+	} else if errors.Is(err, io.EOF) && p.valuesLeft != 0 {
+		err = errors.New("its pages do not have as many values as the footer counts")
+	}
+	return page, err
 }
 
 // FinerThanMicroseconds names the timestamp columns in which the rows so far had nanoseconds.

@@ -101,6 +101,14 @@ func Each(ctx context.Context, reader *input.Reader, names []string, skip int64,
 		if err != nil {
 			return err
 		}
+		// Ctrl-C ends a pipe's writer too, and its last half row may get here before the signal does.
+		if file.MayEndEarly() {
+			select {
+			case <-time.After(linger):
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
 	}
 	if seen < skip {
 		return fmt.Errorf("--resume skips %d records, and the input has only %d; give the same input as before", skip, seen)

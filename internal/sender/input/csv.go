@@ -19,7 +19,7 @@ type table struct {
 	notice  func(format string, args ...any)
 
 	layout layout
-	// header has the header's cells as they are written.
+	// header has the header's cells as they are written, or else --names.
 	header  []string
 	columns []column
 	// width is how many cells the first row has, and widthLine is its line.
@@ -117,6 +117,8 @@ func (t *table) name(first row) error {
 		for _, c := range first.cells {
 			t.header = append(t.header, string(c.text))
 		}
+	} else {
+		t.header = t.Names
 	}
 	names, where := t.Names, "--names"
 	if len(names) == 0 {

@@ -58,6 +58,7 @@ func TestSavedFilesGiveTheCleanRecords(t *testing.T) {
 		{name: "title with quotes", content: "\"Sales\" report\n" + clean, notice: title},
 		{name: "comments", content: "# Exported: 2024-10-05\n# by a, b, c, d, e and f\n" + clean, notice: title},
 		{name: "details", content: "Statement\nAccount:,123\nFrom:,2024-01-01\n\n" + clean, notice: title},
+		{name: "names that the file has too", content: clean, options: Options{Names: list("id", "name", "price", "ok")}, notice: "line 1 repeats the header"},
 		{name: "joined files", content: replace(clean, "true\n", "true\n\ufeff"+cleanHeader), notice: "line 3 repeats the header"},
 	} {
 		e.records = cleanRecords

@@ -84,6 +84,9 @@ func (f *File) Close() {
 	}
 }
 
+// MayEndEarly says that the file would not show it if its writer had died within a record.
+func (f *File) MayEndEarly() bool { return f.table != nil && !f.source.isRegular() }
+
 // Place names what Emit was given.
 func (f *File) Place(place int64) string {
 	if f.format == parquetFormat {
