@@ -82,7 +82,7 @@ func explain(status int, err error) (int, proxyError) {
 	switch own, ok := errors.AsType[*proxyError](err); {
 	case ok:
 		code = own.Code
-	case errors.Is(err, broker.ErrUnknownPartition):
+	case errors.Is(err, broker.ErrUnknownPartition) && !errors.Is(err, broker.ErrUnknownTopic):
 		code = codeNoPartition
 	case status == http.StatusUnauthorized:
 		code = codeUnauthenticated

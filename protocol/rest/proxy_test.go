@@ -2,6 +2,7 @@ package rest
 
 import (
 	"bytes"
+	"compress/gzip"
 	"context"
 	"encoding/json"
 	"errors"
@@ -171,6 +172,11 @@ func TestProxyV2KeepsBytesAndOrder(t *testing.T) {
 	r.want("/topics/a", "json", "\ufeff"+`{"records":[{"key":{ "k": 1 },"value":{"n":1.10}},{"value":"x","partition":2},{"key":"k","value":null},{}]}`+"\r\n",
 		200, offsets(0, 0, 2, 1, 0, 2, 0, 3))
 	r.want("/topics/a/partitions/1", "binary", `{"records":[{"key":"","value":"+\/8="},{"value":"-_8"}],"value_schema":null}`, 200, offsets(1, 4, 1, 5))
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	_, err := packer.Write([]byte(`{"records":[{"value":1}]}`))
+	proxyMust(t, errors.Join(err, packer.Close()))
+	r.want("/topics/packed", "json", packed.String(), 200, offsets(0, 0))
 	r.wantStored("a", `0 "{\"k\":1}" "{\"n\":1.10}"`, `2 null "\"x\""`, `0 "\"k\"" null`, `0 null null`, `1 "" "\xfb\xff"`, `1 null "\xfb\xff"`)
 }
 

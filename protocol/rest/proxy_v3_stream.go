@@ -85,16 +85,19 @@ func (s *recordStream) read() error {
 				s.handOver().Release()
 				text = own
 			}
+			c.body.hold(s.lease)
 		}
-		if c.body.hold(s.lease); s.lease == nil {
+		if s.lease == nil {
 			c.body.rest(streamIdleMax)
 		}
 		n, ended := c.body.Read(text[len(text):min(cap(text), len(text)+cap(own))])
-		c.body.hold(nil)
 		if err := s.mayGoOn(n, ended); err != nil {
 			return err
 		}
-		rest, err := s.split(text[:len(text)+n])
+		if text = text[:len(text)+n]; s.lease != nil {
+			text = s.finishLarge(text, own)
+		}
+		rest, err := s.split(text)
 		switch {
 		case err != nil:
 			return err
@@ -107,10 +110,8 @@ func (s *recordStream) read() error {
 		case s.skipped != nil:
 			s.splitter.Forget()
 			text = own
-		case len(rest) == len(text)+n:
-			text = rest
-		default:
-			text = append(own, rest...)
+		case len(rest) < len(text):
+			text = own[:copy(own[:cap(own)], rest)]
 		}
 	}
 }
@@ -125,6 +126,20 @@ func (s *recordStream) enlarge(text []byte) ([]byte, error) {
 		return nil, err
 	}
 	return append(make([]byte, 0, size), text...), nil
+}
+
+// finishLarge stores the record in a leased buffer, if that is whole, and returns the rest of
+// text. It leaves the buffer first, since a wait for the client to read may outlast the lease.
+func (s *recordStream) finishLarge(text, own []byte) []byte {
+	object, rest, _ := s.splitter.Next(text) // It fails only between objects.
+	if object == nil {
+		return text
+	}
+	s.call.body.hold(nil)
+	s.add(object)
+	own = append(own, rest...)
+	s.flush()
+	return own
 }
 
 // mayGoOn waits for the principal's rate, and notices what has changed since the stream began.
@@ -142,8 +157,6 @@ func (s *recordStream) mayGoOn(size int, ended error) error {
 
 // split stores the whole objects in text, and returns what follows them.
 func (s *recordStream) split(text []byte) ([]byte, error) {
-	// Rights and a subject's latest version hold for no longer than one read.
-	defer clear(s.lookups)
 	defer s.flush()
 	for {
 		object, rest, err := s.splitter.Next(text)
@@ -187,6 +200,7 @@ func (s *recordStream) flush() {
 	ack := s.store()
 	s.handOver().Release()
 	clear(s.records)
+	clear(s.lookups) // Rights and a subject's latest version may change.
 	s.reporter.add(reportGroup{s.reports, ack, time.Now().Add(answerWait)})
 	s.reports, s.records, s.sizeBytes = nil, s.records[:0], 0
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"lakeward/internal/auth"
@@ -159,14 +160,18 @@ type proxyStream struct {
 	reports *bufio.Reader
 }
 
-func (r *proxyRig) openStream(topic string) *proxyStream {
+func (r *proxyRig) openStream() *proxyStream {
 	server := httptest.NewServer(r)
 	r.t.Cleanup(server.Close)
 	conn, err := net.Dial("tcp", server.Listener.Addr().String())
 	proxyMust(r.t, err)
+	return r.beginStream(conn)
+}
+
+func (r *proxyRig) beginStream(conn net.Conn) *proxyStream {
 	r.t.Cleanup(func() { _ = conn.Close() })
 	proxyMust(r.t, conn.SetDeadline(time.Now().Add(proxyPatience)))
-	_, err = fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n", proxyRecordsPath(topic))
+	_, err := fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n", proxyRecordsPath("a"))
 	proxyMust(r.t, err)
 	s := &proxyStream{t: r.t, conn: conn, raw: bufio.NewReader(conn)}
 	response, err := http.ReadResponse(s.raw, nil) //nolint:bodyclose // The connection is closed instead.
@@ -190,7 +195,7 @@ func (s *proxyStream) exchange(text, part string) {
 
 func TestProxyV3IdleStreamsHoldNothing(t *testing.T) {
 	r := newProxyRig(t)
-	idle, halfway := r.openStream("a"), r.openStream("a")
+	idle, halfway := r.openStream(), r.openStream()
 	idle.exchange(proxyText("1"), `"offset":0,`)
 	idle.exchange(`{"value":1}`, `"error_code":400,`)
 	idle.exchange(proxyText(strings.Repeat("2", 2*streamBufferBytes)), `"offset":1,`)
@@ -203,7 +208,7 @@ func TestProxyV3IdleStreamsHoldNothing(t *testing.T) {
 
 func TestProxyV3SlowRecordYieldsItsMemory(t *testing.T) {
 	r := newProxyRig(t)
-	slow := r.openStream("a")
+	slow := r.openStream()
 	proxyMust(t, slow.write(proxyText(strings.Repeat("x", 2*streamBufferBytes))[:2*streamBufferBytes]))
 	r.awaitLeased(true)
 	// Others come to want all the memory, of every share.
@@ -218,7 +223,13 @@ func TestProxyV3SlowRecordYieldsItsMemory(t *testing.T) {
 			lease.Release()
 		})
 	}
+	others.Go(func() {
+		for ctx.Err() == nil && slow.write("x") == nil {
+			time.Sleep(period / 8)
+		}
+	})
 	slow.exchange("", `"error_code":408,`)
+	cancel()
 	if _, err := io.ReadAll(slow.raw); errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Error("the connection is kept, and the rest of the record would pass for a request")
 	}
@@ -226,7 +237,7 @@ func TestProxyV3SlowRecordYieldsItsMemory(t *testing.T) {
 
 func TestProxyV3ClientThatReadsNothingHoldsUpNoStop(t *testing.T) {
 	r := newProxyRig(t)
-	deaf := r.openStream("a")
+	deaf := r.openStream()
 	for full := false; !full; {
 		proxyMust(t, deaf.conn.SetWriteDeadline(time.Now().Add(time.Second)))
 		full = deaf.write(strings.Repeat(`{"unknown":"`+strings.Repeat("x", 100)+`"}`, 500)) != nil
@@ -240,4 +251,48 @@ func TestProxyV3ClientThatReadsNothingHoldsUpNoStop(t *testing.T) {
 	case <-time.After(proxyPatience):
 		t.Error("the stop waits for the client")
 	}
+}
+
+// proxyPipe is a listener without a network, for a fake clock.
+type proxyPipe struct {
+	net.Listener
+	conns chan net.Conn
+}
+
+func (p proxyPipe) Close() error { close(p.conns); return nil }
+
+func (p proxyPipe) Accept() (net.Conn, error) {
+	if conn, open := <-p.conns; open {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func TestProxyV3KeepsToItsRateAndOutlastsSilence(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, pipe := newProxyRig(t), proxyPipe{conns: make(chan net.Conn, 1)}
+		r.who = auth.NewPrincipal("writer", auth.Grants{Write: []string{"a"}, BytesPerSecond: 1000})
+		near, far := net.Pipe()
+		pipe.conns <- far
+		server := &http.Server{Handler: r, ReadTimeout: stallMax, WriteTimeout: stallMax}
+		go func() { _ = server.Serve(pipe) }()
+		defer func() { _ = server.Close(); time.Sleep(time.Minute) }()
+		s, started := r.beginStream(near), time.Now()
+		proxyMust(t, near.SetDeadline(started.Add(time.Hour)))
+		for i := range 10 {
+			s.exchange(proxyText(strings.Repeat("x", 10_000)), fmt.Sprintf(`"offset":%d,`, i))
+		}
+		if took := time.Since(started); took < 80*time.Second {
+			t.Errorf("100 kB took %v at 1 kB/s", took)
+		}
+		for range 3 {
+			time.Sleep(streamIdleMax - time.Second)
+			proxyMust(t, s.write("\n"))
+		}
+		s.exchange(proxyText("late"), `"offset":10,`)
+		started = time.Now()
+		if s.exchange("", `"error_code":408,`); time.Since(started) > streamIdleMax+time.Second {
+			t.Errorf("the stream was kept for %v", time.Since(started))
+		}
+	})
 }

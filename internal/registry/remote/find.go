@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// answerAgeMax is how long a subject's latest version may be out of date.
+	// answerAgeMax is how long a subject's latest version goes without a fresh look.
 	answerAgeMax = time.Minute
 	// answersBytesMax bounds the queries whose answers are remembered.
 	answersBytesMax = 4 << 20
@@ -69,11 +69,14 @@ func (r *Resolver) Find(ctx context.Context, principal *auth.Principal, q regist
 	if err != nil {
 		return registry.Found{}, err
 	}
-	if found, fresh := r.answers.get(q); fresh {
-		return found, nil
-	}
-	if err := r.answers.turn.Acquire(ctx, 1); err != nil {
-		return registry.Found{}, errors.Join(schemas.ErrUnreachable, err)
+	switch known, fresh := r.answers.get(q); {
+	case fresh:
+		return known, nil
+	case r.answers.turn.TryAcquire(1):
+	case known.Source != nil:
+		return known, nil // It need not queue for a registry that may hang.
+	case r.answers.turn.Acquire(ctx, 1) != nil:
+		return registry.Found{}, schemas.ErrUnreachable
 	}
 	defer r.answers.turn.Release(1)
 	known, fresh := r.answers.get(q)

@@ -193,7 +193,7 @@ func (s *jsonSerializer) Serialize(id int32, value rawjson.Value, room Room) (_ 
 		for len(fault.Causes) > 0 {
 			fault = fault.Causes[0]
 		}
-		return nil, fmt.Errorf("it does not match its JSON Schema %.400v", fault)
+		return nil, fmt.Errorf("it does not match its JSON Schema %.400s", fault.Error())
 	}
 	return append(prefix(id), value...), nil
 }

@@ -48,7 +48,7 @@ func (s *protobufSerializer) Serialize(id int32, value rawjson.Value, room Room)
 	}
 	message := dynamicpb.NewMessage(s.message)
 	if err := s.options.Unmarshal(value, message); err != nil {
-		return nil, fmt.Errorf("it does not match its Protobuf schema: %.300v", err)
+		return nil, fmt.Errorf("it does not match its Protobuf schema: %.300s", err.Error())
 	}
 	// The zero is the index of the first message. Equal keys must have equal bytes.
 	return proto.MarshalOptions{Deterministic: true}.MarshalAppend(append(prefix(id), 0), message)

@@ -93,4 +93,9 @@ Row = message_factory.GetMessageClass(pool.FindMessageTypeByName("Row"))
 PROTO = 'syntax = "proto3"; message Row { sint64 big_id = 1; bytes blob = 2; repeated string tags = 3; }'
 for i in range(20):
     row = Row(big_id=integer(64), blob=rng.randbytes(3), tags=[text(), text()])
-    case("PROTOBUF", PROTO, json_format.MessageToJson(row, preserving_proto_field_name=i % 2), b"\0" + row.SerializeToString())
+    case(
+        "PROTOBUF",
+        PROTO,
+        json_format.MessageToJson(row, preserving_proto_field_name=i % 2),
+        b"\0" + row.SerializeToString(),
+    )
