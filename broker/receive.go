@@ -13,6 +13,8 @@ import (
 
 // Body is a request that is no batch yet.
 type Body struct {
+	// Topic and Client label its refusal.
+	Topic, Client string
 	// Start is what has arrived. A client earns memory by sending, not by naming a size.
 	Start []byte
 	// Rest returns the reader of what follows, which should drop a client that
@@ -27,15 +29,31 @@ type Body struct {
 	Wait time.Duration
 }
 
+// rateRefusal is an ErrOverloaded that a door can tell from the others, as auth.ErrRateLimited.
+type rateRefusal struct{ error }
+
+func (r rateRefusal) Unwrap() []error {
+	return []error{r.error, &admission.Refusal{Reason: "rate_limit", Message: r.Error()}}
+}
+
 // Receive waits for the principal's rate and for memory, and then reads and inflates
 // a body. The lease has room for it and for a batch of about its size.
 func (s *Stream) Receive(ctx context.Context, body Body) (_ *Lease, data []byte, err error) {
+	defer func() {
+		if errors.Is(err, ErrOverloaded) || errors.Is(err, ErrTooLarge) || errors.Is(err, ErrInvalid) {
+			refused := item{Result: Result{Err: err}}
+			if topic, exists := s.broker.topics.Topic(body.Topic); exists {
+				refused.topic = topic.Name
+			}
+			s.broker.metrics.refused(&refused, body.Client)
+		}
+	}()
 	if body.Size > body.BytesMax {
 		return nil, nil, fmt.Errorf("%w: the body has %d bytes and the limit is %d; send smaller requests", ErrTooLarge, body.Size, body.BytesMax)
 	}
 	known, deadline := max(body.Size, len(body.Start)), time.Now().Add(body.Wait)
 	if err := s.principal.Throttle(ctx, deadline, known); err != nil {
-		return nil, nil, fmt.Errorf("%w: %w", ErrOverloaded, err)
+		return nil, nil, rateRefusal{err}
 	}
 	lease, err := s.broker.memory.ReserveTwice(ctx, deadline, known)
 	if err != nil {

@@ -120,7 +120,7 @@ func TestInteropHTTPRetriesThroughKillsStoreOnce(t *testing.T) {
 		var clients sync.WaitGroup
 		for client := range next {
 			clients.Go(func() {
-				for send(s, client) { //nolint:revive // It goes on until the kill.
+				for send(s, client) {
 				}
 			})
 		}

@@ -7,7 +7,7 @@ import (
 	"lakeward/protocol/rest"
 )
 
-func (n *Node) restRoutes(mux *http.ServeMux, _ doorSetup) {
+func (n *Node) restRoutes(mux *http.ServeMux, setup doorSetup) {
 	n.rest = rest.Mount(mux, rest.Options{
 		Broker: func() (*broker.Broker, error) {
 			if err := n.ready(); err != nil {
@@ -17,6 +17,7 @@ func (n *Node) restRoutes(mux *http.ServeMux, _ doorSetup) {
 		},
 		Progress:   n.progress,
 		FindSchema: n.findSchema,
+		Registerer: setup.registerer,
 		Crowded:    n.places.crowded,
 	})
 }

@@ -55,7 +55,7 @@ func (c *call) readBody(bytesMax int) (*broker.Lease, []byte, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	body := broker.Body{Size: int(c.ContentLength), BytesMax: bytesMax, Wait: budgetWait}
+	body := broker.Body{Topic: c.topic, Client: c.client(), Size: int(c.ContentLength), BytesMax: bytesMax, Wait: budgetWait}
 	// One that is too large is refused before a client that waits to be asked has sent it.
 	if body.Size <= bytesMax {
 		if body.Start, err = c.readStart(); err != nil {
@@ -113,10 +113,13 @@ func sniff(start []byte) entry.Codec {
 	return entry.Uncompressed
 }
 
+func (c *call) client() string {
+	agent := c.UserAgent()
+	return strings.ToValidUTF8(agent[:min(len(agent), clientBytesMax)], "\ufffd")
+}
+
 func (c *call) request(lease *broker.Lease, batches ...broker.Batch) broker.Request {
-	client := c.UserAgent()
-	client = strings.ToValidUTF8(client[:min(len(client), clientBytesMax)], "\ufffd")
-	return broker.Request{Client: client, Batches: batches, Lease: lease, Deadline: time.Now().Add(budgetWait)}
+	return broker.Request{Client: c.client(), Batches: batches, Lease: lease, Deadline: time.Now().Add(budgetWait)}
 }
 
 // produce stores all of the batches or none, and waits until they are durable.

@@ -15,8 +15,8 @@ type connection struct {
 
 type connectionKey struct{}
 
-// ConnContext, as an http.Server's, makes each connection one stream. Without it
-// each request is.
+// ConnContext is for an http.Server, and makes each connection one stream. Without
+// it each request is.
 func ConnContext(ctx context.Context, _ net.Conn) context.Context {
 	return context.WithValue(ctx, connectionKey{}, new(connection))
 }

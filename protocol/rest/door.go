@@ -5,6 +5,9 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
 	"lakeward/broker"
 	"lakeward/internal/auth"
 	"lakeward/internal/registry"
@@ -23,6 +26,8 @@ type Progress struct {
 type Options struct {
 	// Broker returns the broker, or why it is not ready.
 	Broker func() (*broker.Broker, error)
+	// Registerer, if set, gets the door's metrics.
+	Registerer prometheus.Registerer
 	// Crowded, if set, reports that connections are scarce. Slow clients are then dropped.
 	Crowded func() bool
 	// Progress is called only after Broker has succeeded.
@@ -34,6 +39,7 @@ type Options struct {
 // Door serves the routes. It is safe for concurrent use.
 type Door struct {
 	options  Options
+	refusals *prometheus.CounterVec
 	stopping context.Context
 	stop     context.CancelFunc
 
@@ -44,6 +50,9 @@ type Door struct {
 // Mount adds the door's routes. Their server should have ConnContext.
 func Mount(mux *http.ServeMux, o Options) *Door {
 	d := &Door{options: o}
+	d.refusals = promauto.With(o.Registerer).NewCounterVec(prometheus.CounterOpts{
+		Name: "lakeward_http_refusals_total", Help: "Requests that the HTTP door for records refused, with the status that its own routes give.",
+	}, []string{"route", "status"})
 	d.stopping, d.stop = context.WithCancel(context.Background())
 	d.mountProxy(mux)
 	for pattern, serve := range map[string]func(*call) (any, error){

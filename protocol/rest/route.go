@@ -45,6 +45,7 @@ func (rt route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// These fail only if the client has left.
 	_ = c.control.SetWriteDeadline(time.Now().Add(stallMax))
 	if err != nil {
+		rt.door.refusals.WithLabelValues(r.Pattern, strconv.Itoa(statusOf(err))).Inc()
 		rt.Refuse(w, statusOf(err), err)
 	} else {
 		rt.answer(w, http.StatusOK, body)

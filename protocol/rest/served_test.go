@@ -16,6 +16,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v3"
 
@@ -59,7 +60,7 @@ func serveDoor(t *testing.T, o servedOptions) *served {
 	s.must(err)
 	s.Server = httptest.NewUnstartedServer(nil)
 	s.Config = status.NewServer(status.Source{Access: status.Access{Guard: o.guard}, Metrics: s.registry, Routes: func(mux *http.ServeMux) {
-		s.door = Mount(mux, Options{Broker: func() (*broker.Broker, error) { return b, nil }})
+		s.door = Mount(mux, Options{Registerer: s.registry, Broker: func() (*broker.Broker, error) { return b, nil }})
 	}}, slog.New(slog.DiscardHandler))
 	s.Config.ConnContext = ConnContext
 	s.Start()
@@ -90,6 +91,17 @@ func (s *served) leasedBytes() int {
 		}
 	}
 	return -1
+}
+
+func (s *served) wantMetrics(lines ...string) {
+	s.t.Helper()
+	w := httptest.NewRecorder()
+	promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{}).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", nil))
+	for _, line := range lines {
+		if !strings.Contains(w.Body.String(), line+"\n") {
+			s.t.Errorf("the metrics lack %s", line)
+		}
+	}
 }
 
 func (s *served) await(condition func() bool) {
@@ -147,13 +159,13 @@ func (s *served) check(response *http.Response, ours bool, status int, text stri
 	}
 }
 
-// begin sends the start of a request on a connection of its own.
-func (s *served) begin(table, headers, body string) net.Conn {
+// begin sends the start of a request to table a, on a connection of its own.
+func (s *served) begin(headers, body string) net.Conn {
 	conn, err := net.Dial("tcp", s.Listener.Addr().String())
 	s.must(err)
 	s.t.Cleanup(func() { _ = conn.Close() })
 	s.must(conn.SetDeadline(time.Now().Add(stallMax - 5*time.Second)))
-	_, err = fmt.Fprintf(conn, "POST /v1/tables/%s HTTP/1.1\r\nHost: localhost\r\n%s\r\n\r\n%s", table, headers, body)
+	_, err = fmt.Fprintf(conn, "POST /v1/tables/a HTTP/1.1\r\nHost: localhost\r\n%s\r\n\r\n%s", headers, body)
 	s.must(err)
 	return conn
 }

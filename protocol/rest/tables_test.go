@@ -115,9 +115,9 @@ func TestRefusedRequestsStoreNothing(t *testing.T) {
 	for _, page := range []string{"Origin: http://pages.test", "Origin: null", "Sec-Fetch-Site: same-site", "Host: rebound.test"} {
 		s.post("a", "{}", 403, `"forbidden"`, page, "Content-Type: text/plain", "Sec-Fetch-Dest: document")
 	}
-	s.checkAnswer(s.begin("a", "Content-Length: 99999999\r\nExpect: 100-continue", ""), 413, "limit")
+	s.checkAnswer(s.begin("Content-Length: 99999999\r\nExpect: 100-continue", ""), 413, "limit")
 	for _, headers := range []string{"Content-Length: 9000", chunked + "\r\n\r\n2328"} {
-		conn := s.begin("a", headers, strings.Repeat("{}  ", 2000))
+		conn := s.begin(headers, strings.Repeat("{}  ", 2000))
 		s.must(conn.(*net.TCPConn).CloseWrite())
 		s.checkAnswer(conn, 408, "did not arrive whole")
 	}
@@ -176,10 +176,11 @@ func TestBackpressureSaysToRetry(t *testing.T) {
 	s.post("a", recordOf(1<<20), 200, "", "User: slow", chunked)
 	var clients sync.WaitGroup
 	clients.Go(func() { s.post(zerobusRoute, "{}", 429, `"RESOURCE_EXHAUSTED"`, "User: slow") })
-	full := s.begin("a", "Content-Length: 2\r\nAuthorization: "+basic("fast"), "{}")
+	full := s.begin("Content-Length: 2\r\nAuthorization: "+basic("fast"), "{}")
 	s.post("b", "{}", 429, `"rate_limited"`, "User: slow")
 	s.checkAnswer(full, 503, `"unavailable"`)
 	clients.Wait()
+	s.wantMetrics(`lakeward_batches_refused_total{reason="rate_limit",table=""} 2`, `lakeward_http_refusals_total{route="POST /v1/tables/{topic}",status="429"} 1`)
 }
 
 func basic(user string) string {
@@ -193,7 +194,7 @@ func TestStalledClientLosesMemoryThatOthersWant(t *testing.T) {
 	s := serveDoor(t, servedOptions{broker: broker.Options{MemoryBytes: 1}})
 	s.post("a", "{}", 200, "")
 	for _, headers := range []string{"Content-Length: 9000", chunked + "\r\n\r\n2328"} {
-		stalled := s.begin("a", headers, strings.Repeat(" ", 8000))
+		stalled := s.begin(headers, strings.Repeat(" ", 8000))
 		s.await(func() bool { return s.leasedBytes() > 0 })
 		s.post("a", "{}", 200, `"records":1`)
 		s.checkAnswer(stalled, 408, "too slowly")
@@ -214,10 +215,10 @@ func TestStopAnswersWhatIsStoredAndRefusesTheRest(t *testing.T) {
 		}
 	}}})
 	s.post("a", "{}", 200, "")
-	unfinished := s.begin("a", "Content-Length: 9000", strings.Repeat(" ", 8000))
+	unfinished := s.begin("Content-Length: 9000", strings.Repeat(" ", 8000))
 	s.await(func() bool { return s.leasedBytes() > 0 })
 	hanging.Store(true)
-	appended := s.begin("a", "Content-Length: 2", "{}")
+	appended := s.begin("Content-Length: 2", "{}")
 	<-syncing
 	s.await(func() bool { return s.leasedBytes() > 20<<10 })
 	endAtStop := make(chan int64)

@@ -120,7 +120,7 @@ func FuzzUTF16(f *testing.F) {
 			t.Fatalf("got %q, %v; want %q", got, err, text)
 		}
 		// Whatever is accepted has lost nothing.
-		raw := append(encoded[:2], rest...)
+		raw := []byte(string(encoded[:2]) + rest)
 		if got, err := FromUTF16(raw); err == nil {
 			if back, _ := encoding.NewEncoder().Bytes(got); !utf8.Valid(got) || !bytes.Equal(back, raw) {
 				t.Fatalf("%q became %q", raw, got)
