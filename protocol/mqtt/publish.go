@@ -43,12 +43,9 @@ func (c *connection) publishLarge(ctx context.Context, h packet.Header) error {
 		return overloaded(err)
 	}
 	body := g.newChunk(h.BodyBytes)[:h.BodyBytes]
-	c.socket.Poll()
-	if arrived, err := io.ReadFull(c.input, body); err != nil {
-		c.socket.ContinueRequest(g.lease)
-		if _, err := io.ReadFull(c.input, body[arrived:]); err != nil {
-			return err
-		}
+	c.socket.ContinueRequest(g.lease)
+	if _, err := io.ReadFull(c.input, body); err != nil {
+		return err
 	}
 	m, err := c.parseMessage(h, body)
 	if err != nil {

@@ -70,7 +70,7 @@ func NewServer(b *broker.Broker, o Options) *Server {
 	s.port, portErr = tcp.NewPort(tcp.Options{
 		Protocol: "MQTT", TLS: o.Guard.TLS(), PlaintextAdvice: "have it connect with TLS (mqtts://)",
 		ConnectionsMax: o.ConnectionsMax, StrangersMax: (o.ConnectionsMax + 1) / 2, AuthenticationTimeout: o.ConnectTimeout, StallTimeout: o.StallTimeout,
-		Logger: o.Logger, Registerer: o.Registerer,
+		ReadsWhileEnding: true, Logger: o.Logger, Registerer: o.Registerer,
 	})
 	s.sessions, sessionsErr = sessions.Load(b, sessions.Options{
 		IdleBytesMax: o.SessionsBytesMax, UnreleasedSure: receiveMax, UnreleasedMax: int(o.SessionsBytesMax / unreleasedBytes), Now: o.Now,

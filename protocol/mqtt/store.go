@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// unparkedWaitMax bounds a wait during which the lease may not cover the messages.
+	// unparkedWaitMax bounds a wait in the memory that other publishers need.
 	unparkedWaitMax = time.Second
 	retryInterval   = 100 * time.Millisecond
 	// reasonsBytesMax is the size of an answer beyond which refusals go without their text.
@@ -33,30 +33,34 @@ type publisher struct {
 // store appends the gathered messages, and leaves in g those that were dealt with.
 // Their answer is due even with an error, which ends the connection behind them.
 func (p *publisher) store(ctx context.Context, g *gathering) (a answer, ending error) {
-	deadline := time.Now().Add(p.server.options.StallTimeout)
-	for waitUntil := time.Now().Add(min(unparkedWaitMax, p.server.options.StallTimeout)); ; {
+	began := time.Now()
+	for wait := unparkedWaitMax; ; {
 		if err := p.receive(g); err != nil {
 			ending = err
 		}
-		a = p.append(ctx, g, waitUntil)
+		a = p.append(ctx, g, began.Add(min(wait, p.server.options.StallTimeout)))
 		if a.ack == nil || a.ack.Refusal() == nil {
 			p.session.Keep()
 			a.packets = p.acknowledge(g.messages)
 			return a, ending
 		}
 		p.session.Undo()
-		blamed := g.blame(a.ack.Wait(time.Time{}))
+		refusal, blamed := a.ack.Refusal(), g.blame(a.ack.Wait(time.Time{}))
 		g.releaseBatches()
-		refusal := a.ack.Refusal()
-		hopeless := !blamed && (errors.Is(refusal, broker.ErrOutcomeUnknown) || ctx.Err() != nil || time.Now().After(deadline))
-		if hopeless || !p.leaseAgain(ctx, g, !blamed) {
-			g.cut(0)
-			return answer{}, overloaded(refusal)
-		}
-		if !blamed {
-			waitUntil = deadline
+		switch waited := time.Since(began); {
+		case !p.leaseAgain(ctx, g):
+		case blamed:
+			continue
+		case errors.Is(refusal, broker.ErrOutcomeUnknown) || ctx.Err() != nil || waited >= p.server.options.StallTimeout:
+		case g.lease.Park():
+			wait = p.server.options.StallTimeout
+			fallthrough
+		case waited < unparkedWaitMax: // That is enough for a new topic.
 			tcp.Pause(ctx, retryInterval)
+			continue
 		}
+		g.cut(0)
+		return answer{}, overloaded(refusal)
 	}
 }
 
@@ -95,11 +99,11 @@ func (p *publisher) append(ctx context.Context, g *gathering, deadline time.Time
 	return a
 }
 
-// leaseAgain covers the messages after a refusal has freed their lease. To wait, they must be parked.
-func (p *publisher) leaseAgain(ctx context.Context, g *gathering, toWait bool) bool {
+// leaseAgain covers the messages after a refusal has freed their lease.
+func (p *publisher) leaseAgain(ctx context.Context, g *gathering) bool {
 	var err error
 	g.lease, err = p.server.broker.Reserve(ctx, time.Now().Add(unparkedWaitMax), 2*g.chunksBytes)
-	return err == nil && (!toWait || g.lease.Park())
+	return err == nil
 }
 
 // blame marks the messages that will never be stored, and reports whether there are any.

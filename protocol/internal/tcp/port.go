@@ -34,6 +34,9 @@ type Options struct {
 	AuthenticationTimeout time.Duration
 	// StallTimeout closes a connection that stops within a request, or does not take its answers.
 	StallTimeout time.Duration
+	// ReadsWhileEnding lets what has arrived be read after a connection's context
+	// has ended. The door must then stop by itself.
+	ReadsWhileEnding bool
 
 	Logger     *slog.Logger
 	Registerer prometheus.Registerer

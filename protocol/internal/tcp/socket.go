@@ -67,8 +67,7 @@ func (s *Socket) AwaitRequest(timeout time.Duration) {
 	}
 }
 
-// Poll makes reads return only what has arrived, even after the context has
-// ended, and then fail. Such a failure does no harm to later reads.
+// Poll makes reads return only what has arrived, and then fail in a way that does no harm to later ones.
 func (s *Socket) Poll() { s.wire.polling = true }
 
 // ContinueRequest makes reads fail if the client stalls, or is slow while others want the lease.
@@ -78,10 +77,22 @@ func (s *Socket) ContinueRequest(lease *broker.Lease) {
 }
 
 func (s *Socket) Read(p []byte) (int, error) {
-	switch {
-	case !s.wire.polling:
-		return s.receive(func() (int, error) { return s.Conn.Read(p) })
-	case s.port.options.TLS != nil:
+	if s.wire.polling {
+		return s.readArrived(p)
+	}
+	n, err := s.receive(func() (int, error) { return s.Conn.Read(p) })
+	if n == 0 && s.ctx.Err() != nil && s.port.options.ReadsWhileEnding {
+		s.wire.polling = true
+		defer func() { s.wire.polling = false }()
+		if n, _ = s.readArrived(p); n > 0 {
+			return n, nil
+		}
+	}
+	return n, err
+}
+
+func (s *Socket) readArrived(p []byte) (int, error) {
+	if s.port.options.TLS != nil {
 		return s.Conn.Read(p)
 	}
 	return s.wire.Read(p)
