@@ -13,7 +13,7 @@ import (
 )
 
 // ID is the stream's id, as in its rows' _meta.
-func (s *Stream) ID() string { return uuid.UUID(s.header.Stream).String() }
+func (s *Stream) ID() string { return s.header.Stream.String() }
 
 // Resumable is a connection's hold on a cursor that the server names, and that
 // belongs to one principal. It is none of the topic's Cursors. Only the latest

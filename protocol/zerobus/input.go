@@ -122,7 +122,9 @@ func (in *input) Read(p []byte) (int, error) {
 
 // discard reads until the client has ended its side.
 func (in *input) discard() {
-	for scrap := make([]byte, smallBytesMax); in.source.ReadMessageHeader(scrap) == nil; {
+	scrap := make([]byte, smallBytesMax)
+	for err := error(nil); err == nil; {
+		err = in.source.ReadMessageHeader(scrap)
 	}
 }
 

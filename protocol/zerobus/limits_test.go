@@ -39,7 +39,7 @@ func (n *node) rawCall(t *testing.T, changes ...func(*http.HTTP2Config)) *rawCal
 		Method: http.MethodPost, URL: &url.URL{Scheme: "http", Host: n.address, Path: "/" + serviceName + "/" + ephemeral.name},
 		Header: http.Header{"Content-Type": {"application/grpc"}}, Body: reader,
 	}
-	response, err := transport.RoundTrip(request.WithContext(t.Context())) //nolint:bodyclose // At the clean-up.
+	response, err := transport.RoundTrip(request.WithContext(t.Context()))
 	must(t, err)
 	t.Cleanup(func() {
 		_, _ = writer.Close(), response.Body.Close()

@@ -57,7 +57,7 @@ const (
 	// controlBytesMax bounds the messages that grpc-go reads: all but those of ingest calls.
 	controlBytesMax = 4 << 10
 
-	pingIntervalMin = 5 * time.Second
+	pingGapShortest = 5 * time.Second
 	pingInterval    = time.Minute
 	pingTimeout     = 20 * time.Second
 	idleTimeout     = 10 * time.Minute
@@ -145,7 +145,7 @@ func (s *serving) newGRPC() (*grpc.Server, *health.Server, error) {
 		grpc.InTapHandle(s.arrive), grpc.StreamInterceptor(s.guardOthers),
 		grpc.StaticStreamWindowSize(streamWindowBytes), grpc.StaticConnWindowSize(connectionWindowBytes),
 		grpc.MaxConcurrentStreams(connectionStreamsMax), grpc.MaxHeaderListSize(headerBytesMax), grpc.MaxRecvMsgSize(controlBytesMax),
-		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingIntervalMin, PermitWithoutStream: true}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingGapShortest, PermitWithoutStream: true}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingInterval, Timeout: pingTimeout, MaxConnectionIdle: idleTimeout}),
 		experimental.BufferPool(&frames),
 	)
