@@ -45,7 +45,7 @@ func (s *Stream) checkBatches(ctx context.Context, r *Request, items []item) {
 			allowanceBytes -= int64(s.convert(ctx, r, set, &r.Batches[i], it))
 		default:
 			seen[label{batch.Topic, batch.Partition}] = true
-			it.Err = s.checkBatch(ctx, r, batch.Data, it)
+			it.Err = s.checkBatch(ctx, r, &r.Batches[i], it)
 			allowanceBytes -= int64(it.inflatedBytes)
 			if it.batch.Codec != entry.Uncompressed && (errors.Is(it.Err, ErrTooLarge) || errors.Is(it.Err, ErrInvalid)) {
 				allowanceBytes -= inflatedBytesMax // It may have failed at the very end.
@@ -54,13 +54,18 @@ func (s *Stream) checkBatches(ctx context.Context, r *Request, items []item) {
 	}
 }
 
-func (s *Stream) checkBatch(ctx context.Context, r *Request, data []byte, it *item) error {
-	o := &s.broker.options
-	batch, err := entry.CheckHeader(data)
+func (s *Stream) checkBatch(ctx context.Context, r *Request, b *Batch, it *item) (err error) {
+	o, data, batch := &s.broker.options, b.Data, it.batch
+	built := b.Built && batch.Count > 0 && batch.Codec == entry.Uncompressed && entry.RecordsBytes(data) <= o.InflatedBytesMax
+	if !built {
+		batch, err = entry.CheckHeader(data)
+	}
 	switch {
 	case err != nil:
 	case batch.Count > o.BatchRecordsMax:
 		err = fmt.Errorf("%w: it has %d records and the limit is %d; send smaller batches", ErrTooLarge, batch.Count, o.BatchRecordsMax)
+	case built:
+		it.inflatedBytes = entry.RecordsBytes(data)
 	case batch.Codec == entry.Uncompressed:
 		it.inflatedBytes, err = s.reader.CheckRecords(data, o.InflatedBytesMax)
 	default:

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -36,6 +37,30 @@ func TestEachBatchIsJudgedAndStoredWithItsOwnReading(t *testing.T) {
 	}
 	if got := produce(entry.Reading{Format: entry.Protobuf}); !errors.Is(got.Err, ErrInvalid) {
 		t.Errorf("a reading that no entry can hold: %+v", got)
+	}
+}
+
+func TestABuiltBatchIsStoredAndLimitedAsAnyOther(t *testing.T) {
+	b := start(t, wal.Options{}, Options{BatchRecordsMax: 3, InflatedBytesMax: 500})
+	s := b.NewStream(auth.Anonymous)
+	var large, crowded entry.Builder
+	for range 4 {
+		crowded.AddValue(nil)
+	}
+	large.AddValue(make([]byte, 500))
+	for _, c := range []struct {
+		data []byte
+		want error
+	}{{batchOf(1), nil}, {crowded.Batch(), ErrTooLarge}, {large.Batch(), ErrTooLarge}, {nil, ErrInvalid}} {
+		got := s.Produce(t.Context(), Request{Batches: []Batch{{Topic: "a", Data: c.data, Built: true}}, Deadline: later()}).Wait(later())[0]
+		if !errors.Is(got.Err, c.want) {
+			t.Errorf("%d bytes: got %+v, want %v", len(c.data), got, c.want)
+		}
+	}
+	var stored entry.Entry
+	err := b.log.Read("a", 0, 1, func(e wal.Entry) bool { stored, _ = entry.Parse(slices.Clone(e.Data)); return true })
+	if err = errors.Join(err, new(entry.Reader).Reset(stored)); err != nil {
+		t.Error(err)
 	}
 }
 

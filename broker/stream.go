@@ -56,6 +56,9 @@ type Batch struct {
 	Partition int32
 	// Data is a Kafka record batch, as sent or as made by entry.Builder.
 	Data []byte
+	// Built says that Data is what an entry.Builder's Batch has just returned,
+	// so that only its size needs checking.
+	Built bool
 	// Refused is the door's reason, if it has one, not to store the batch.
 	// Data may then be just the batch's start. The broker needs to hear of it
 	// to keep the producer's later batches from overtaking it.

@@ -82,6 +82,39 @@ func (b *Builder) Add(timestampMillis int64, key, value []byte, headers ...Recor
 	b.count++
 }
 
+// AddValue is Add for a record that has only a value, which is not null even if nil. It is the doors' hot loop.
+func (b *Builder) AddValue(value []byte) {
+	at := len(b.batch)
+	if b.count == 0 || b.firstTimestamp != -1 || cap(b.batch)-at < len(value)+recordFramingBytesMax {
+		if value == nil {
+			value = []byte{}
+		}
+		b.Add(-1, nil, value)
+		return
+	}
+	r := b.batch[:cap(b.batch)]
+	at = putLength(r, at, 4+varintBytes(int64(b.count))+fieldBytes(len(value)))
+	r[at], r[at+1] = 0, 0 // attributes, timestamp
+	at = putLength(r, at+2, b.count)
+	r[at] = 1 // a null key
+	at = putLength(r, at+1, len(value))
+	at += copy(r[at:], value)
+	r[at] = 0 // no headers
+	b.batch = b.batch[:at+1]
+	b.count++
+}
+
+// putLength writes a varint that is not negative, and returns its end.
+func putLength(dst []byte, at, length int) int {
+	zigzag := uint(length) << 1
+	for ; zigzag >= 0x80; zigzag >>= 7 {
+		dst[at] = byte(zigzag) | 0x80
+		at++
+	}
+	dst[at] = byte(zigzag)
+	return at + 1
+}
+
 func varintBytes(v int64) int { return (bits.Len64(uint64(v<<1^v>>63)|1) + 6) / 7 }
 
 // fieldBytes holds for a null too, whose length takes one byte as an empty field's does.
@@ -120,6 +153,9 @@ func (b *Builder) Batch() []byte {
 	return b.batch
 }
 
+// RecordsBytes returns the size of the records in a builder's batch.
+func RecordsBytes(batch []byte) int { return len(batch) - batchHeaderBytes }
+
 // seal fills in the header of a batch without a producer id.
 func seal(data []byte, codec Codec, count int, firstTimestamp, maxTimestamp int64) {
 	order := binary.BigEndian
@@ -140,6 +176,6 @@ func seal(data []byte, codec Codec, count int, firstTimestamp, maxTimestamp int6
 // least one. It fills in h.InflatedBytes itself.
 func (b *Builder) Entry(h Header) []byte {
 	batch := b.Batch()
-	h.InflatedBytes = len(batch) - batchHeaderBytes
+	h.InflatedBytes = RecordsBytes(batch)
 	return append(h.Append(nil), batch...)
 }

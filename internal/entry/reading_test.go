@@ -110,6 +110,31 @@ func TestABuilderAllocatesNothingForItsRecords(t *testing.T) {
 	}
 }
 
+func TestAddValueIsAdd(t *testing.T) {
+	values := bytes.Repeat([]byte("v"), 1<<20+1)
+	for _, firstTimestamp := range []int64{-1, 5} {
+		var plain, quick Builder
+		// Whatever a pooled buffer held must not show.
+		quick.batch = bytes.Repeat([]byte{0xff}, 3<<20)[:0]
+		plain.Add(firstTimestamp, nil, nil)
+		quick.Add(firstTimestamp, nil, nil)
+		for i := range 9000 {
+			value := values[:i%140]
+			if i%1000 == 0 {
+				value = values[:[]int{8183, 8192, len(values)}[i/1000%3]]
+			}
+			plain.Add(-1, nil, value)
+			if len(value) == 0 {
+				value = nil
+			}
+			quick.AddValue(value)
+		}
+		if !bytes.Equal(plain.Batch(), quick.Batch()) {
+			t.Errorf("after a timestamp of %d, the batches differ", firstTimestamp)
+		}
+	}
+}
+
 func TestAGrownBuilderTakesItsRecordsInPlace(t *testing.T) {
 	var plain, grown Builder
 	sizes, total := []int{0, 63, 64, 8191, 8192, 1 << 20}, 0

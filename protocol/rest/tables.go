@@ -47,7 +47,7 @@ func (c *call) storeObjects(reading entry.Reading) (stored, error) {
 	records := builder.Count()
 	lease.Adopt(builder.Release)
 
-	request := c.request(lease, broker.Batch{Topic: c.topic, Data: builder.Batch(), Reading: reading})
+	request := c.request(lease, broker.Batch{Topic: c.topic, Data: builder.Batch(), Built: true, Reading: reading})
 	var result broker.Result
 	var replayed bool
 	if answerBy := time.Now().Add(answerWait); key != "" {
@@ -82,7 +82,7 @@ func (c *call) build(builder *entry.Builder, lease *broker.Lease, text []byte) (
 			roomBytes *= 2
 			builder.Grow(roomBytes - builder.Size())
 		}
-		if builder.Add(-1, nil, object); builder.Size() > bodyBytesMax {
+		if builder.AddValue(object); builder.Size() > bodyBytesMax {
 			return fmt.Errorf("%w: with about 11 bytes added to each, the records have more than %d bytes, which is the limit; send smaller requests", broker.ErrTooLarge, bodyBytesMax)
 		}
 		return nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"google.golang.org/grpc/codes"
@@ -91,6 +92,10 @@ func (f *feed) read(ctx context.Context) error {
 // add takes over the message's lease, if it has one. Nothing is gathered then.
 func (f *feed) add(ctx context.Context, data []byte, lease *broker.Lease) error {
 	in, err := f.parse(data)
+	if err == nil && lease == nil {
+		// A malformed one must not cost those that are gathered with it.
+		err = in.walk(func([]byte) error { return nil })
+	}
 	if err != nil {
 		lease.Release()
 		return err
@@ -123,8 +128,6 @@ func (f *feed) parse(data []byte) (ingest, error) {
 		return in, err
 	case in.offset != f.next:
 		return in, invalid("a message has offset_id %d, and the stream's next is %d; number the messages without a gap or a repeat", in.offset, f.next)
-	case in.count > messageRecordsMax:
-		return in, status.Errorf(codes.OutOfRange, "offset %d has %d records and the limit is %d; send smaller batches", in.offset, in.count, messageRecordsMax)
 	case in.format != f.reading.Format:
 		return in, invalid("offset %d has %s records, and the stream is for %s; send them on a stream of that record_type", in.offset, recordTypes[in.format].name, recordTypes[f.reading.Format].name)
 	}
@@ -183,7 +186,7 @@ func (f *feed) produce(ctx context.Context, messages []ingest, lease *broker.Lea
 		return err
 	}
 	p := pendingEntry{offset: messages[len(messages)-1].offset}
-	batch := broker.Batch{Topic: f.table, Reading: f.reading}
+	batch := broker.Batch{Topic: f.table, Built: true, Reading: f.reading}
 	if f.hold != nil {
 		batch.Cursor = f.hold.Move(messages[0].offset, p.offset+1)
 	}
@@ -211,31 +214,43 @@ func (f *feed) produce(ctx context.Context, messages []ingest, lease *broker.Lea
 
 // build returns the messages' records as a batch, or nil if they have none.
 func (f *feed) build(ctx context.Context, messages []ingest, lease *broker.Lease) (batch []byte, _ *broker.Lease, err error) {
-	count, size := 0, 0
+	size := 0
 	for i := range messages {
-		count, size = count+messages[i].count, size+len(messages[i].body)
-	}
-	if count == 0 {
-		return nil, lease, nil
+		size += len(messages[i].body)
 	}
 	if lease == nil {
+		if !slices.ContainsFunc(messages, func(in ingest) bool { return in.count > 0 }) {
+			return nil, nil, nil
+		}
 		if lease, err = f.stream.Reserve(ctx, f.deadline(), size); err != nil {
 			return nil, nil, err
 		}
 	}
-	// Tiny records take several times the room in a batch that they did in a message.
-	batchBytes := entry.BatchBytes(count, size)
-	if more := batchBytes - size; more > max(size/4, smallBytesMax) {
-		if err := lease.Extend(ctx, f.deadline(), more); err != nil {
-			return nil, lease, fmt.Errorf("offset %d: %w", messages[0].offset, err)
-		}
-	}
+	// Only tiny records need more: they take several times the room in a batch that they did in a message.
+	roomBytes := size + max(size/8, smallBytesMax)
 	builder := new(entry.Builder)
-	builder.Grow(batchBytes)
-	for i := range messages {
-		for record := range messages[i].records() {
-			builder.Add(-1, nil, record)
-		}
+	builder.Grow(roomBytes)
+	for i := 0; i < len(messages) && err == nil; i++ {
+		in := &messages[i]
+		// A large message has left the cache, so it is walked only this once.
+		err = in.walk(func(record []byte) error {
+			if in.count > messageRecordsMax {
+				return status.Errorf(codes.OutOfRange, "offset %d has more than %d records, which is the limit; send smaller batches", in.offset, messageRecordsMax)
+			}
+			if builder.Size()+entry.BatchBytes(1, len(record)) > roomBytes {
+				if err := lease.Extend(ctx, f.deadline(), roomBytes); err != nil {
+					return fmt.Errorf("offset %d: %w", in.offset, err)
+				}
+				roomBytes *= 2
+				builder.Grow(roomBytes - builder.Size())
+			}
+			builder.AddValue(record)
+			return nil
+		})
+	}
+	if err != nil {
+		builder.Release()
+		return nil, lease, err
 	}
 	// The broker can take the memory back while the batch waits for a table that is behind.
 	lease.Adopt(builder.Release)

@@ -1,8 +1,6 @@
 package zerobus
 
 import (
-	"iter"
-
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"lakeward/internal/entry"
@@ -30,11 +28,12 @@ type ingest struct {
 	// body is the record, or else a batch message.
 	body    []byte
 	batched bool
-	count   int
+	// count is known once it has been walked.
+	count int
 }
 
-// parseIngest reads a request without allocating. Where Protobuf lets a later
-// member of a oneof replace an earlier one, it refuses: that would drop records.
+// parseIngest reads a request, but not a batch in it, without allocating. Where Protobuf
+// lets a later member of a oneof replace an earlier one, it refuses: that would drop records.
 func parseIngest(m method, data []byte) (in ingest, err error) {
 	var request []byte
 	for f := (fields{rest: data}); f.next(&err); {
@@ -73,10 +72,6 @@ func parseIngest(m method, data []byte) (in ingest, err error) {
 		err = errNoRecord
 	case !hasOffset:
 		err = errNoOffset
-	case in.batched:
-		in.count, err = countRecords(in.body)
-	default:
-		in.count = 1
 	}
 	return in, err
 }
@@ -91,33 +86,23 @@ func bringsRecords(m method, data []byte) bool {
 	return false
 }
 
-func countRecords(batch []byte) (count int, err error) {
-	for f := (fields{rest: batch}); f.next(&err); {
-		if f.number != recordsField {
-			continue
-		}
-		if f.kind != protowire.BytesType {
-			return 0, errMalformed
-		}
-		count++
+// walk counts the records, and stops at the first error. visit gets no nil slice.
+func (in *ingest) walk(visit func(record []byte) error) (err error) {
+	if in.count = 0; !in.batched {
+		in.count = 1
+		return visit(in.body)
 	}
-	return count, err
-}
-
-// records yields no nil slice, which would be a tombstone.
-func (in *ingest) records() iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		if !in.batched {
-			yield(in.body)
-			return
-		}
-		var err error // countRecords has seen that there is none.
-		for f := (fields{rest: in.body}); f.next(&err); {
-			if f.number == recordsField && !yield(f.bytes) {
-				return
-			}
+	for f := (fields{rest: in.body}); err == nil && (f.nextShortRecord() || f.next(&err)); {
+		switch {
+		case f.number != recordsField:
+		case f.kind != protowire.BytesType:
+			err = errMalformed
+		default:
+			in.count++
+			err = visit(f.bytes)
 		}
 	}
+	return err
 }
 
 // fields walks through one message.
@@ -149,5 +134,22 @@ func (f *fields) next(err *error) bool {
 		return false
 	}
 	f.rest = f.rest[n:]
+	return true
+}
+
+// nextShortRecord is next for a batch's record of under 16 KiB. It refuses nothing.
+func (f *fields) nextShortRecord() bool {
+	rest := f.rest
+	if len(rest) < 3 || rest[0] != byte(recordsField)<<3|byte(protowire.BytesType) || rest[1]&rest[2] >= 0x80 {
+		return false
+	}
+	start, end := 2, 2+int(rest[1])
+	if rest[1] >= 0x80 {
+		start, end = 3, 3+int(rest[1]&0x7f)+int(rest[2])<<7
+	}
+	if end > len(rest) {
+		return false
+	}
+	f.number, f.kind, f.bytes, f.rest = recordsField, protowire.BytesType, rest[start:end], rest[end:]
 	return true
 }

@@ -3,6 +3,7 @@ package zerobus
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
@@ -11,7 +12,7 @@ import (
 
 // FuzzParseIngest holds whatever the parser accepts to the library's reading.
 func FuzzParseIngest(f *testing.F) {
-	for _, text := range []string{record(7, "x"), batch(1<<40, "a", "", "b"), batch(0), `ingest_record{offset_id:-1 avro_encoded_record:""}`, resumption("x")} {
+	for _, text := range []string{record(7, "x"), batch(1<<40, "a", "", "b"), batch(0), batch(1, strings.Repeat("a", 200), strings.Repeat("b", 1<<14)), `ingest_record{offset_id:-1 avro_encoded_record:""}`, resumption("x")} {
 		data, err := proto.Marshal(parseText(f, "PersistentStreamRequest", text))
 		must(f, err)
 		f.Add(data)
@@ -19,7 +20,8 @@ func FuzzParseIngest(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		in, err := parseIngest(persistent, data)
-		if err != nil {
+		var records [][]byte
+		if err != nil || in.walk(func(record []byte) error { records = append(records, record); return nil }) != nil {
 			return
 		}
 		request := newMessage("PersistentStreamRequest")
@@ -35,7 +37,7 @@ func FuzzParseIngest(f *testing.F) {
 				values = append(values, list.Get(i))
 			}
 		}
-		same := slices.EqualFunc(slices.Collect(in.records()), values, func(got []byte, want protoreflect.Value) bool {
+		same := slices.EqualFunc(records, values, func(got []byte, want protoreflect.Value) bool {
 			if text, ok := want.Interface().(string); ok {
 				want = protoreflect.ValueOfBytes([]byte(text))
 			}
@@ -53,9 +55,7 @@ func TestParsingAllocatesNothing(t *testing.T) {
 	size := 0
 	allocations := testing.AllocsPerRun(100, func() {
 		in, _ := parseIngest(ephemeral, data)
-		for record := range in.records() {
-			size += len(record)
-		}
+		_ = in.walk(func(record []byte) error { size += len(record); return nil })
 	})
 	if allocations > 0 || size != 3*101 {
 		t.Errorf("%v allocations, and %d bytes of records", allocations, size)

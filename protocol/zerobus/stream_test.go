@@ -188,7 +188,7 @@ func TestABadMessageEndsItsStreamAfterThoseBeforeIt(t *testing.T) {
 		{encode(`ingest_record{offset_id:1 avro_encoded_record:"x"}`), codes.InvalidArgument, "has AVRO records"},
 		{encode(record(1, "cut short"))[:8], codes.InvalidArgument, "not valid Protobuf"},
 		{make([]byte, messageBytesMax+1), codes.OutOfRange, "the limit is 10485760"},
-		{crowd, codes.OutOfRange, "offset 1 has 1000001 records"},
+		{crowd, codes.OutOfRange, "offset 1 has more than 1000000 records"},
 	} {
 		want = append(want, bad.text)
 		c.create(ephemeral, createJSON).send(record(0, bad.text)).sendBytes(bad.data).send(record(1, "behind")).expectAck(0).expectEnd(bad.code, bad.text)
