@@ -23,7 +23,7 @@ paths:
         Stores all of the body's records or none, and answers once they are durable.
         They reach the table with its next commit. The first records create it.
 
-        A record whose braces and quotes match but that is not valid JSON is
+        A record whose beginning and end are clear but that is not valid JSON is
         acknowledged, and goes to the table's rejected table with the reason.
       parameters:
         - name: table

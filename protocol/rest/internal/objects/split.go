@@ -18,7 +18,7 @@ func Split(text []byte, visit func(object []byte) error) error {
 	for at := s.skipSpace(0); at < len(text); at = s.skipSpace(at) {
 		switch c := text[at]; {
 		case c == '{' && (array < 0 || previous != '}'):
-			end, err := s.object(at)
+			end, err := s.object(at, array < 0)
 			if err == nil {
 				err = visit(text[at:end])
 			}
@@ -46,42 +46,24 @@ func Split(text []byte, visit func(object []byte) error) error {
 	return nil
 }
 
-// scanner leaps between the few bytes that matter. Whether one is in a string
-// shows in the number of quotes before it, so all its searches are vectorised.
-type scanner struct {
-	text []byte
-	// These are where the next such byte is, or len(text). Each is renewed only
-	// once it is passed, which keeps the scan linear.
-	opening, closing, escape, newline int
-}
-
-func (s *scanner) next(known *int, from int, c byte) int {
-	if *known < from {
-		*known = s.find(from, c)
-	}
-	return *known
-}
-
-func (s *scanner) find(from int, c byte) int {
-	if i := bytes.IndexByte(s.text[from:], c); i >= 0 {
-		return from + i
-	}
-	return len(s.text)
-}
-
 // object returns the end of the object that begins at start.
-func (s *scanner) object(start int) (end int, err error) {
+func (s *scanner) object(start int, topLevel bool) (end int, err error) {
 	text := s.text
 	if at := s.skipSpace(start + 1); at < len(text) && text[at] != '"' && text[at] != '}' {
 		return 0, s.unexpected(at, "a name in double quotes")
 	}
+	if topLevel {
+		if end, ok := s.wholeLine(start); ok {
+			return end, nil
+		}
+	}
 	quoted := false
 	for at, depth := start+1, 1; at < len(text); {
-		stop := min(s.next(&s.opening, at, '{'), s.next(&s.closing, at, '}'), s.next(&s.escape, at, '\\'), s.next(&s.newline, at, '\n'))
+		stop, odd := s.seek(at)
 		if stop == len(text) {
 			break
 		}
-		quoted = quoted != (bytes.Count(text[at:stop], []byte{'"'})%2 == 1)
+		quoted = quoted != odd
 		at = stop + 1
 		switch c := text[stop]; {
 		case c == '\n' && quoted:
@@ -98,23 +80,56 @@ func (s *scanner) object(start int) (end int, err error) {
 		case quoted:
 		case c == '{':
 			depth++
-		case depth == 1:
-			return at, nil
-		default:
-			depth--
+		case c == '}':
+			if depth--; depth == 0 {
+				return at, nil
+			}
 		}
 	}
 	return 0, s.fault(start, "the object that begins here has no end")
 }
 
+// wholeLine is the quick way through JSON Lines. In valid JSON, only at the top level
+// does an object begin where no value is awaited. So a line without such a place,
+// which has one just after it, is one object. If it is not valid, it spoils no other.
+func (s *scanner) wholeLine(start int) (end int, ok bool) {
+	newline := s.next(&s.newline, start, '\n')
+	if newline == len(s.text) {
+		return 0, false
+	}
+	line := s.text[start:newline]
+	for at := 1; ; at++ {
+		i := bytes.IndexByte(line[at:], '{')
+		if i < 0 {
+			break
+		}
+		if at += i; !awaitsValue(line[:at]) {
+			return 0, false
+		}
+	}
+	line = trimSpace(line)
+	next := s.skipSpace(newline)
+	return start + len(line), line[len(line)-1] == '}' && next < len(s.text) && s.text[next] == '{'
+}
+
 func awaitsValue(before []byte) bool {
-	before = bytes.TrimRight(before, " \t\r\n")
+	before = trimSpace(before)
 	last := before[len(before)-1]
 	return last == ':' || last == ',' || last == '['
 }
 
+// trimSpace needs a text that is not all space.
+func trimSpace(text []byte) []byte {
+	for isSpace(text[len(text)-1]) {
+		text = text[:len(text)-1]
+	}
+	return text
+}
+
+func isSpace(c byte) bool { return c <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t') }
+
 func (s *scanner) skipSpace(at int) int {
-	for at < len(s.text) && (s.text[at] == ' ' || s.text[at] == '\n' || s.text[at] == '\r' || s.text[at] == '\t') {
+	for at < len(s.text) && isSpace(s.text[at]) {
 		at++
 	}
 	return at

@@ -31,6 +31,9 @@ var goodTexts = map[string][]string{
 	"[ {\"a\":\"]\"} ,\n{} ]\n[{}]":        {`{"a":"]"}`, `{}`, `{}`},
 	`{"}":"{\"}\\"}{"\\\"":"\u007d"}`:      {`{"}":"{\"}\\"}`, `{"\\\"":"\u007d"}`},
 	"{\n \"a\":\n {},\"b\":[\n{},\n\n{}]}": {"{\n \"a\":\n {},\"b\":[\n{},\n\n{}]}"},
+	"{} {}\n{}[{}]\n{\"a\":{}\n}\n{\"{\":1} \r\n{}": {`{}`, `{}`, `{}`, `{}`, "{\"a\":{}\n}", `{"{":1}`, `{}`},
+	// A broken line that looks whole takes no other with it.
+	"{\"a\":{}\n{}": {`{"a":{}`, `{}`},
 	// The table path reads the first and rejects the second.
 	`{"a":NaN}{"a":,}`: {`{"a":NaN}`, `{"a":,}`},
 }
@@ -39,6 +42,18 @@ func TestSplit(t *testing.T) {
 	for text, want := range goodTexts {
 		if got, err := split(text); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%q: got %q, %v", text, got, err)
+		}
+	}
+}
+
+func TestEveryCharacterAtEveryDistance(t *testing.T) {
+	for distance := range nearBytes + 20 {
+		for c := range rune(256) {
+			value, _ := json.Marshal(strings.Repeat("x", distance) + string(c))
+			object := `{"a":` + string(value) + `,"b":{"":"}"}}`
+			if got, err := split(object + object); err != nil || !slices.Equal(got, []string{object, object}) {
+				t.Fatalf("%q: got %q, %v", object, got, err)
+			}
 		}
 	}
 }
@@ -136,11 +151,19 @@ func BenchmarkSplit(b *testing.B) {
 	}
 	for name, line := range map[string]string{
 		"wide":    `{` + wide.String() + `"id":1}`,
+		"event":   `{"id":12345,"at":"2026-01-01T10:00:00.123Z","kind":"page_view","user":{"id":991,"name":"Ada Lovelace","country":"GB"},"path":"/products/1234/reviews","tags":["a","b"],"amount":12.5,"ok":true,"agent":"Mozilla/5.0 (X11; Linux x86_64)"}`,
 		"nested":  `{"id":12345,"user":{"name":"Ada","place":{"x":1.5,"y":2.5}},"tags":[{"k":"a"},{"k":"b"}]}`,
 		"escaped": `{"id":12345,"payload":"{\"user\":{\"name\":\"Ada\"},\"tags\":[\"a\",\"b\"]}"}`,
 	} {
 		text := bytes.Repeat([]byte(line+"\n"), 1<<20/len(line))
-		b.Run(name, func(b *testing.B) {
+		b.Run(name+"/array", func(b *testing.B) {
+			array := []byte("[" + strings.Repeat(line+",", 1<<20/len(line)) + "{}]")
+			b.SetBytes(int64(len(array)))
+			for b.Loop() {
+				_ = Split(array, func([]byte) error { return nil })
+			}
+		})
+		b.Run(name+"/lines", func(b *testing.B) {
 			b.SetBytes(int64(len(text)))
 			b.ReportAllocs()
 			for b.Loop() {
