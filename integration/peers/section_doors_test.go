@@ -15,13 +15,15 @@ func measureDoors(s *sitting) {
 			bench.Format
 			name string
 		}{{bench.JSON, "JSON"}, {bench.Protobuf, "Protobuf"}} {
-			j := s.newJob(bench.Data{Workload: w.workload, Format: format.Format}).of(s.count(w.short * 2 / 3))
+			j := s.newJob(bench.Data{Workload: w.workload, Format: format.Format}).of(s.count(w.short))
 			contenders := []contender{s.onDoor(kafkaDoor, j, s.byKafka), s.onDoor(grpcDoor, j, s.byGRPC(j))}
 			if format.Format == bench.JSON {
 				contenders = append(contenders, s.onDoor(httpDoor, j, s.byHTTP(j)))
-				if i == 0 {
-					s.warm(contenders...)
-				}
+			}
+			// The server gives its memory back while rows are generated, and whoever came first would pay for new pages.
+			s.warm(contenders[0])
+			if i == 0 && format.Format == bench.JSON {
+				s.warm(contenders[1:]...)
 			}
 			s.contest(dataCase(w.workload.Name, format.name), contenders...)
 		}
