@@ -23,8 +23,8 @@ const (
 	// smallBytesMax is how much of a message is read without a lease. A client
 	// earns one by sending that much, not by naming a size.
 	smallBytesMax = 16 << 10
-	// pieceBytesMax of a message must arrive within the stall time-out.
-	pieceBytesMax = 512 << 10
+	// pieceBytesMax of a message must arrive within the stall time-out. Each piece costs a round trip.
+	pieceBytesMax = 1 << 20
 
 	// While others wait for the memory that its message holds, a stream is ended after
 	// slowPeriodsMax periods in a row in which its connection brought fewer than periodBytesMin.

@@ -52,6 +52,8 @@ const (
 	// connectionWindowBytes holds no memory, as each byte counts in a stream's window too.
 	connectionWindowBytes = 16 << 20
 	connectionStreamsMax  = 256
+	// readBufferBytes is twice the library's, which saves about a tenth of HTTP/2's cost. More saves little.
+	readBufferBytes = 64 << 10
 	// headerBytesMax leaves room for a large token.
 	headerBytesMax = 40 << 10
 	// controlBytesMax bounds the messages that grpc-go reads: all but those of ingest calls.
@@ -143,7 +145,7 @@ func (s *serving) newGRPC() (*grpc.Server, *health.Server, error) {
 	server := grpc.NewServer(
 		grpc.Creds(newHandshake(s.options.Guard)), grpc.ConnectionTimeout(s.options.AuthenticationTimeout),
 		grpc.InTapHandle(s.arrive), grpc.StreamInterceptor(s.guardOthers),
-		grpc.StaticStreamWindowSize(streamWindowBytes), grpc.StaticConnWindowSize(connectionWindowBytes),
+		grpc.ReadBufferSize(readBufferBytes), grpc.StaticStreamWindowSize(streamWindowBytes), grpc.StaticConnWindowSize(connectionWindowBytes),
 		grpc.MaxConcurrentStreams(connectionStreamsMax), grpc.MaxHeaderListSize(headerBytesMax), grpc.MaxRecvMsgSize(controlBytesMax),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingGapShortest, PermitWithoutStream: true}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingInterval, Timeout: pingTimeout, MaxConnectionIdle: idleTimeout}),
