@@ -42,6 +42,9 @@ var (
 	ErrFenced              = txn.ErrFenced
 	ErrTransactionTooLarge = errors.New("open transactions have taken all the room that they may")
 
+	// ErrCongested is the ErrOverloaded that holds all clients alike, so that one need not park to wait it out.
+	ErrCongested error = admission.ErrCongested
+
 	// ErrAlreadyStored is a success: a repeat whose offset is no longer known.
 	ErrAlreadyStored = producers.ErrAlreadyStored
 	// ErrOutcomeUnknown means that the batch may or may not be stored.

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	five "github.com/eclipse/paho.golang/packets"
 
 	"lakeward/broker"
@@ -138,6 +139,30 @@ func TestOverloadEndsInADisconnectAndNeverInAnAnswer(t *testing.T) {
 		n.resume(v, kept).send(v.qos2(2, "q")).expect("PUBREC 2")
 		equal(t, n.values("a"), "q")
 	})
+}
+
+func TestWithoutMemoryToWaitInOnlyCongestionIsWaitedOut(t *testing.T) {
+	t.Parallel()
+	options := broker.Options{MemoryBytes: 4 << 20, Settings: func(table string) config.Topic {
+		return config.Topic{Partitions: 1, QuotaBytes: map[string]int64{"full": 100}[table]}
+	}}
+	n, large := start(t, &node{broker: options}), strings.Repeat("x", 200_000)
+	began := time.Now()
+	n.connect(v5, hello{}).send(v5.to("full", 1, large), v5.to("full", 2, large)).expect("PUBACK 1").expectEnd("0x89")
+	if took := time.Since(began); took >= n.server.options.StallTimeout {
+		t.Errorf("it held others' memory for %v", took)
+	}
+
+	c := n.connect(v5, hello{}).send(v5.qos1(1, "p")).expect("PUBACK 1")
+	n.noSpace.Store(true)
+	c.send(v5.qos1(2, "q"))
+	n.await("congestion", func() bool { u, _ := n.log.Usage(); return u.Congested })
+	n.disk.TestingSetDiskUsage(vfs.DiskUsage{TotalBytes: 1 << 30, AvailBytes: 1 << 29})
+	n.awaitMetric(1<<29, "lakeward_wal_disk_free_bytes") // The broker has looked since.
+	c.send(v5.qos1(3, large))
+	n.await("a second refusal", func() bool { return n.metric("lakeward_batches_refused_total", "wal_congested") >= 2 })
+	n.noSpace.Store(false)
+	c.expect("PUBACK 2, PUBACK 3")
 }
 
 func TestUnsyncedMessagesCountAgainstMemory(t *testing.T) {

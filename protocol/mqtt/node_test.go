@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -40,6 +41,7 @@ type node struct {
 	registry *prometheus.Registry
 	syncGate sync.RWMutex
 	failSync atomic.Bool
+	noSpace  atomic.Bool
 	ahead    atomic.Int64
 	stopDoor func()
 }
@@ -81,6 +83,9 @@ func start(t testing.TB, n *node) *node {
 }
 
 func (n *node) inject(op errorfs.Op) error {
+	if op.Kind == errorfs.OpFileWrite && n.noSpace.Load() {
+		return syscall.ENOSPC
+	}
 	if op.Kind != errorfs.OpFileSyncData || !strings.HasSuffix(op.Path, ".log") {
 		return nil
 	}

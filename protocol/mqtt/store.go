@@ -38,7 +38,7 @@ func (p *publisher) store(ctx context.Context, g *gathering) (a answer, ending e
 		if err := p.receive(g); err != nil {
 			ending = err
 		}
-		a = p.append(ctx, g, began.Add(min(wait, p.server.options.StallTimeout)))
+		a = p.append(ctx, g, time.Now().Add(min(wait, p.server.options.StallTimeout-time.Since(began))))
 		if a.ack == nil || a.ack.Refusal() == nil {
 			p.session.Keep()
 			a.packets = p.acknowledge(g.messages)
@@ -47,21 +47,31 @@ func (p *publisher) store(ctx context.Context, g *gathering) (a answer, ending e
 		p.session.Undo()
 		refusal, blamed := a.ack.Refusal(), g.blame(a.ack.Wait(time.Time{}))
 		g.releaseBatches()
-		switch waited := time.Since(began); {
-		case !p.leaseAgain(ctx, g):
-		case blamed:
-			continue
-		case errors.Is(refusal, broker.ErrOutcomeUnknown) || ctx.Err() != nil || waited >= p.server.options.StallTimeout:
-		case g.lease.Park():
-			wait = p.server.options.StallTimeout
-			fallthrough
-		case waited < unparkedWaitMax: // That is enough for a new topic.
-			tcp.Pause(ctx, retryInterval)
-			continue
+		var again bool
+		if wait, again = p.prepareRetry(ctx, g, refusal, blamed, time.Since(began)); !again {
+			g.cut(0)
+			return answer{}, overloaded(refusal)
 		}
-		g.cut(0)
-		return answer{}, overloaded(refusal)
 	}
+}
+
+// prepareRetry covers the messages again, since a refusal frees their lease, and
+// returns how long the next try may wait.
+func (p *publisher) prepareRetry(ctx context.Context, g *gathering, refusal error, blamed bool, waited time.Duration) (wait time.Duration, again bool) {
+	if !blamed && (errors.Is(refusal, broker.ErrOutcomeUnknown) || ctx.Err() != nil || waited >= p.server.options.StallTimeout) {
+		return 0, false
+	}
+	var err error
+	if g.lease, err = p.server.broker.Reserve(ctx, time.Now().Add(unparkedWaitMax), 2*g.chunksBytes); err != nil || blamed {
+		return unparkedWaitMax, err == nil
+	}
+	parked := g.lease.Park()
+	tcp.Pause(ctx, retryInterval)
+	if parked {
+		return p.server.options.StallTimeout, true
+	}
+	// A short wait is enough for a new topic.
+	return unparkedWaitMax, waited < unparkedWaitMax || errors.Is(refusal, broker.ErrCongested)
 }
 
 // receive applies QoS 2 to the messages. At one that the client can be told of
@@ -97,13 +107,6 @@ func (p *publisher) append(ctx context.Context, g *gathering, deadline time.Time
 		a.changed = p.server.broker.ChangeSessions(changes)
 	}
 	return a
-}
-
-// leaseAgain covers the messages after a refusal has freed their lease.
-func (p *publisher) leaseAgain(ctx context.Context, g *gathering) bool {
-	var err error
-	g.lease, err = p.server.broker.Reserve(ctx, time.Now().Add(unparkedWaitMax), 2*g.chunksBytes)
-	return err == nil
 }
 
 // blame marks the messages that will never be stored, and reports whether there are any.

@@ -113,7 +113,7 @@ func (d *Disk) Admit(ctx context.Context, deadline time.Time, lease *Lease, dema
 	// Congestion holds everyone alike, so there is nobody to make way for.
 	dropped := false
 	for {
-		if refusal != errCongested && !dropped && !lease.Park() {
+		if refusal != ErrCongested && !dropped && !lease.Park() {
 			lease.Release()
 			dropped = true
 		}
@@ -129,7 +129,8 @@ func (d *Disk) Admit(ctx context.Context, deadline time.Time, lease *Lease, dema
 	}
 }
 
-var errCongested = &Refusal{"wal_congested", "the WAL's disk is not keeping up; try again, or use a faster disk"}
+// ErrCongested is the refusal that holds all clients alike.
+var ErrCongested = &Refusal{"wal_congested", "the WAL's disk is not keeping up; try again, or use a faster disk"}
 
 // try admits the demands, or returns why not and when to try again. An empty
 // backlog takes any request, so that no budget is too small to make progress.
@@ -162,7 +163,7 @@ func (d *Disk) try(demands []Demand) (*Refusal, <-chan struct{}) {
 		refusal = &Refusal{"disk_full", fmt.Sprintf(
 			"the data directory's disk has %s free, and %s must stay free; make room on it", size(u.FreeBytes), size(neededBytes))}
 	case u.Congested:
-		refusal = errCongested
+		refusal = ErrCongested
 	default:
 		d.admittedBytes += bytes
 		return nil, nil
