@@ -26,6 +26,8 @@ linters:
     - unparam
     - usetesting
   settings:
+    misspell:
+      ignore-rules: [mosquitto]
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -39,7 +39,9 @@ func FuzzConnection(f *testing.F) {
 		s := &script{Conn: conn, input: bytes.NewReader(append(v.connect(kept), packets...))}
 		n.server.port.ServeConn(t.Context(), s, n.server.serveConnection)
 		c := &client{t: t, version: v, input: bufio.NewReader(&s.output)}
-		for contains(t, c.receive(), "CONNACK"); c.receive() != "closed"; {
+		answer := c.receive()
+		for contains(t, answer, "CONNACK"); answer != "closed"; {
+			answer = c.receive()
 		}
 	})
 }
