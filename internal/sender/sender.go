@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	retryDelayMin = 50 * time.Millisecond
-	retryDelayMax = 5 * time.Second
+	firstRetryDelay = 50 * time.Millisecond
+	lastRetryDelay  = 5 * time.Second
 	// grace is how long an interrupted run waits for the answer that is due.
 	grace = 5 * time.Second
 	// RetryForMax stays well within the day for which the server keeps a key.
@@ -152,7 +152,7 @@ func (r *run) deliver(ctx context.Context, b batch) error {
 	// A new buffer each time, as net/http may still read the last after its answer.
 	body := r.server.compressor.EncodeAll(b.body, nil)
 	start := time.Now()
-	for delay := retryDelayMin; ; delay = min(2*delay, retryDelayMax) {
+	for delay := firstRetryDelay; ; delay = min(2*delay, lastRetryDelay) {
 		f := r.server.post(lenient, r.at.key, body, b)
 		if r.reached = r.reached || f == nil || f.reached; f == nil {
 			return nil
@@ -165,7 +165,7 @@ func (r *run) deliver(ctx context.Context, b batch) error {
 		if !f.passing || !r.reached || left <= 0 || ctx.Err() != nil {
 			return f.error
 		}
-		if delay == retryDelayMin {
+		if delay == firstRetryDelay {
 			r.Notice(fmt.Sprintf("trying again for up to %v: %v", r.RetryFor, f.error))
 		}
 		select {

@@ -73,6 +73,19 @@ func (c *charset) decode(data io.Reader) *bufio.Reader {
 	return text
 }
 
+// appendRun takes the buffered text up to a line end or one of two bytes.
+func appendRun(out []byte, text *bufio.Reader, stop, otherStop byte) []byte {
+	run, _ := text.Peek(text.Buffered())
+	for i, b := range run {
+		if b == stop || b == otherStop || b == '\n' || b == '\r' {
+			run = run[:i]
+			break
+		}
+	}
+	_, _ = text.Discard(len(run))
+	return append(out, run...)
+}
+
 // firstCharacters returns the first two that are not white space, without taking them.
 func (c *charset) firstCharacters(data *bufio.Reader) string {
 	const lookBytesMax = 1024

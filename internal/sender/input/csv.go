@@ -131,7 +131,7 @@ func (t *table) name(first row) error {
 			continue
 		}
 		if earlier, taken := places[strings.ToLower(name)]; taken {
-			return fmt.Errorf("%s names both column %d and column %d %s, and case does not tell names apart; name each column with --header-line %d --names NAME,NAME,...", where, earlier+1, i+1, excerpt([]byte(name)), first.line)
+			return fmt.Errorf("%s names both column %d and column %d %s, and case does not tell names apart; name each column with --header-line %d --names a,b,c", where, earlier+1, i+1, excerpt([]byte(name)), first.line)
 		}
 		places[strings.ToLower(name)] = i
 		t.nameColumn(i, name)
@@ -183,7 +183,7 @@ func (t *table) fit(r *row) error {
 		switch {
 		case len(c.text) == 0 || i < len(t.columns) && t.columns[i].name != "":
 		case i < len(t.columns):
-			return fmt.Errorf("line %d has %s in column %d, which has no name; if the header is not line %d give --header-line, or else name each column with --header-line %d --names NAME,NAME,...", r.line, excerpt(c.text), i+1, t.layout.firstLine, t.layout.firstLine)
+			return fmt.Errorf("line %d has %s in column %d, which has no name; if the header is not line %d give --header-line, or else name each column with --header-line %d --names a,b,c", r.line, excerpt(c.text), i+1, t.layout.firstLine, t.layout.firstLine)
 		default:
 			return fmt.Errorf("line %d has %d cells for %d columns; put quotes around a cell that has a %s in it, leave the line out with --skip-lines %d, or correct --delimiter or --header-line", r.line, width, named, describeDelimiter(t.layout.delimiter), r.line)
 		}
@@ -313,7 +313,8 @@ func (t *table) read(text *bufio.Reader, emit Emit) error {
 
 // encode makes a row the record.
 func (t *table) encode(r row) error {
-	out := append(t.record[:0], '{')
+	out := t.record[:0]
+	out = append(out, '{')
 	for i, value := range r.cells {
 		c := &t.columns[i]
 		// PostgreSQL writes an empty text as "", and null as nothing.
@@ -341,7 +342,8 @@ func (t *table) encode(r row) error {
 		}
 		out = appendString(out, value.text)
 	}
-	if t.record = append(out, '}'); len(t.record) > RecordBytesMax {
+	out = append(out, '}')
+	if t.record = out; len(out) > RecordBytesMax {
 		return rowTooLarge(r.line)
 	}
 	return nil

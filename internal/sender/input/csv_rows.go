@@ -155,6 +155,9 @@ func (r *rowReader) cell(rowLine int64) (more bool, _ error) {
 			return false, rowTooLarge(rowLine)
 		default:
 			r.data, opening = append(r.data, b), opening && b == ' '
+			if !opening {
+				r.data = appendRun(r.data, r.text, r.delimiter, r.delimiter)
+			}
 		}
 	}
 }
@@ -167,6 +170,9 @@ func rowTooLarge(line int64) error {
 func (r *rowReader) quotedText() error {
 	line := r.line
 	for previous := byte(0); ; {
+		if previous != '\r' {
+			r.data = appendRun(r.data, r.text, '"', '"')
+		}
 		b, err := r.text.ReadByte()
 		switch {
 		case errors.Is(err, io.EOF) || len(r.data) >= RecordBytesMax:

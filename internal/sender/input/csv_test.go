@@ -141,6 +141,7 @@ func TestCellsKeepTheirValues(t *testing.T) {
 		{name: "spaces kept", content: "a,b\n1, x \n", options: Options{KeepSpaces: true}, records: `{"a":1,"b":" x "}`},
 		{name: "CRLF in a cell of a file with LF", content: "a,b\n1,\"x\r\ny\"\n", records: `{"a":1,"b":"x\u000d\ny"}`},
 		{name: "lines count within quotes", content: "a,b\r\n1,\"x\r\ny\nz\"\r\n2\r\n", refusal: "line 5,"},
+		{name: "lines count after a lone CR", content: "a,b\n1,\"x\ry\nz\"\n2\n", refusal: "line 5,"},
 		{name: "pandas's index", content: ",a\n0,x\n", records: `{"column_1":0,"a":"x"}`, notice: "first column has no name"},
 		{name: "a name with a hash", content: "#id,a\n0,x\n#1,y\n", records: `{"#id":"0","a":"x"}` + "\n" + `{"#id":"#1","a":"y"}`, notice: "as text"},
 		{name: "only text", content: "Ada,London\nBob,Paris\n", records: `{"Ada":"Bob","London":"Paris"}`, notice: "line 1 is taken as the header.* --names"},

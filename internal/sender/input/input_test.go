@@ -251,3 +251,23 @@ func TestACheckEndsWithItsContext(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func BenchmarkCheckAndRead(b *testing.B) {
+	note := strings.Repeat("lorem ipsum ", 8)
+	for name, content := range map[string]string{
+		"JSON": strings.Repeat(`{"id":123456,"zip":"01067","price":1234.125,"ok":true,"note":"`+note+"\"}\n", 100_000),
+		"CSV":  "id,zip,price,ok,note\n" + strings.Repeat("123456,01067,1234.125,true,"+note+".\n", 100_000),
+	} {
+		b.Run(name, func(b *testing.B) {
+			path := write(b, "data", content)
+			r, err := NewReader(Options{}, nil)
+			must(b, err)
+			b.SetBytes(int64(len(content)))
+			for b.Loop() {
+				file, err := r.Open(b.Context(), path)
+				must(b, err)
+				must(b, file.Read(b.Context(), func([]byte, int64) error { return nil }))
+			}
+		})
+	}
+}

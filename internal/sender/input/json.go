@@ -87,9 +87,12 @@ func (r *jsonReader) object() error {
 	r.record, r.bare = append(r.record[:0], '{'), r.bare[:0]
 	var inString, escaped, spaced bool
 	for depth := 1; depth > 0; {
+		if inString && !escaped {
+			r.record = appendRun(r.record, r.text, '"', '\\')
+		}
 		b, err := r.next()
 		switch {
-		case errors.Is(err, io.EOF):
+		case err != nil && errors.Is(err, io.EOF):
 			return r.unfinished(errors.New("the record that starts here never ends; if the file is cut off, fetch it again"))
 		case err != nil:
 			return err
