@@ -52,6 +52,7 @@ func TestSendKeepsTheTypesOfPyarrowsFiles(t *testing.T) {
 	for name, want := range map[string]string{
 		"empty":     "it has no records",
 		"not_utf8":  `row 2: column "s": a string is not valid UTF-8`,
+		"too_deep":  "nests deeper than the limit of 30 levels",
 		"too_large": "row 1: as JSON it is larger than the limit of 15 MiB",
 	} {
 		if out, _ := s.sendFiles(nil, name, filepath.Join(dir, name)); !strings.Contains(out, want) || !strings.Contains(out, "0 records were acknowledged") {

@@ -19,6 +19,14 @@ BEFORE_1970 = dt.datetime(1969, 12, 31, 23, 59, 59, 999000, UTC)
 ITEM = pa.struct([("price", pa.decimal128(10, 2)), ("on", pa.date32()), ("raw", pa.binary())])
 ID = uuid.UUID("123e4567-e89b-12d3-a456-426614174000")
 
+
+def nested(levels):
+    kind, value = pa.decimal128(3, 1), Decimal("1.5")
+    for _ in range(levels):
+        kind, value = pa.struct([("a", kind)]), {"a": value}
+    return kind, [value]
+
+
 # Each is the file's type and values, then the table's type and values where they differ.
 COLUMNS = {
     "flag": (pa.bool_(), [True, False]),
@@ -53,6 +61,7 @@ COLUMNS = {
     "grid": (pa.list_(pa.list_(pa.float64())), [[[NAN, None], [], None], []]),
     "item": (ITEM, [{"price": Decimal("1.50"), "on": LAST.date(), "raw": b"\xfe"}, {}]),
     "items": (pa.list_(ITEM), [[None, {"price": Decimal("2.00")}], []]),
+    "deep": nested(30),
     "labels": (pa.map_(pa.string(), pa.list_(pa.int32())), [[("a", [1]), ("A", None), ("", [])], []]),
     "by_id": (pa.map_(pa.int32(), pa.string()), [[(7, "a")]], pa.map_(pa.string(), pa.string()), [[("7", "a")]]),
 }
@@ -89,6 +98,7 @@ def write(directory):
         pq.write_table(table, directory / f"{name}.parquet", **options)
     pq.write_table(table.slice(0, 0), directory / "empty")
     pq.write_table(pa.table({"s": pa.array([b"ok", b"\xff"]).view(pa.string())}), directory / "not_utf8")
+    pq.write_table(pa.table({"d": padded(*nested(31))}), directory / "too_deep")
     pq.write_table(pa.table({"l": [[0] * 8_000_000]}), directory / "too_large")
 
 
