@@ -153,11 +153,11 @@ func (r *rig) send(topic string, values ...string) {
 	r.must(r.log.Append(func(tx *wal.Tx) { tx.Add(topic, len(values), batch.Entry(entry.Header{})) }).Wait(r.Context()))
 }
 
-// add appends entries of one record each.
-func (r *rig) add(topic string, entries ...[]byte) {
+// add appends entries of one record each to the topic t.
+func (r *rig) add(entries ...[]byte) {
 	r.must(r.log.Append(func(tx *wal.Tx) {
 		for _, e := range entries {
-			tx.Add(topic, 1, e)
+			tx.Add("t", 1, e)
 		}
 	}).Wait(r.Context()))
 }

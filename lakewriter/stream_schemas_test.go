@@ -30,7 +30,7 @@ func TestReadingsMixInOneChunk(t *testing.T) {
 	r.settings.Columns = "t timestamp"
 	r.openLog()
 	for range 2 {
-		r.add("t", entryOf(asProtobuf, "\x08\x01"), entryOf(entry.Reading{}, `{"t":1700000000}`), entryOf(asAvro, "\x04"),
+		r.add(entryOf(asProtobuf, "\x08\x01"), entryOf(entry.Reading{}, `{"t":1700000000}`), entryOf(asAvro, "\x04"),
 			entryOf(asMicros, `{"t":1700000000}`), entryOf(asProtobuf, ""),
 			entryOf(entry.Reading{Format: entry.Protobuf, Schema: asProtobuf.Schema}, "\x08\x80\xe2\xcf\xaa\x06"))
 	}
@@ -63,7 +63,7 @@ func TestRejectedRecordsAreSentAgainAsTheyCame(t *testing.T) {
 	r := newRig(t)
 	r.commitOutside("t", field("other", delta.Long))
 	forged := entry.RecordHeader{Key: decode.StampHeader, Value: []byte("json; epoch_unit=us")}
-	r.start().add("t", entryOf(asProtobuf, "\x08\x01"), entryOf(asAvro, "\x04"), entryOf(asMicros, `{"t":1700000000}`),
+	r.start().add(entryOf(asProtobuf, "\x08\x01"), entryOf(asAvro, "\x04"), entryOf(asMicros, `{"t":1700000000}`),
 		entryOf(entry.Reading{}, `{"t":1700000000}`, forged), entryOf(entry.Reading{Format: entry.JSON}, "text"))
 	r.land("t")
 	r.kill()
@@ -90,7 +90,7 @@ func TestRejectedRecordsAreSentAgainAsTheyCame(t *testing.T) {
 func TestNoRecordIsRejectedBeforeItsSchemaIsKept(t *testing.T) {
 	r := newRig(t)
 	r.fail("put", "schema-")
-	r.start().add("t", entryOf(asAvro, "\xff"))
+	r.start().add(entryOf(asAvro, "\xff"))
 	r.await("t", "failed", func(s TableStatus) bool { return strings.Contains(s.Reason, "keeping the schema") })
 	r.expect("t~rejected", "value", "")
 	r.hook.Store(nil)
@@ -102,7 +102,7 @@ func TestRescuedNumbersKeepTheirUnit(t *testing.T) {
 	r := newRig(t)
 	r.commitOutside("t", decode.Prepare(nil, config.FormatAuto).Fields...)
 	own := entry.RecordHeader{Key: "own", Value: []byte("x")}
-	r.start().add("t", entryOf(asMicros, `{"t":1700000000}`), entryOf(entry.Reading{}, `{"t":1700000000}`, own),
+	r.start().add(entryOf(asMicros, `{"t":1700000000}`), entryOf(entry.Reading{}, `{"t":1700000000}`, own),
 		entryOf(asProtobuf, "\x08\x01", own), entryOf(asMicros, `{"t":1700000000000000000}`), entryOf(asMicros, `{}`))
 	r.land("t")
 	r.commitOutside("t", append(r.table("t").Schema().Fields, field("t", delta.Timestamp))...)

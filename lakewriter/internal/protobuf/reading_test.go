@@ -63,7 +63,7 @@ func TestTimesAndDecimalsOfZerobusAreFilled(t *testing.T) {
 
 func TestTextInAVariantIsItsJSON(t *testing.T) {
 	for text, json := range map[string]string{
-		` {"b": [1]} `: `{"b":[1]}`, `5`: `5`, `"x"`: `"x"`, `"{}"`: `"{}"`, `{"b":`: `"{\"b\":"`, ``: `""`, `1,"c":2`: `"1,\"c\":2"`,
+		"\n{\"b\": [1]}\n": `{"b":[1]}`, `5`: `5`, `"x"`: `"x"`, `"{}"`: `"{}"`, `{"b":`: `"{\"b\":"`, ``: `""`, `1,"c":2`: `"1,\"c\":2"`,
 	} {
 		r := microsRig(t, "proto2", "optional string a = 1;", &delta.Type{Kind: delta.Variant})
 		r.add(protowire.AppendString([]byte{1<<3 | 2}, text))
