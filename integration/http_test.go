@@ -166,6 +166,13 @@ func TestInteropHTTPRefusals(t *testing.T) {
 	s.verify(claim{"ok.a.b", []string{`{"id":1}`, `{"id":1}`}})
 }
 
+func TestInteropHTTPRefusesBadRecords(t *testing.T) {
+	t.Parallel()
+	s := serve(t, t.TempDir(), "--on-bad-record=refuse")
+	s.wantCurl(`curl -H 'Idempotency-Key: k' -d '{"id":1}{"id":,}' $T/strict`, `422 {"code":"bad_records"`)
+	s.wantCurl(`curl -H 'Idempotency-Key: k' -d '{"id":1}' $T/strict`, `200 {"records":1,"offset":0,"replayed":false}`)
+}
+
 func TestInteropHTTPZerobusReadsMicroseconds(t *testing.T) {
 	t.Parallel()
 	s := serve(t, t.TempDir())
@@ -209,13 +216,28 @@ func TestInteropHTTPSlowClientsHoldUpNoOther(t *testing.T) {
 	}
 
 	// Crowds that take every connection make way long before their time-outs of 30 s and 2 minutes.
-	for _, join := range []func(){func() { stall(9000) }, func() { begin("GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n") }} {
-		for range 2 * places {
-			join()
-		}
+	othersGetThrough := func() {
 		s.wantCurl("curl --retry 20 --retry-delay 1 --retry-all-errors -o /dev/null $H/healthz", "200")
 		s.wantCurl(strings.Replace(record, "curl", "curl --retry 3 --retry-all-errors", 1), "200")
 	}
+	answers := make(chan string, 2*places)
+	for range 2 * places {
+		conn := stall(9000)
+		go func() {
+			if answer, _ := io.ReadAll(conn); len(answer) > 0 {
+				answers <- string(answer)
+			}
+		}()
+	}
+	s.await("one of the crowd to be dropped", func() bool { return len(answers) > 0 })
+	if first := <-answers; !strings.Contains(first, "too slowly while others waited") {
+		t.Errorf("the first to be dropped got %s", first)
+	}
+	othersGetThrough()
+	for range 2 * places {
+		begin("GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+	}
+	othersGetThrough()
 	started := time.Now()
 	stall(9000)
 	s.stop()

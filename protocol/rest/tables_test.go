@@ -71,8 +71,8 @@ func TestBodiesOfEverySizeAndEncodingArriveWhole(t *testing.T) {
 	}
 }
 
+// It runs alone, since its last client must have its turn within budgetWait.
 func TestLargeRequestsTakeTurns(t *testing.T) {
-	t.Parallel()
 	s := serveDoor(t, servedOptions{broker: broker.Options{MemoryBytes: 16 << 20}})
 	record := recordOf(3 << 19)
 	s.post("a", record, 200, `"offset":0`)
