@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -52,6 +53,10 @@ type Server struct {
 	sessions *sessions.Table
 	metrics  *metrics
 	err      error // for Serve to return
+
+	stopping atomic.Bool
+	// fullTables has those that a will has waited for in vain since the stop began.
+	fullTables sync.Map
 }
 
 // NewServer returns a server for b, which must have no other. Serve reports any failure to set it up.
@@ -97,5 +102,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	tender.Go(func() { s.sessions.Tend(ctx) })
+	tender.Go(func() {
+		<-ctx.Done()
+		s.stopping.Store(true)
+	})
 	return s.port.Serve(ctx, listener, s.serveConnection)
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	five "github.com/eclipse/paho.golang/packets"
+
+	"lakeward/broker"
 )
 
 var kept = hello{id: "c", kept: true}
@@ -233,4 +235,36 @@ func TestDelayedWills(t *testing.T) {
 	n := start(t, &node{})
 	n.connect(v5, hello{will: delayedWill(600)}).vanish()
 	equal(t, n.values("a"), "will") // Its session ended first.
+}
+
+func TestAStopWaitsOnlyOnceForTheWillsOfAFullTable(t *testing.T) {
+	t.Parallel()
+	const wills, atOnce = 200, 64
+	n := start(t, &node{broker: withQuota()})
+	n.connect(v5, hello{}).send(v5.qos1(1, "p")).expect("PUBACK 1")
+	for i := range wills {
+		n.connect(v5, hello{id: fmt.Sprint(i), kept: true, will: delayedWill(600)}).vanish()
+	}
+	n.stopDoor()
+	equal(t, n.metric("lakeward_mqtt_wills_total", "lost"), wills)
+	// A will that waits is refused twice.
+	if refusals := n.metric("lakeward_batches_refused_total", "topic_quota"); refusals > wills+atOnce {
+		t.Errorf("%v refusals of %d wills", refusals, wills)
+	}
+}
+
+// A salvage may keep a packet id and lose its session.
+func TestAPacketIDWithoutItsSessionIsForgotten(t *testing.T) {
+	t.Parallel()
+	n := start(t, &node{})
+	n.connect(v5, kept).send(v5.qos2(1, "p")).expect("PUBREC 1").vanish()
+	n.sync()
+	var keys []string
+	must(t, n.server.broker.SessionState(func(key string, _ []byte) error { keys = append(keys, key); return nil }))
+	must(t, n.server.broker.ChangeSessions([]broker.SessionChange{{Key: keys[0]}})(t.Context()))
+	n = n.afterPowerLoss(0)
+	n.connect(v5, kept)
+	n = n.afterPowerLoss(0)
+	n.resume(v5, kept).send(v5.qos2(1, "p")).expect("PUBREC 1")
+	equal(t, n.values("a"), "p p")
 }

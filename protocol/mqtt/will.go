@@ -42,15 +42,25 @@ func (c *connection) newWill(r *packet.Connect) (*sessions.Will, error) {
 	}, nil
 }
 
-func (p *publisher) storeWill(m message, table string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), willWaitMax)
+// storeWill waits for a full table only once in a stop, which thousands of wills would otherwise hold up.
+func (p *publisher) storeWill(m message, table string) (err error) {
+	began, wait := time.Now(), willWaitMax
+	if _, full := p.server.fullTables.Load(table); full {
+		wait = 0
+	}
+	defer func() {
+		if err != nil && p.server.stopping.Load() && time.Since(began) >= unparkedWaitMax {
+			p.server.fullTables.Store(table, true)
+		}
+	}()
+	ctx, cancel := context.WithTimeout(context.Background(), wait)
 	defer cancel()
 	g := newGathering()
 	defer g.free()
-	if err := g.start(ctx, p.stream, time.Now().Add(willWaitMax), m.dataBytes()); err != nil {
+	if err := g.start(ctx, p.stream, began.Add(wait), m.dataBytes()); err != nil {
 		return err
 	}
 	g.add(m, table)
-	_, err := p.store(ctx, g)
+	_, err = p.store(ctx, g)
 	return err
 }

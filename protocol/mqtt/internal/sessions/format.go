@@ -41,10 +41,14 @@ func messageChange(key string, id uint16, m mark) broker.SessionChange {
 func (t *Table) load() error {
 	now := t.options.Now()
 	var s *Session // Its messages follow it.
+	var orphans []broker.SessionChange
 	err := t.broker.SessionState(func(key string, value []byte) error {
 		switch {
 		case len(value) == digestBytes && s != nil && len(key) == len(s.key)+idBytes && strings.HasPrefix(key, s.key):
 			s.put(order.Uint16([]byte(key[len(s.key):])), mark{order.Uint32(value), true})
+		case len(value) == digestBytes:
+			// A salvage has lost its session. A later one of that name must not take it for its own.
+			orphans = append(orphans, broker.SessionChange{Key: key})
 		case len(value) == sessionValueBytes && strings.Count(key, "\x00") == 2 && strings.HasSuffix(key, "\x00"):
 			s = &Session{table: t, key: key, ExpirySeconds: order.Uint32(value), durable: true, left: now}
 			if leftMillis := int64(order.Uint64(value[4:])); leftMillis != 0 {
@@ -56,6 +60,9 @@ func (t *Table) load() error {
 		}
 		return nil
 	})
+	if len(orphans) > 0 {
+		t.broker.ChangeSessions(orphans)
+	}
 	for _, s := range slices.SortedFunc(maps.Values(t.sessions), func(a, b *Session) int { return a.left.Compare(b.left) }) {
 		t.park(s)
 	}
