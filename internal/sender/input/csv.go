@@ -8,6 +8,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -32,8 +33,12 @@ type table struct {
 	// firstRowLine is set if the first row has no number, date or the like.
 	firstRowLine int64
 	// total is set if the last row so far starts with a word for one.
-	total  witness
-	record []byte
+	total witness
+	// joined is the first cell of several lines if all such look like rows between two stray quotes.
+	joined witness
+	// hasLines says that some cell of several lines does not.
+	hasLines bool
+	record   []byte
 }
 
 // survey returns the number of rows, or -1 if the text is only the head of a pipe.
@@ -217,6 +222,10 @@ func (t *table) observe(r row, isFirst bool) error {
 		if t.quotesAll = t.quotesAll && c.quoted; !t.isNull(c) {
 			t.columns[i].observe(r.line, c, t.decimal)
 		}
+		if c.quoted && !t.hasLines && bytes.IndexByte(c.text, '\n') >= 0 {
+			t.joined.note(r.line, c.text)
+			t.hasLines = !t.looksLikeRows(c.text, i, len(r.cells))
+		}
 	}
 	if isFirst && t.layout.hasHeader && r.firstValue() == nil {
 		t.firstRowLine = r.line
@@ -232,8 +241,30 @@ func (t *table) observe(r row, isFirst bool) error {
 	return nil
 }
 
+// looksLikeRows says that each line of a cell would be a whole row if quotes were
+// ordinary characters, as they often are between tabs and pipes.
+func (t *table) looksLikeRows(text []byte, place, width int) bool {
+	if width == 1 || t.layout.delimiter != '\t' && t.layout.delimiter != '|' {
+		return false
+	}
+	for before := place; ; before = 0 {
+		line, rest, more := bytes.Cut(text, []byte("\n"))
+		delimiters := before + bytes.Count(line, []byte{t.layout.delimiter})
+		if !more {
+			return delimiters == place
+		}
+		if delimiters != width-1 {
+			return false
+		}
+		text = rest
+	}
+}
+
 // decide gives each column its type, or fails if the survey leaves a doubt.
 func (t *table) decide() error {
+	if line := t.joined.line; line > 0 && !t.hasLines && !t.keepLines.has(line) {
+		return fmt.Errorf("line %d: %s may be one cell, or several rows between two stray quotes; give --no-quotes if quotes are ordinary characters in this file, or else --keep-lines %d", line, excerpt(t.joined.text), line)
+	}
 	if t.total.line > 0 && !t.keepLines.has(t.total.line) {
 		return fmt.Errorf("line %d, the last, starts with %s and may hold totals; leave it out with --skip-lines %d, or send it with --keep-lines %d", t.total.line, excerpt(t.total.text), t.total.line, t.total.line)
 	}
@@ -275,7 +306,11 @@ func (t *table) explain() {
 			t.notice("spaces around cells are left out, as on line %d in column %q; --keep-spaces keeps them", c.trimmed.line, c.name)
 		}
 		c.explain(t.notice)
-		typed, filled = typed || c.numbers()+c.counts[booleanKind] > 0 || c.pinned || valueLike.Match(c.other.text), filled || c.values() > 0
+		filled = filled || c.values() > 0
+		// A name like NA or NaN may be one of the values below it.
+		if _, err := strconv.ParseFloat(c.name, 64); err != nil && !isMissingMark([]byte(c.name)) {
+			typed = typed || c.numbers()+c.counts[booleanKind] > 0 || c.pinned || valueLike.Match(c.other.text)
+		}
 	}
 	if !typed && filled && t.HeaderLine == 0 && t.layout.hasHeader {
 		t.notice("line %d is taken as the header, with the names %s; if it is data, give --names", t.layout.firstLine, t.listNames())

@@ -70,7 +70,7 @@ func findLayout(head []byte, whole, tabbed bool, s *settings) (layout, error) {
 type sample struct {
 	delimiter byte
 	rows      []sampleRow
-	// width is the commonest count of cells above 1, and votes is how many rows have it.
+	// width is the commonest count of cells above 1, and votes is how many lines its rows have.
 	width, votes int
 }
 
@@ -123,7 +123,11 @@ func takeSample(head []byte, whole bool, delimiter byte, firstLine int64, s *set
 	}
 	votes := map[int]int{}
 	for _, r := range taken.rows {
+		// Another delimiter takes each line of a quoted cell for a row, and must not win by that.
 		width := len(r.cells)
+		for _, c := range r.cells {
+			votes[width] += bytes.Count(c.text, []byte("\n"))
+		}
 		if votes[width]++; width > 1 && votes[width] > taken.votes {
 			taken.width, taken.votes = width, votes[width]
 		}

@@ -95,6 +95,8 @@ func TestAmbiguousFiles(t *testing.T) {
 		{name: "a long row", content: clean + "4,Doe, J,1,true\n", refusal: "line 5 has 5 cells for 4 columns; put quotes", settled: Options{SkipLines: list("5")}},
 		{name: "a row that slips into an empty cell", content: replace(clean, "10,\n", "10,,\n"), refusal: "line 4 has 5 cells and line 2 has 4.* --ragged", settled: Options{Ragged: true}},
 		{name: "text after a quote", content: "n\tsaid\n1\t\"Hi\" there\n", refusal: "line 2: text follows the closing quote.* --no-quotes", settled: Options{NoQuotes: true}, records: `{"n":1,"said":"\"Hi\" there"}`},
+		{name: "two stray quotes", content: "n\titem\n1\t\"Bolt\n2\tPipe 12\"\n", refusal: "line 2: .* several rows.* --no-quotes", settled: Options{NoQuotes: true}, records: `{"n":1,"item":"\"Bolt"}` + "\n" + `{"n":2,"item":"Pipe 12\""}`},
+		{name: "a cell like rows", content: "n\titem\tok\n1\t\"x\ty\n\t\t\n\tz\"\ttrue\n", refusal: "--keep-lines 2", settled: Options{KeepLines: list("2")}, records: `{"n":1,"item":"x\ty\n\t\t\n\tz","ok":true}`},
 		{name: "an open quote", content: "n,said\n1,\"Hi\n", refusal: "line 2: a quote opens a cell.* --no-quotes", settled: Options{NoQuotes: true}, records: `{"n":1,"said":"\"Hi"}`},
 	} {
 		if c.records == "" {
@@ -145,6 +147,10 @@ func TestCellsKeepTheirValues(t *testing.T) {
 		{name: "pandas's index", content: ",a\n0,x\n", records: `{"column_1":0,"a":"x"}`, notice: "first column has no name"},
 		{name: "a name with a hash", content: "#id,a\n0,x\n#1,y\n", records: `{"#id":"0","a":"x"}` + "\n" + `{"#id":"#1","a":"y"}`, notice: "as text"},
 		{name: "only text", content: "Ada,London\nBob,Paris\n", records: `{"Ada":"Bob","London":"Paris"}`, notice: "line 1 is taken as the header.* --names"},
+		{name: "no header, and a gap in the first row", content: "Ada,NA\nBob,6\n", records: `{"Ada":"Bob","NA":6}`, notice: "line 1 is taken as the header"},
+		{name: "no header, and NaN in the first row", content: "Ada,NaN\nBob,6\n", records: `{"Ada":"Bob","NaN":6}`, notice: "line 1 is taken as the header"},
+		{name: "a stack trace in a cell", content: "n,trace\n1,\"E\n\ta\n\tb\n\tc\n\td\n\te\"\n", records: `{"n":1,"trace":"E\n\ta\n\tb\n\tc\n\td\n\te"}`},
+		{name: "lines in a cell between tabs", content: "n\tv\n1\t\"x\ny\"\n", records: `{"n":1,"v":"x\ny"}`},
 		{name: "only a header", content: cleanHeader, notice: "has no records"},
 		{name: "a header beyond the end", content: clean, options: Options{HeaderLine: 9}, refusal: "check --header-line"},
 		{name: "too many cells", content: strings.Repeat("a,", cellsMax) + "a", options: Options{Delimiter: ","}, refusal: "more cells than the limit"},

@@ -195,7 +195,17 @@ func (f *File) survey(again func() (io.Reader, error)) error {
 		return err
 	}
 	f.Records = 0
-	return readJSON(f.charset.decode(data), &f.charset, f.reader.skipLines, func([]byte, int64) error { f.Records++; return nil })
+	var advice string
+	err = readJSON(f.charset.decode(data), &f.charset, f.reader.skipLines, func(record []byte, _ int64) error {
+		if f.Records++; f.Records == 1 {
+			advice = unwrapAdvice(record)
+		}
+		return nil
+	})
+	if err == nil && f.Records == 1 && advice != "" {
+		f.notice("it is one object, and so one row; %s", advice)
+	}
+	return err
 }
 
 // Read gives each record to emit, in order. It may be called once, after all files are open.
@@ -243,6 +253,8 @@ func (f *File) read(ctx context.Context, emit Emit) error {
 	return f.table.read(f.charset.decode(data), emit)
 }
 
+const webPage = "it is a web page; if a download gave it in place of the data, fetch that again"
+
 // foreign has the starts of files that people mistake for ones that can be sent.
 var foreign = []struct{ magic, advice string }{
 	{"PK\x03\x04", "it is a workbook or a ZIP archive; save the sheet as CSV, or unpack it"},
@@ -250,6 +262,10 @@ var foreign = []struct{ magic, advice string }{
 	{"BZh91AY", "it is compressed with bzip2; pipe it in through bzcat"},
 	{"\xfd7zXZ", "it is compressed with xz; pipe it in through xzcat"},
 	{"Obj\x01", "it is an Avro container; convert it to Parquet or JSON Lines"},
+	{"<!DOCTYPE", webPage},
+	{"<!doctype", webPage},
+	{"<html", webPage},
+	{"<?xml", "it is XML; convert it to JSON Lines or CSV"},
 	{"ARROW1", "it is an Arrow file; convert it to Parquet"},
 	{"PARE\x1c", "it is encrypted Parquet; decrypt it first"},
 }

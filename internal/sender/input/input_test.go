@@ -194,6 +194,7 @@ func TestFilesOfOtherKinds(t *testing.T) {
 		{name: "empty", notice: "has no records"},
 		{name: "only a mark", content: "\ufeff\r\n", notice: "has no records"},
 		{name: "workbook", content: "PK\x03\x04...", refusal: "save the sheet as CSV"},
+		{name: "a download's error page", content: "<!DOCTYPE html>\n<p>Not found\n", refusal: "web page"},
 		{name: "fence", content: "```csv\nid\n1\n```\n", refusal: "code fence"},
 		{name: "cut gzip", content: whole[:len(whole)-4], refusal: "cannot be inflated"},
 		{name: "cut Parquet", content: "PAR1\x15\x00 and so on", refusal: "not a whole Parquet file"},

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 )
 
 // jsonReader finds the objects in JSON Lines, in arrays, or in any run of the two.
@@ -62,6 +64,23 @@ func readJSON(text *bufio.Reader, c *charset, skip lines, emit Emit) error {
 			return fmt.Errorf("line %d: a record must be a JSON object, and %s is not; leave it out with --skip-lines, or give --format csv if the file is not JSON", r.line, excerpt(bytes.TrimSpace(append([]byte{b}, rest...))))
 		}
 	}
+}
+
+// unwrapAdvice says how to take records out of an object, if it seems to hold some.
+func unwrapAdvice(record []byte) string {
+	var members map[string]json.RawMessage
+	if json.Unmarshal(record, &members) != nil {
+		return ""
+	}
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		switch value := members[name]; {
+		case bytes.HasPrefix(value, []byte("[{")) && bytes.Contains(value, []byte("},{")):
+			return fmt.Sprintf("if the items of %s are the records, take them out, as jq -c '.data[]' does", excerpt([]byte(name)))
+		case bytes.HasPrefix(value, []byte(`{"0":`)):
+			return `if pandas wrote it, give to_json orient="records"`
+		}
+	}
+	return ""
 }
 
 const (
