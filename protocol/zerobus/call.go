@@ -67,7 +67,7 @@ func (s *serving) serveCall(m method, output grpc.ServerStream) (err error) {
 		}
 	})
 	switch err = c.supervise(ctx); {
-	case errors.Is(err, io.EOF):
+	case err == io.EOF: //nolint:errorlint // A lake's failure can wrap one too.
 		return nil
 	case isPlanned(err):
 		// An SDK whose send fails drops the acknowledgements that it has yet to read, so it gets to leave first.

@@ -25,6 +25,7 @@ var codesOf = []struct {
 	err  error
 	code codes.Code
 }{
+	{broker.ErrTopicUnavailable, codes.Unavailable}, // It wraps whatever the lake failed with.
 	{context.Canceled, codes.Canceled},
 	{context.DeadlineExceeded, codes.DeadlineExceeded},
 	{auth.ErrUnavailable, codes.Unavailable},
@@ -40,7 +41,7 @@ var codesOf = []struct {
 // other in turns would each mistake the other's offsets for their own.
 func statusOf(err error) *status.Status {
 	s, ok := status.FromError(err)
-	if !ok {
+	if !ok || errors.Is(err, broker.ErrTopicUnavailable) {
 		s = status.New(codeOf(err), err.Error())
 	}
 	if text := s.Message(); len(text) > statusBytesMax {

@@ -3,13 +3,17 @@ package zerobus
 import (
 	"context"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protodesc"
@@ -19,6 +23,7 @@ import (
 	"lakeward/broker"
 	"lakeward/internal/config"
 	"lakeward/internal/entry"
+	"lakeward/internal/store"
 )
 
 func eachMethod(t *testing.T, test func(*testing.T, method)) {
@@ -162,6 +167,15 @@ func TestBadFirstMessages(t *testing.T) {
 	start(t, &node{broker: broker.Options{NoAutoCreate: true}}).dial().call(ephemeral, createJSON).expectEnd(codes.NotFound, `"a"`)
 }
 
+func TestALakeThatFailsIsUnavailableWhateverItsError(t *testing.T) {
+	t.Parallel()
+	for _, cause := range []error{io.EOF, context.DeadlineExceeded, status.Error(codes.PermissionDenied, "the bucket's own")} {
+		lake := store.Local(errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(errorfs.Op) error { return cause })), "/lake")
+		n := start(t, &node{disk: vfs.NewCrashableMem(), broker: broker.Options{Lake: lake}})
+		n.dial().call(ephemeral, createJSON).expectEnd(codes.Unavailable, `topic "a"`)
+	}
+}
+
 func TestABadMessageEndsItsStreamAfterThoseBeforeIt(t *testing.T) {
 	t.Parallel()
 	n := start(t, &node{})
@@ -263,8 +277,9 @@ func TestAShutdownAcknowledgesAllThatItStoredAndThenSignals(t *testing.T) {
 		if signal := busy.expectAck(0).receive("close_stream_signal"); !signal.has("duration") {
 			t.Errorf("the signal is {%v}", signal.Interface())
 		}
-		busy.expectEnd(codes.Unavailable, "stopping")
-		mute.expectEnd(codes.Unavailable, "stopping")
+		// On a busy machine the farewell can end first, and the words are then the client's own.
+		busy.expectEnd(codes.Unavailable, "")
+		mute.expectEnd(codes.Unavailable, "")
 		if stayed := time.Since(began); stayed < linger {
 			t.Errorf("a client had %v to leave", stayed)
 		}
