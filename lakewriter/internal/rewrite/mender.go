@@ -54,6 +54,7 @@ type Mender struct {
 
 	// The rest describes the current row.
 	folding, changed bool
+	stamp            decode.Stamp
 	pointer, text    []byte
 	displaced        []*member
 	displacedBy      *pair
@@ -111,7 +112,7 @@ func (m *Mender) Mend() (err error) {
 	for range m.In.Rows {
 		text, within := system.next(m.plan.Period)
 		members, readable := parseRescued(text)
-		m.fitter.Follow(system.nextStamp(readable))
+		m.stamp = system.nextStamp(readable)
 		m.folding, m.changed, m.displaced = m.plan.Fold && within, false, nil
 		m.fields(m.root, members, 0)
 		if len(m.displaced) > 0 && text != nil && !readable {
@@ -241,6 +242,7 @@ func (m *Mender) fold(p *pair, member *member, rep uint8) bool {
 	if member == nil {
 		return false
 	}
+	m.fitter.Follow(m.stamp)
 	rest, fits := m.fitter.Fit(p.to, member.value, rep)
 	if fits {
 		member.folded, member.rest, m.changed = true, under(member.pointer, rest), true
@@ -270,6 +272,12 @@ func (m *Mender) convert(p *pair, members []*member, depth int, rep uint8) {
 	}
 	m.Folded, m.changed = m.Folded+r.grafted, m.changed || r.grafted > 0
 
+	// The stamp is for rescued values. Stored ones must be read as in the rows that have none.
+	var stamp decode.Stamp
+	if r.grafted > 0 {
+		stamp = m.stamp
+	}
+	m.fitter.Follow(stamp)
 	var rest []byte
 	var fits bool
 	if unquoted != nil {

@@ -105,6 +105,22 @@ func TestMending(t *testing.T) {
 	}
 }
 
+// Only rows with rescued values have a stamp, so it must not decide what a stored number becomes.
+func TestAStampHasNoSayInAConversion(t *testing.T) {
+	d := decode.New(schemaOf(t, "a:long,b:long,s:struct<x:long>"), decode.Options{})
+	batch := &decode.Batch{Header: entry.Header{Reading: entry.Reading{Format: entry.JSON, EpochMicros: true}}}
+	d.BeginBatch(batch)
+	for _, record := range []string{`{"a":1700000000}`, `{"a":1700000000,"b":"x","s":{"t":5}}`} {
+		d.Add(&entry.Record{TimestampMillis: -1, Value: []byte(record)}, 0)
+	}
+	d.EndBatch(batch)
+	got := shown(mended(t, d.Rows, schemaOf(t, "a:timestamp,b:long,s:map<string,timestamp>")).Out)
+	want := []string{`"2023-11-14T22:13:20Z" null null`, `"2023-11-14T22:13:20Z" null {"t":"1970-01-01T00:00:00.000005Z"} /b="x"`}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 // Whatever type a place had, mending gives the rows that decoding into the new one gives.
 func TestMendingEqualsDecoding(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
