@@ -26,6 +26,13 @@ func (s *Stream) ProduceOnce(ctx context.Context, r Request, key string, answerB
 	if s.principal.Check(auth.Write, batch.Topic) != nil {
 		return s.Produce(ctx, r).Wait(answerBy)[0], false
 	}
+	// Only a topic that exists has a sure incarnation: the lake may know of deletions.
+	var resolved [1]item
+	if s.resolveTopics(ctx, &r, resolved[:]); resolved[0].Err != nil {
+		batch.Refused = resolved[0].Err
+		r.Batches = []Batch{batch}
+		return s.Produce(ctx, r).Wait(answerBy)[0], false
+	}
 	id := idempotency.NewID(b.topics.Incarnation(batch.Topic), s.principal.Name(), key)
 	digest := xxhash.Sum64(batch.Data)
 	claiming, cancel := context.WithDeadline(ctx, answerBy)

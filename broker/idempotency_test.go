@@ -54,6 +54,25 @@ func TestKeyBelongsToItsPrincipalTopicAndRecords(t *testing.T) {
 	}
 }
 
+// A new data directory has yet to learn from the lake that the topic was once deleted.
+func TestKeyHoldsFromTheFirstRequestOfANewDirectory(t *testing.T) {
+	lake := store.Local(vfs.NewMem(), "/lake")
+	for range 3 {
+		log, err := wal.Open("data", wal.Options{FS: vfs.NewMem(), MemoryBytes: 1})
+		if err != nil {
+			t.Fatal(err)
+		}
+		b, err := New(log, Options{Lake: lake})
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = errors.Join(b.Close(), log.Close()) })
+		wantKeyed(t, b, "k", 0, false)
+		wantKeyed(t, b, "k", 0, true)
+		wantErrors(t, errorsOf(b.NewStream(auth.Anonymous).DeleteTopics(t.Context(), []Deletion{{Topic: "a"}})), nil)
+	}
+}
+
 func TestRepeatWaitsForItsOriginalsSync(t *testing.T) {
 	var hanging atomic.Bool
 	synced := make(chan struct{})
