@@ -83,12 +83,7 @@ func (s *Stream) Receive(ctx context.Context, body Body) (_ *Lease, data []byte,
 func (s *Stream) receiveUnsized(ctx context.Context, lease *Lease, body Body) (data []byte, err error) {
 	rest := body.Rest(lease)
 	data = body.Start
-	defer func() {
-		// The principal's next request waits for these bytes, as it would have had their number been known.
-		ended, cancel := context.WithCancel(ctx)
-		cancel()
-		_ = s.principal.Throttle(ended, time.Now().AddDate(1, 0, 0), max(len(data)-len(body.Start), 0))
-	}()
+	defer func() { s.principal.Charge(max(len(data)-len(body.Start), 0)) }()
 	for _, size := range admission.Steps(body.BytesMax + 1) {
 		if err := lease.Resize(ctx, time.Now().Add(body.Wait), size); err != nil {
 			return data, err

@@ -115,6 +115,13 @@ func (p *Principal) Throttle(ctx context.Context, deadline time.Time, size int) 
 	return fmt.Errorf("%w: user %q may send %d bytes a second; send it again", ErrRateLimited, p.name, rate)
 }
 
+// Charge counts bytes against the principal's rate without waiting. Its next request waits for them.
+func (p *Principal) Charge(size int) {
+	if rate := p.account.grants.Load().BytesPerSecond; rate != 0 {
+		p.account.pace.book(time.Now().AddDate(100, 0, 0), size, rate)
+	}
+}
+
 type principalKey struct{}
 
 // NewContext returns a context that carries p.

@@ -122,7 +122,14 @@ func (s *recordStream) enlarge(text []byte) ([]byte, error) {
 		return nil, fmt.Errorf("%w: the record has more than %d bytes", broker.ErrTooLarge, bodyBytesMax)
 	}
 	size := min(4*len(text), bodyBytesMax)
-	if err := s.take(size); err != nil {
+	var err error
+	if s.lease == nil {
+		err = s.take(size)
+	} else {
+		// A client can take long over a record, so a large one belongs in the share for those.
+		s.spareBytes, err = size, s.lease.Resize(s.call.Context(), time.Now().Add(budgetWait), size)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return append(make([]byte, 0, size), text...), nil
@@ -145,7 +152,12 @@ func (s *recordStream) finishLarge(text, own []byte) []byte {
 // mayGoOn waits for the principal's rate, and notices what has changed since the stream began.
 func (s *recordStream) mayGoOn(size int, ended error) error {
 	ctx, principal := s.call.Context(), s.call.stream.Principal()
-	throttled := principal.Throttle(ctx, time.Now().Add(rateWait), size)
+	var throttled error
+	if s.lease != nil || size == 0 {
+		principal.Charge(size) // The next record waits instead, so that none does with leased memory.
+	} else {
+		throttled = principal.Throttle(ctx, time.Now().Add(rateWait), size)
+	}
 	if err := principal.Valid(); err != nil {
 		return proxyErrorf(codeUnauthenticated, "%v", err)
 	}

@@ -27,15 +27,23 @@ func proxyRecordsPath(topic string) string { return "/v3/clusters/c/topics/" + t
 
 func proxyText(text string) string { return `{"value":{"type":"STRING","data":"` + text + `"}}` }
 
+func (r *proxyRig) leasedBytes() int {
+	families, err := r.metrics.Gather()
+	proxyMust(r.t, err)
+	for _, family := range families {
+		if family.GetName() == "lakeward_request_memory_bytes" {
+			return int(family.Metric[0].Gauge.GetValue())
+		}
+	}
+	r.t.Fatal("the leases have no metric")
+	return 0
+}
+
 func (r *proxyRig) awaitLeased(some bool) {
 	r.t.Helper()
 	for deadline := time.Now().Add(proxyPatience); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-		families, err := r.metrics.Gather()
-		proxyMust(r.t, err)
-		for _, family := range families {
-			if family.GetName() == "lakeward_request_memory_bytes" && family.Metric[0].Gauge.GetValue() > 0 == some {
-				return
-			}
+		if r.leasedBytes() > 0 == some {
+			return
 		}
 	}
 	r.t.Errorf("gave up waiting for leases to be %v", some)
@@ -268,17 +276,77 @@ func (p proxyPipe) Accept() (net.Conn, error) {
 	return nil, net.ErrClosed
 }
 
+// pipeStream is for a fake clock. Its user may send 1 kB a second.
+func (r *proxyRig) pipeStream() *proxyStream {
+	r.who = auth.NewPrincipal("writer", auth.Grants{Write: []string{"a"}, BytesPerSecond: 1000})
+	pipe := proxyPipe{conns: make(chan net.Conn, 1)}
+	near, far := net.Pipe()
+	pipe.conns <- far
+	server := &http.Server{Handler: r, ReadTimeout: stallMax, WriteTimeout: stallMax}
+	go func() { _ = server.Serve(pipe) }()
+	r.t.Cleanup(func() { _ = server.Close(); time.Sleep(time.Minute) })
+	s := r.beginStream(near)
+	proxyMust(r.t, near.SetDeadline(time.Now().Add(time.Hour)))
+	return s
+}
+
+func TestProxyV3StreamEndsCleanlyAfterSilence(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newProxyRig(t).pipeStream()
+		s.exchange(proxyText("1"), `"offset":0,`)
+		time.Sleep(2 * stallMax)
+		_, err := io.WriteString(s.conn, "0\r\n\r\n")
+		proxyMust(t, err)
+		if rest, err := io.ReadAll(s.reports); err != nil || len(rest) > 0 {
+			t.Errorf("the answer ends with %q, %v", rest, err)
+		}
+	})
+}
+
+func TestProxyV3WaitsForItsRateWithoutMemory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newProxyRig(t)
+		s, started := r.pipeStream(), time.Now()
+		var client sync.WaitGroup
+		client.Go(func() {
+			s.exchange(proxyText(strings.Repeat("x", 200_000)), `"offset":0,`)
+			s.exchange(proxyText("next"), `"offset":1,`)
+		})
+		time.Sleep(100 * time.Second)
+		if leased := r.leasedBytes(); leased > 0 {
+			t.Errorf("a stream that is held back has %d bytes", leased)
+		}
+		if client.Wait(); time.Since(started) < 190*time.Second {
+			t.Errorf("200 kB took %v at 1 kB/s", time.Since(started))
+		}
+	})
+}
+
+func TestProxyV3LargeRecordLeavesOrdinaryRequestsTheirShare(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newProxyRig(t)
+		var room func() int
+		room = func() int {
+			lease, err := r.broker.Reserve(t.Context(), time.Now(), 1<<20)
+			if err != nil {
+				return 0
+			}
+			defer lease.Release()
+			return 1 + room()
+		}
+		s, before := r.pipeStream(), room()
+		proxyMust(t, s.write(strings.TrimSuffix(proxyText(strings.Repeat("x", 3<<20)), "}")))
+		synctest.Wait()
+		if after := room(); after != before {
+			t.Errorf("there was room for %d ordinary requests, and is for %d", before, after)
+		}
+		s.exchange("}", `"offset":0,`)
+	})
+}
+
 func TestProxyV3KeepsToItsRateAndOutlastsSilence(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r, pipe := newProxyRig(t), proxyPipe{conns: make(chan net.Conn, 1)}
-		r.who = auth.NewPrincipal("writer", auth.Grants{Write: []string{"a"}, BytesPerSecond: 1000})
-		near, far := net.Pipe()
-		pipe.conns <- far
-		server := &http.Server{Handler: r, ReadTimeout: stallMax, WriteTimeout: stallMax}
-		go func() { _ = server.Serve(pipe) }()
-		defer func() { _ = server.Close(); time.Sleep(time.Minute) }()
-		s, started := r.beginStream(near), time.Now()
-		proxyMust(t, near.SetDeadline(started.Add(time.Hour)))
+		s, started := newProxyRig(t).pipeStream(), time.Now()
 		for i := range 10 {
 			s.exchange(proxyText(strings.Repeat("x", 10_000)), fmt.Sprintf(`"offset":%d,`, i))
 		}

@@ -36,14 +36,14 @@ func (rt route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer c.body.finish()
 
 	body, err := rt.run(c)
+	// The end of a streamed answer needs it too. This and Flush fail only if the client has left.
+	_ = c.control.SetWriteDeadline(time.Now().Add(stallMax))
 	if body == nil && err == nil {
 		return
 	}
 	if c.body.ended() {
 		w.Header().Del("Connection")
 	}
-	// These fail only if the client has left.
-	_ = c.control.SetWriteDeadline(time.Now().Add(stallMax))
 	if err != nil {
 		rt.door.refusals.WithLabelValues(r.Pattern, strconv.Itoa(statusOf(err))).Inc()
 		rt.Refuse(w, statusOf(err), err)
