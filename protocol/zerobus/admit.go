@@ -21,11 +21,17 @@ type newcomerKey struct{}
 
 // arrive runs before a call costs a goroutine, and must not block.
 func (s *serving) arrive(ctx context.Context, _ *tap.Info) (context.Context, error) {
-	if !s.newcomers.TryAcquire(1) {
+	conn, places := connectionOf(ctx), s.strangeNewcomers
+	select {
+	case <-conn.known:
+		places = s.newcomers
+	default:
+	}
+	if !places.TryAcquire(1) {
 		return ctx, status.Error(codes.Unavailable, "too many calls have yet to authenticate; try again")
 	}
-	connectionOf(ctx).keep()
-	leave := sync.OnceFunc(func() { s.newcomers.Release(1) })
+	conn.keep()
+	leave := sync.OnceFunc(func() { places.Release(1) })
 	context.AfterFunc(ctx, leave)
 	return context.WithValue(ctx, newcomerKey{}, leave), nil
 }

@@ -164,6 +164,22 @@ func TestStrangersHaveHalfOfTheConnectionsForAShortTime(t *testing.T) {
 	s.send(record(0, "x")).expectAck(0)
 }
 
+func TestStrangersCallsDoNotKeepOutThoseOfUsers(t *testing.T) {
+	t.Parallel()
+	guard := authtest.Open(t, auth.Options{UsersFile: usersFile(t)})
+	n := start(t, &node{door: Options{Guard: guard, ConnectionsMax: 4, StreamsMax: 2, AuthenticationTimeout: time.Minute}})
+	user, stranger := n.dial().as("ada"), n.dial()
+	user.create(ephemeral, createJSON)
+	var refusal error
+	for range 4 + 2 + 1 {
+		watch, err := grpc_health_v1.NewHealthClient(stranger).Watch(stranger.ctx, &grpc_health_v1.HealthCheckRequest{})
+		must(t, err)
+		_, refusal = watch.Recv()
+	}
+	expectStatus(t, refusal, codes.Unavailable, "yet to authenticate")
+	user.create(ephemeral, createJSON).send(record(0, "x")).expectAck(0)
+}
+
 func TestHealthIsOpenAndReflectionIsNot(t *testing.T) {
 	t.Parallel()
 	n := start(t, &node{door: Options{Guard: authtest.Open(t, auth.Options{UsersFile: usersFile(t)})}})

@@ -80,7 +80,8 @@ type Server struct {
 
 	connections, strangers *semaphore.Weighted
 	// A call has a place among the newcomers until it has one among the streams.
-	newcomers, streams *semaphore.Weighted
+	// Strangers' connections have places apart, so that they cannot keep out users' calls.
+	newcomers, strangeNewcomers, streams *semaphore.Weighted
 }
 
 // NewServer returns a server for b. Serve reports any mistake in the options.
@@ -94,6 +95,7 @@ func NewServer(b *broker.Broker, o Options) *Server {
 		broker: b, options: o,
 		connections: semaphore.NewWeighted(int64(o.ConnectionsMax)), strangers: semaphore.NewWeighted(int64(o.ConnectionsMax+1) / 2),
 		newcomers: semaphore.NewWeighted(int64(o.ConnectionsMax + o.StreamsMax)), streams: semaphore.NewWeighted(int64(o.StreamsMax)),
+		strangeNewcomers: semaphore.NewWeighted(int64(o.ConnectionsMax + o.StreamsMax)),
 	}
 	s.metrics, s.err = newMetrics(o.Registerer, o.Logger)
 	return s
