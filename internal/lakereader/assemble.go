@@ -160,7 +160,7 @@ func memberKey(place int, name string) (key []byte) {
 	if place > 0 {
 		key = []byte{','}
 	}
-	return append(appendString(key, []byte(name)), ':')
+	return append(AppendString(key, []byte(name)), ':')
 }
 
 func members(keys [][]byte, printers []printer) printer {
@@ -225,7 +225,7 @@ func mapEntry(key, value printer) printer {
 		if text = key(text[:0]); text[0] == '"' {
 			out = append(out, text...)
 		} else {
-			out = appendString(out, text)
+			out = AppendString(out, text)
 		}
 		return value(append(out, ':'))
 	}

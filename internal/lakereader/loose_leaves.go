@@ -106,12 +106,12 @@ func formatLooseString(out []byte, v parquet.Value) ([]byte, error) {
 	if !utf8.Valid(v.ByteArray()) {
 		return append(out, `""`...), errors.New("a string is not valid UTF-8; write the column as binary")
 	}
-	return appendString(out, v.ByteArray()), nil
+	return AppendString(out, v.ByteArray()), nil
 }
 
 func formatUUID(out []byte, v parquet.Value) ([]byte, error) {
 	id, err := uuid.FromBytes(v.ByteArray())
-	return appendString(out, []byte(id.String())), err
+	return AppendString(out, []byte(id.String())), err
 }
 
 // formatHalf prints an IEEE 754 float of 16 bits, which one of 32 holds exactly.

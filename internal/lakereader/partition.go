@@ -35,7 +35,7 @@ func partitionPrinters(schema *delta.Type, layout delta.Layout, values map[strin
 func partitionJSON(t *delta.Type, text string) []byte {
 	switch t.Kind {
 	case delta.String:
-		return appendString(nil, []byte(text))
+		return AppendString(nil, []byte(text))
 	case delta.Binary:
 		return appendBase64(nil, []byte(text))
 	case delta.Boolean:

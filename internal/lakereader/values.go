@@ -205,11 +205,11 @@ func formatString(out []byte, v parquet.Value) ([]byte, error) {
 	if !utf8.Valid(v.ByteArray()) {
 		return append(out, `""`...), errors.New("a string is not valid UTF-8, so JSON cannot carry it; " + otherReader)
 	}
-	return appendString(out, v.ByteArray()), nil
+	return AppendString(out, v.ByteArray()), nil
 }
 
-// appendString quotes valid UTF-8.
-func appendString(out, text []byte) []byte {
+// AppendString appends valid UTF-8 as a JSON string.
+func AppendString(out, text []byte) []byte {
 	const hex = "0123456789abcdef"
 	out = append(out, '"')
 	for _, b := range text {

@@ -108,7 +108,7 @@ func (w *variantWalk) container(out, data []byte, brackets string, large bool, i
 			if err != nil {
 				return nil, err
 			}
-			out = append(appendString(out, []byte(name)), ':')
+			out = append(AppendString(out, []byte(name)), ':')
 		}
 		start := min(littleEndian(offsets[i*offsetBytes:][:offsetBytes]), int64(len(values)))
 		var err error
@@ -146,11 +146,11 @@ func appendVariantScalar(out []byte, v variant.Value) ([]byte, error) {
 		slices.Reverse(digits[:])
 		return appendDecimal(out, delta.UnscaledOf(parquet.ByteArrayValue(digits[:])), int(v.Scale())), nil
 	case variant.PrimitiveString:
-		return appendString(out, []byte(v.Str())), nil
+		return AppendString(out, []byte(v.Str())), nil
 	case variant.PrimitiveBinary:
 		return appendBase64(out, v.Bytes()), nil
 	case variant.PrimitiveUUID:
-		return appendString(out, []byte(v.UUIDValue().String())), nil
+		return AppendString(out, []byte(v.UUIDValue().String())), nil
 	case variant.PrimitiveDate:
 		return appendTime(out, time.Unix(v.Int()*secondsPerDay, 0), time.DateOnly), nil
 	case variant.PrimitiveTime:

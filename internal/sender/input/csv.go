@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"lakeward/internal/lakereader"
 )
 
 // table is a CSV file. survey reads it once to learn its columns' types, and
@@ -165,7 +167,7 @@ func (t *table) name(first row) error {
 const indexName = "column_1"
 
 func (t *table) nameColumn(i int, name string) {
-	t.columns[i].name, t.columns[i].key = name, append(appendString(nil, []byte(name)), ':')
+	t.columns[i].name, t.columns[i].key = name, append(lakereader.AppendString(nil, []byte(name)), ':')
 }
 
 func (t *table) listNames() string {
@@ -375,31 +377,11 @@ func (t *table) encode(r row) error {
 				t.notice("line %d has %s in column %q, unlike the first %d MiB; such cells are sent as text, and go to _rescued if the table's column cannot hold them", r.line, excerpt(value.text), c.name, surveyBytes>>20)
 			}
 		}
-		out = appendString(out, value.text)
+		out = lakereader.AppendString(out, value.text)
 	}
 	out = append(out, '}')
 	if t.record = out; len(out) > RecordBytesMax {
 		return rowTooLarge(r.line)
 	}
 	return nil
-}
-
-// appendString quotes valid UTF-8.
-func appendString(out, text []byte) []byte {
-	out = append(out, '"')
-	for _, b := range text {
-		switch {
-		case b == '"' || b == '\\':
-			out = append(out, '\\', b)
-		case b >= ' ':
-			out = append(out, b)
-		case b == '\n':
-			out = append(out, `\n`...)
-		case b == '\t':
-			out = append(out, `\t`...)
-		default:
-			out = fmt.Appendf(out, `\u%04x`, b)
-		}
-	}
-	return append(out, '"')
 }
