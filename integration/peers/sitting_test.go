@@ -104,7 +104,7 @@ func (s *sitting) newJob(data bench.Data) job {
 	}
 	limit := 0
 	if s.sample {
-		limit = data.Workload.DefaultRows / 40
+		limit = data.Workload.DefaultRows / 16
 	}
 	return job{bench.Load{Rows: generate(limit), Partitions: runtime.NumCPU(), Connections: connections}, data, generate(firstRows)}
 }
