@@ -15,7 +15,8 @@ func measureDoors(s *sitting) {
 			bench.Format
 			name string
 		}{{bench.JSON, "JSON"}, {bench.Protobuf, "Protobuf"}} {
-			j := s.newJob(bench.Data{Workload: w.workload, Format: format.Format}).of(s.count(w.short))
+			// The doors differ by less than the CPU time of a short run varies.
+			j := s.newJob(bench.Data{Workload: w.workload, Format: format.Format}).of(s.count(3 * w.short))
 			contenders := []contender{s.onDoor(kafkaDoor, j, s.byKafka), s.onDoor(grpcDoor, j, s.byGRPC(j))}
 			if format.Format == bench.JSON {
 				contenders = append(contenders, s.onDoor(httpDoor, j, s.byHTTP(j)))
