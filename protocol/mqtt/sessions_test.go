@@ -125,7 +125,7 @@ func TestIdleSessionsAreBounded(t *testing.T) {
 	t.Parallel()
 	n := start(t, &node{door: Options{SessionsBytesMax: 2000}})
 	n.connect(v5, kept).send(v5.qos2(1, "p")).expect("PUBREC 1").vanish()
-	n.connect(v5, hello{id: "willing", kept: true, will: delayedWill(600)}).vanish()
+	n.connect(v5, hello{id: "willing", kept: true, will: delayedWill()}).vanish()
 	equal(t, n.values("a"), "p")
 	for i := range 10 {
 		n.connect(v311, hello{id: fmt.Sprint(i), kept: true}).vanish()
@@ -205,7 +205,8 @@ func TestWills(t *testing.T) {
 	})
 }
 
-func delayedWill(seconds uint32) *publish {
+func delayedWill() *publish {
+	seconds := uint32(600)
 	return &publish{payload: "will", properties: five.Properties{WillDelayInterval: &seconds}}
 }
 
@@ -226,14 +227,14 @@ func TestDelayedWills(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := start(t, &node{})
-			n.connect(v5, hello{id: kept.id, kept: true, will: delayedWill(600)}).vanish()
+			n.connect(v5, hello{id: kept.id, kept: true, will: delayedWill()}).vanish()
 			equal(t, n.values("a"), "")
 			c.then(n)
 			equal(t, n.values("a"), c.want)
 		})
 	}
 	n := start(t, &node{})
-	n.connect(v5, hello{will: delayedWill(600)}).vanish()
+	n.connect(v5, hello{will: delayedWill()}).vanish()
 	equal(t, n.values("a"), "will") // Its session ended first.
 }
 
@@ -243,7 +244,7 @@ func TestAStopWaitsOnlyOnceForTheWillsOfAFullTable(t *testing.T) {
 	n := start(t, &node{broker: withQuota()})
 	n.connect(v5, hello{}).send(v5.qos1(1, "p")).expect("PUBACK 1")
 	for i := range wills {
-		n.connect(v5, hello{id: fmt.Sprint(i), kept: true, will: delayedWill(600)}).vanish()
+		n.connect(v5, hello{id: fmt.Sprint(i), kept: true, will: delayedWill()}).vanish()
 	}
 	n.stopDoor()
 	equal(t, n.metric("lakeward_mqtt_wills_total", "lost"), wills)
