@@ -54,14 +54,15 @@ type watchedBody struct {
 	slowPeriods       int
 }
 
-func watch(c *call, crowded func() bool) *watchedBody {
+func watch(stopping context.Context, c *call, crowded func() bool) *watchedBody {
 	b := &watchedBody{call: c, crowded: crowded, patience: stallMax}
 	// The server's own deadline would cut a long upload short. It fails only for a closed connection.
 	_ = c.control.SetReadDeadline(time.Time{})
 	if c.ContentLength == 0 {
 		b.err = io.EOF
 	}
-	b.stopInterrupt = context.AfterFunc(c.Context(), func() {
+	// Not the call's context: that also ends when the client hangs up, which the read itself reports.
+	b.stopInterrupt = context.AfterFunc(stopping, func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		b.interrupt(errStopping)

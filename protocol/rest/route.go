@@ -32,7 +32,7 @@ func (rt route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = c.control.EnableFullDuplex()
 	// What is left of a body must never be taken for the next request.
 	w.Header().Set("Connection", "close")
-	c.body = watch(c, rt.door.options.Crowded)
+	c.body = watch(rt.door.stopping, c, rt.door.options.Crowded)
 	defer c.body.finish()
 
 	body, err := rt.run(c)
