@@ -227,6 +227,7 @@ func (tx *Tx) Trim(topicName string, before int64) {
 	}
 	l.backlogBytes -= position - t.extent.StartPosition
 	t.extent.Start, t.extent.StartPosition = start, position
+	t.extent.Kept, t.extent.KeptPosition = start, position
 	l.touch(t)
 	l.dropClaims(topicName, func(c *claim) bool { return c.to <= start })
 	if position-t.deletedPosition >= eagerDeleteBytes {

@@ -187,6 +187,7 @@ func parseCounters(value []byte) (c counters, ok bool) {
 		return c, false
 	}
 	c.Extent = Extent{Start: integerAt(value, 0), End: integerAt(value, 1), StartPosition: integerAt(value, 2), EndPosition: integerAt(value, 3)}
+	c.Kept, c.KeptPosition = c.Start, c.StartPosition
 	if c.clockMicros, c.next = integerAt(value, 4), c.End; len(value) > topicValueBytes {
 		c.next = integerAt(value, 5)
 	}

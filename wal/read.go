@@ -11,14 +11,17 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
-// Extent is the durable part of a topic that has not been trimmed.
+// Extent is the durable part of a topic.
 type Extent struct {
-	// Start is the first offset kept. End is the durable watermark: the offset
-	// after the last durable entry.
+	// Start is the first offset that has not been trimmed. End is the durable
+	// watermark: the offset after the last durable entry.
 	Start, End int64
 	// StartPosition and EndPosition count the bytes of all the topic's entries
 	// below those offsets.
 	StartPosition, EndPosition int64
+	// Kept is the first offset that is still stored, and KeptPosition its position.
+	// The entries from there up to Start are retained: trimmed, but not expired.
+	Kept, KeptPosition int64
 }
 
 // Entry is one stored batch.
