@@ -53,6 +53,8 @@ type Options struct {
 	// MemoryBytes bounds requests being read, inflated or synced: 256 MiB.
 	// Below twice InflatedBytesMax, one highly compressed batch can exceed it.
 	MemoryBytes int64
+	// ReadMemoryBytes bounds what consumers have read and not yet sent: 64 MiB.
+	ReadMemoryBytes int64
 	// DiskBytes bounds the backlog of all topics in the WAL: 16 GiB.
 	DiskBytes int64
 
@@ -80,6 +82,7 @@ type Options struct {
 
 func (o *Options) fillDefaults() {
 	o.MemoryBytes = cmp.Or(o.MemoryBytes, 256<<20)
+	o.ReadMemoryBytes = cmp.Or(o.ReadMemoryBytes, 64<<20)
 	o.DiskBytes = cmp.Or(o.DiskBytes, 16<<30)
 	o.BatchBytesMax = cmp.Or(o.BatchBytesMax, 16<<20)
 	o.InflatedBytesMax = cmp.Or(o.InflatedBytesMax, 64<<20)
@@ -117,6 +120,7 @@ type Broker struct {
 	memory       *admission.Memory
 	inflation    *admission.Inflation
 	disk         *admission.Disk
+	readers      *readers
 	metrics      *metrics
 
 	streams   atomic.Uint64
@@ -137,6 +141,7 @@ func New(log *wal.Log, o Options) (*Broker, error) {
 		options:   o,
 		inflation: admission.NewInflation(o.InflatedBytesMax, o.MemoryBytes, o.Handover),
 		disk:      admission.NewDisk(log, o.DiskBytes),
+		readers:   newReaders(o.ReadMemoryBytes),
 		unsettled: make(chan *Ack, unsettledMax),
 	}
 	b.memory = admission.NewMemory(max(o.MemoryBytes-b.inflation.Bytes(), o.MemoryBytes*3/8))

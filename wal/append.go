@@ -23,7 +23,10 @@ type topic struct {
 	deleted, deletedPosition, reclaimed int64
 
 	holds     map[int64]hold // by owner
+	holdIDs   []int64        // of holds, sorted
 	heldBytes int64
+	// No pointer lies at or beyond pointedEnd, below unpointed, or from the extent's end to unpointedTail.
+	pointedEnd, unpointed, unpointedTail int64
 	// No release lies at or beyond releasedEnd, and the holds of those below swept are deleted.
 	releasedEnd, swept int64
 	// These differ while deleted holds may still be on the disk.
@@ -233,7 +236,7 @@ func (tx *Tx) Trim(topicName string, before int64) {
 	if position-t.deletedPosition >= eagerDeleteBytes {
 		l.deleteTrimmed(t)
 	}
-	if t.swept < t.releasedEnd {
+	if t.swept < t.releasedEnd || t.unpointed < t.pointedEnd {
 		l.unswept[t] = struct{}{}
 		offer(l.sweeps, struct{}{})
 	}

@@ -58,11 +58,15 @@ func (l *Log) claimIn(number uint64, name string) *claim {
 // putBulk stores an entry of a topic or a hold, whose value fill writes. It requires mu.
 func (l *Log) putBulk(name string, e *Entry, key []byte, valueBytes int, fill func(value []byte)) {
 	g := l.group()
-	a := l.bulk.Put(l.groups+1, key, valueBytes, fill)
+	var head []byte
+	a := l.bulk.Put(l.groups+1, key, valueBytes, func(value []byte) {
+		fill(value)
+		head = value[entryHeaderBytes:min(entryHeaderBytes+headBytes, len(value))]
+	})
 	g.bulkBytes += a.Size
-	var value [entryHeaderBytes + bulk.AddressBytes]byte
+	var value [entryHeaderBytes + bulk.AddressBytes + headBytes]byte
 	putEntryHeader(value[:], uint32(e.Count), e.Position|bulkBit, e.TimeMicros)
-	l.check(g.batch.Set(key, a.Append(value[:entryHeaderBytes]), nil))
+	l.check(g.batch.Set(key, append(a.Append(value[:entryHeaderBytes]), head...), nil))
 
 	c := l.claimIn(a.File, name)
 	grownBytes := int64(a.End()) - c.file.sizeBytes

@@ -33,8 +33,10 @@ type group struct {
 }
 
 type change struct {
-	topic  *topic
-	extent Extent // filled in by seal
+	topic *topic
+	// These are filled in by seal.
+	extent Extent
+	reach  reach
 }
 
 // group returns the open group. It requires mu.
@@ -63,7 +65,7 @@ func (l *Log) seal() {
 	for i := range g.changes {
 		t := g.changes[i].topic
 		t.dirty = false
-		g.changes[i].extent = t.extent
+		g.changes[i].extent, g.changes[i].reach = t.extent, reach{t.stable(), t.next}
 		key := append(append(l.tx.scratch[:0], topicPrefix), t.name...)
 		l.tx.scratch = counters{t.extent, l.clockMicros, t.next}.append(key)
 		l.check(g.batch.Set(l.tx.scratch[:len(key)], l.tx.scratch[len(key):], nil))
@@ -132,6 +134,7 @@ func (l *Log) write(g *group) error {
 func (l *Log) publish(inFlight <-chan *group) {
 	marks, finished := make(chan mark, 1), make(chan struct{})
 	l.users.Go(func() { l.witness(marks, finished) })
+	defer close(l.waiters.closed)
 	defer close(finished)
 	defer close(marks)
 
@@ -149,6 +152,7 @@ func (l *Log) publish(inFlight <-chan *group) {
 			}
 		}
 		close(g.outcome.done)
+		l.waiters.wake(g.changes)
 		l.check(g.batch.Close())
 	}
 }
@@ -160,7 +164,7 @@ func (l *Log) moveWatermarks(g *group, moved []string) []string {
 		if l.published[c.topic.name].End != c.extent.End {
 			moved = append(moved, c.topic.name)
 		}
-		l.published[c.topic.name] = c.extent
+		l.published[c.topic.name], l.reached[c.topic.name] = c.extent, c.reach
 	}
 	return moved
 }

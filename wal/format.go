@@ -18,6 +18,7 @@ const (
 	headKey       = 'h'
 	markKey       = 'm'
 	openPrefix    = 'o'
+	pointerPrefix = 'p'
 	releasePrefix = 'r'
 	statePrefix   = 's'
 	topicPrefix   = 't'
@@ -28,6 +29,9 @@ const (
 	holdBytes        = 3 * 8
 	claimBytes       = 3 * 8
 	topicValueBytes  = 5 * 8
+
+	// headBytes of a bulk entry's data are also beside its address, for a reader to choose by.
+	headBytes = heldHeaderBytes + 24
 
 	countMax = math.MaxInt32
 	// ownEntryBit in a count marks an entry that the log made for itself.
@@ -44,9 +48,13 @@ type stored struct {
 	// own says that it only skips offsets, or releases a hold.
 	own      bool
 	released hold
+	// owner is that of the released hold, or -1 if it was not stored.
+	owner int64
 	// address is set, and Data is nil until it is read, if the entry is in a bulk file.
 	address   bulk.Address
 	dataBytes int
+	// head is the start of such an entry's data. It may be empty.
+	head []byte
 }
 
 func (e *stored) inBulk() bool { return e.address.File != 0 }
@@ -136,11 +144,16 @@ func decodeEntry(key, value []byte) (stored, error) {
 	ok := true
 	switch e.dataBytes = len(e.Data); {
 	case e.Position&bulkBit != 0:
-		e.address, ok = bulk.ParseAddress(e.Data)
+		e.head = e.Data[min(bulk.AddressBytes, len(e.Data)):]
+		e.address, ok = bulk.ParseAddress(e.Data[:len(e.Data)-len(e.head)])
 		e.Position, e.Data, e.dataBytes = e.Position&^bulkBit, nil, e.address.ValueBytes(key)-entryHeaderBytes
 		ok = ok && e.inBulk() && e.dataBytes >= 0 && !e.own
+	case e.own && len(e.Data) == holdBytes+8:
+		e.released, ok = parseHold(e.Data[:holdBytes])
+		e.owner = integerAt(e.Data[holdBytes:], 0)
 	case e.own && len(e.Data) > 0:
 		e.released, ok = parseHold(e.Data)
+		e.owner = -1
 	}
 	if !ok {
 		return stored{}, errDamaged
@@ -202,7 +215,7 @@ func (l *Log) loadTopics() error {
 			return fmt.Errorf("counters of topic %q: %w", name, errDamaged)
 		}
 		// Any of the entries may be a release, and any hold may have left files behind.
-		l.topics[name] = &topic{name: name, extent: c.Extent, next: c.next, releasedEnd: c.End, holdsDeleted: 1}
+		l.topics[name] = &topic{name: name, extent: c.Extent, next: c.next, releasedEnd: c.End, pointedEnd: c.next, holdsDeleted: 1}
 		l.published[name], l.unswept[l.topics[name]] = c.Extent, struct{}{}
 		l.backlogBytes += c.EndPosition - c.StartPosition
 		l.clockMicros = max(l.clockMicros, c.clockMicros)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -33,6 +34,7 @@ func (tx *Tx) Hold(topicName string, owner int64, count int, parts ...[]byte) (o
 	h, open := t.holds[owner]
 	if !open {
 		h.id = offset
+		t.holdIDs = append(t.holdIDs, h.id)
 	}
 	size := sizeOf(parts)
 	h.entries++
@@ -47,6 +49,10 @@ func (tx *Tx) Hold(topicName string, owner int64, count int, parts ...[]byte) (o
 	putHeldHeader(place[:], offset, count)
 	tx.putEntry(holdName(topicName, h.id), Entry{Offset: h.entries - 1, Count: 1, Position: h.sizeBytes}, place[:], parts)
 	l.check(l.group().batch.Set(openKey(topicName, owner), h.append(nil), nil))
+	p := pointer{offset, count, h.id, h.entries - 1}
+	tx.scratch = p.key(tx.scratch[:0], topicName)
+	l.check(l.group().batch.Set(tx.scratch, p.append(nil), nil))
+	t.pointedEnd = t.next
 	return offset
 }
 
@@ -88,7 +94,7 @@ func (tx *Tx) Release(topicName string, owner int64) {
 	// The second copy outlives the trim, and tells the sweep what to delete.
 	for _, prefix := range [...]byte{entryPrefix, releasePrefix} {
 		tx.scratch = appendKey(tx.scratch[:0], prefix, topicName, t.extent.End-1)
-		tx.put(1|ownEntryBit, t.extent.EndPosition, h.append(nil), nil)
+		tx.put(1|ownEntryBit, t.extent.EndPosition, appendIntegers(h.append(nil), owner), nil)
 	}
 }
 
@@ -97,6 +103,7 @@ func (tx *Tx) Drop(topicName string, owner int64) {
 	if t, h, ok := tx.endHold(topicName, owner); ok {
 		tx.log.backlogBytes -= h.sizeBytes
 		tx.log.deleteHold(t, h)
+		tx.log.unswept[t] = struct{}{}
 	}
 }
 
@@ -107,6 +114,8 @@ func (tx *Tx) endHold(topicName string, owner int64) (t *topic, h hold, ok bool)
 	}
 	if ok {
 		delete(t.holds, owner)
+		i, _ := slices.BinarySearch(t.holdIDs, h.id)
+		t.holdIDs = slices.Delete(t.holdIDs, i, i+1)
 		t.heldBytes -= h.sizeBytes
 		l.heldBytes -= h.sizeBytes
 		l.touch(t)
@@ -147,18 +156,26 @@ func (l *Log) deleteHold(t *topic, h hold) {
 	}
 }
 
-// sweep deletes the holds whose releases have been trimmed.
+// sweep deletes the holds whose releases have been trimmed, and the pointers that lead nowhere.
 func (l *Log) sweep(ctx context.Context) error {
 	var spans []span
+	var stale []stalePointers
 	l.Append(func(*Tx) {
 		for t := range l.unswept {
-			if end := min(t.extent.Start, t.releasedEnd); t.swept < end {
+			before := len(stale)
+			stale = t.stalePointers(stale)
+			if end := min(t.extent.Kept, t.releasedEnd); t.swept < end {
 				spans = append(spans, span{topic: t, end: end})
-			} else {
+			} else if len(stale) == before {
 				delete(l.unswept, t)
 			}
 		}
 	})
+	for _, s := range stale {
+		if err := s.delete(ctx, l); err != nil {
+			return err
+		}
+	}
 	for _, s := range spans {
 		for t := s.topic; t.swept < s.end; {
 			offsets, holds, err := l.readReleases(t.name, t.swept, s.end)
@@ -204,18 +221,24 @@ func (l *Log) readReleases(topic string, from, to int64) (offsets []int64, holds
 }
 
 func (l *Log) loadHolds() error {
-	return l.scan([]byte{openPrefix}, nil, func(key, value []byte) error {
+	err := l.scan([]byte{openPrefix}, nil, func(key, value []byte) error {
 		name, owner, h, ok := parseOpen(key, value)
 		t := l.topics[name]
 		if !ok || t == nil {
 			return fmt.Errorf("a hold of topic %q: %w", name, errDamaged)
 		}
 		t.setHold(owner, h)
+		t.holdIDs = append(t.holdIDs, h.id)
 		t.heldBytes += h.sizeBytes
 		l.heldBytes += h.sizeBytes
 		l.backlogBytes += h.sizeBytes
 		return nil
 	})
+	for name, t := range l.topics {
+		slices.Sort(t.holdIDs)
+		l.reached[name] = reach{t.stable(), t.next}
+	}
+	return err
 }
 
 func openKey(topic string, owner int64) []byte {

@@ -90,6 +90,8 @@ type Log struct {
 
 	publishedMu sync.RWMutex
 	published   map[string]Extent
+	reached     map[string]reach
+	waiters     waiters
 
 	watchersMu sync.Mutex
 	watchers   map[*func(string)]struct{}
@@ -112,6 +114,8 @@ func Open(dir string, o Options) (*Log, error) {
 		failure:   &failure{dir: dir, done: make(chan struct{})},
 		topics:    map[string]*topic{},
 		published: map[string]Extent{},
+		reached:   map[string]reach{},
+		waiters:   waiters{closed: make(chan struct{}), byTopic: map[string]map[chan<- struct{}]struct{}{}},
 		unswept:   map[*topic]struct{}{},
 		sweeps:    make(chan struct{}, 1),
 		removals:  make(chan struct{}, 1),

@@ -49,6 +49,14 @@ func (c *copier) run(ctx context.Context) error {
 			return errChanged
 		case !isHoldName(name):
 			e.Position += shifts[name][t.find(e.Offset)]
+		default:
+			topic := name[:len(name)-len(holdName("", 0))]
+			// If a topic's last counters are lost, the offsets beyond are given out again.
+			if p, _ := pointerTo(name, e); p.end() <= known[topic].next || p.end() <= known[topic].End {
+				if err := c.set(ctx, p.key(nil, topic), p.append(nil)); err != nil {
+					return err
+				}
+			}
 		}
 		return c.put(ctx, name, e)
 	})

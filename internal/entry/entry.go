@@ -59,6 +59,9 @@ func appendName(dst []byte, name string) []byte {
 	return append(binary.BigEndian.AppendUint16(dst, uint16(len(name))), name...)
 }
 
+// PartitionOf returns the partition of an entry, of which it needs the first 21 bytes.
+func PartitionOf(head []byte) int32 { return int32At(head, 17) }
+
 var errEntryDamaged = errors.New("the WAL entry's header is damaged")
 
 // Parse splits an entry into its header and its batch. It inflates nothing.
@@ -71,7 +74,7 @@ func Parse(data []byte) (Entry, error) {
 	}
 	var e Entry
 	e.Stream = uuid.UUID(data[1:17])
-	e.Partition = int32(binary.BigEndian.Uint32(data[17:]))
+	e.Partition = PartitionOf(data)
 	e.InflatedBytes = int(int32(binary.BigEndian.Uint32(data[21:])))
 	version, data := data[0], data[fixedHeaderBytes:]
 	for _, name := range [...]*string{&e.Client, &e.Principal} {

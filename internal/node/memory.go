@@ -7,11 +7,11 @@ import (
 
 // budget is the split of a node's memory. The rest is headroom for
 // garbage and for what no part counts.
-type budget struct{ walBytes, brokerBytes, writerBytes, registryBytes int64 }
+type budget struct{ walBytes, brokerBytes, readerBytes, writerBytes, registryBytes int64 }
 
 func split(memoryBytes int64) budget {
 	eighth := memoryBytes / 8
-	return budget{walBytes: 3 * eighth, brokerBytes: eighth, writerBytes: 2 * eighth, registryBytes: eighth / 2}
+	return budget{walBytes: 3 * eighth, brokerBytes: eighth, readerBytes: eighth / 2, writerBytes: 2 * eighth, registryBytes: eighth / 2}
 }
 
 // RuntimeLimitBytes is the soft limit to give the Go runtime of a process that

@@ -52,7 +52,7 @@ func (n *Node) newStorage(c *config.Config, o Options, files files, metrics prom
 	s.topics = definitions.Options{Lake: stores(c.Defaults.Lake), Settings: c.Topic, Reconfigured: n.writer.Reconfigure, Logger: o.Logger}
 	s.registry = registry.Options{Lake: stores(c.Defaults.Lake), MemoryBytes: memory.registryBytes, Wait: c.Registry.Wait, Logger: o.Logger}
 	s.broker = broker.Options{
-		NoAutoCreate: !c.AutoCreateTopics, Flush: n.writer.Flush, MemoryBytes: memory.brokerBytes, DiskBytes: c.DiskBytes,
+		NoAutoCreate: !c.AutoCreateTopics, Flush: n.writer.Flush, MemoryBytes: memory.brokerBytes, ReadMemoryBytes: memory.readerBytes, DiskBytes: c.DiskBytes,
 		Handover: handover, Now: o.Now, Logger: o.Logger, Registerer: metrics,
 	}
 	return s
