@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -15,6 +16,7 @@ const scansMax = 4
 type readers struct {
 	memoryBytes int64
 	memory      *semaphore.Weighted
+	waiting     atomic.Int64 // for memory
 	scans       *semaphore.Weighted
 	times       timeIndex
 }
@@ -43,6 +45,11 @@ func (c Consumer) MemoryBytes() int { return int(c.broker.readers.memoryBytes) }
 // hold no other lease while it waits.
 func (c Consumer) Reserve(ctx context.Context, sizeBytes int) (*ReadLease, error) {
 	lease := c.lease(sizeBytes)
+	if lease.readers.memory.TryAcquire(lease.sizeBytes) {
+		return lease, nil
+	}
+	lease.readers.waiting.Add(1)
+	defer lease.readers.waiting.Add(-1)
 	if err := lease.readers.memory.Acquire(ctx, lease.sizeBytes); err != nil {
 		return nil, err
 	}
@@ -61,6 +68,9 @@ func (c Consumer) lease(sizeBytes int) *ReadLease {
 	r := c.broker.readers
 	return &ReadLease{readers: r, sizeBytes: min(int64(max(sizeBytes, 0)), r.memoryBytes)}
 }
+
+// Wanted reports whether another consumer is waiting for memory.
+func (l *ReadLease) Wanted() bool { return l != nil && l.readers.waiting.Load() > 0 }
 
 // Shrink gives back all but sizeBytes.
 func (l *ReadLease) Shrink(sizeBytes int) {

@@ -71,9 +71,10 @@ func (c Consumer) FindTimes(ctx context.Context, topic string, committed bool, q
 // timeSearch is one FindTimes.
 type timeSearch struct {
 	Consumer
-	topic     string
-	at, limit int64
-	open      map[int32][]*consume.TimeQuery // by label, earliest first
+	topic string
+	// start is the topic's, which may lie within a batch.
+	start, at, limit int64
+	open             map[int32][]*consume.TimeQuery // by label, earliest first
 
 	reader entry.Reader
 	// lease covers the reader's buffer, for batches that inflate to leasedBytes.
@@ -96,7 +97,7 @@ func (s *timeSearch) step(ctx context.Context) (err error) {
 	}
 	defer index.turn.Release(1)
 	start := s.broker.bounds(s.topic).Start
-	s.at = max(s.at, start)
+	s.start, s.at = start, max(s.at, start)
 	spans := index.kept(s.topic, start)
 	for _, span := range spans[firstBeyond(spans, s.at):] {
 		if s.at >= s.limit {
@@ -180,6 +181,9 @@ func (s *timeSearch) examine(found *wal.Scanned, e entry.Entry, span *timeSpan) 
 	var record entry.Record
 	var latestMillis int64
 	for offset := found.Offset; s.reader.Next(&record); offset++ {
+		if offset < s.start {
+			continue
+		}
 		millis := record.TimestampMillis
 		if millis < 0 {
 			millis = found.TimeMicros / 1000
