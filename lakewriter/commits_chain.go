@@ -32,8 +32,9 @@ func againSource(source string) string { return "again/" + source }
 // link is one of our commits.
 type link struct {
 	note
-	version int64
-	again   bool
+	version              int64
+	again                bool
+	lateRows, futureRows int64
 }
 
 // chain is what a stretch of the table's log says of a source.
@@ -55,7 +56,7 @@ func (t *table) readChain(ctx context.Context, p progress, firstVersion, lastVer
 			return
 		}
 		for _, source := range []string{p.Source, againSource(p.Source)} {
-			l := link{version: version, again: source != p.Source}
+			l := link{version: version, again: source != p.Source, lateRows: commit.LateRows, futureRows: commit.FutureRows}
 			txn, ours := commit.Txns[source]
 			if !ours || json.Unmarshal([]byte(commit.Notes[source]), &l.note) != nil {
 				continue

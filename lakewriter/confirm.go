@@ -144,6 +144,10 @@ func (c *confirmer) release(ctx context.Context, latest landed, links []link) er
 	}
 	c.keeper.confirmed()
 	for _, l := range links {
+		// Counted here, a commit counts once even if its answer was lost or it had to be made again.
+		if l.lateRows+l.futureRows > 0 {
+			c.metrics.countTiming(c.name, l.lateRows, l.futureRows)
+		}
 		if l.Rejected != nil {
 			_ = c.store.Delete(ctx, c.name+"/"+l.Rejected.Path) // a file left behind only takes space
 		}

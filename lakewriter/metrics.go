@@ -6,6 +6,7 @@ import (
 )
 
 type metrics struct {
+	timingMetrics
 	commits, rows, rescued, rejected *prometheus.CounterVec
 	blocked, lag                     *prometheus.GaugeVec
 	rescuing                         *prometheus.GaugeVec
@@ -14,7 +15,19 @@ type metrics struct {
 	liveFiles                                                             *prometheus.GaugeVec
 }
 
+// timingMetrics have no values for a table without an event time.
+type timingMetrics struct {
+	watermark    *prometheus.GaugeVec
+	late, future *prometheus.CounterVec
+}
+
+func (m timingMetrics) countTiming(table string, lateRows, futureRows int64) {
+	m.late.WithLabelValues(table).Add(float64(lateRows))
+	m.future.WithLabelValues(table).Add(float64(futureRows))
+}
+
 type tableMetrics struct {
+	timingMetrics
 	commits, rows, rescued, rejected prometheus.Counter
 	blocked, lag                     prometheus.Gauge
 	// rescuing is by column.
@@ -36,6 +49,12 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 		return factory.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
 	}
 	return &metrics{
+		timingMetrics: timingMetrics{
+			watermark: gauge("lakeward_watermark_timestamp_seconds", "The table's watermark, in seconds since 1970."),
+			late:      counter("lakeward_rows_late_total", "Committed rows whose event time was before the watermark."),
+			future:    counter("lakeward_rows_future_total", "Committed rows whose event time was too far ahead to move the watermark."),
+		},
+
 		commits:  counter("lakeward_commits_total", "Commits made to the table."),
 		rows:     counter("lakeward_rows_committed_total", "Rows committed to the table."),
 		rescued:  counter("lakeward_rows_rescued_total", "Committed rows that have a value in _rescued."),
@@ -59,6 +78,8 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 
 func (m *metrics) of(table string) tableMetrics {
 	return tableMetrics{
+		timingMetrics: m.timingMetrics,
+
 		commits:  m.commits.WithLabelValues(table),
 		rows:     m.rows.WithLabelValues(table),
 		rescued:  m.rescued.WithLabelValues(table),

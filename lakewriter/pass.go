@@ -10,6 +10,7 @@ import (
 
 	"lakeward/lakewriter/internal/decode"
 	"lakeward/lakewriter/internal/infer"
+	"lakeward/lakewriter/internal/watermark"
 	"lakeward/wal"
 )
 
@@ -54,6 +55,8 @@ type pass struct {
 	// stop is an offset at which the pass ends as soon as it can, whatever its end.
 	stop int64
 	rows *spread
+	// eventTime is nil unless the topic has an event time, and the plan a column for it.
+	eventTime *watermark.Column
 
 	// These belong to the cutting goroutine.
 	next   wal.Cursor
@@ -64,11 +67,13 @@ type pass struct {
 	rejected    output
 	seen        infer.Observations
 	counts      counts
+	times       *watermark.Sample
 	keptSchemas map[string]bool
 
 	// outgrown says that the range needs more columns, so encoding it is futile.
 	outgrown     atomic.Bool
 	columnChunks atomic.Int64
+	sampleBytes  atomic.Int64
 }
 
 func (p *preparer) newPass(end int64, final bool) (*pass, error) {
@@ -79,7 +84,9 @@ func (p *preparer) newPass(end int64, final bool) (*pass, error) {
 	next := &pass{
 		table: p.table, plan: p.plan, final: final, next: wal.Cursor{Offset: p.next}, end: end, stop: math.MaxInt64, rows: rows,
 		rejected: output{table: p.table, path: stagedFileName(), schema: decode.RejectedSchema}, keptSchemas: map[string]bool{},
+		times: &watermark.Sample{},
 	}
+	next.eventTime, _ = p.eventColumn(p.plan.schema) // The commit gives notice of a column that will not do.
 	if p.pace.span > 0 {
 		next.stop = p.next + p.pace.span
 	}
@@ -168,7 +175,7 @@ func (p *pass) cut(ctx context.Context, running *sync.WaitGroup, chunks chan<- *
 // done reports whether the range should end as soon as it can.
 func (p *pass) done(takenBytes int64) bool {
 	switch {
-	case p.columnChunks.Load() >= maxColumnChunks, p.next.Offset == p.end, p.next.Offset >= p.stop,
+	case p.columnChunks.Load() >= maxColumnChunks, p.sampleBytes.Load() >= sampleBytesMax, p.next.Offset == p.end, p.next.Offset >= p.stop,
 		p.end != openEnded && takenBytes >= backlogRangeBytes:
 		return true
 	case p.end != openEnded && !p.final && takenBytes >= p.pool.chunkBytes && p.gates.ranges.full():
@@ -190,6 +197,8 @@ func (p *pass) collect(ctx context.Context, c *chunk) error {
 	p.counts.rows += c.counts.rows
 	p.counts.rescued += c.counts.rescued
 	p.counts.rejected += c.counts.rejected
+	p.times.Merge(&c.times)
+	p.sampleBytes.Store(int64(p.times.SizeBytes()))
 	if err := p.rows.add(ctx, c.rows); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"lakeward/internal/cores"
 	"lakeward/lakewriter/internal/infer"
 	"lakeward/lakewriter/internal/parquet"
+	"lakeward/lakewriter/internal/watermark"
 )
 
 const (
@@ -49,6 +50,7 @@ type chunk struct {
 	rejectedSchemas map[string]string
 	seen            *infer.Observations
 	counts          counts
+	times           watermark.Sample
 	err             error
 }
 
@@ -121,7 +123,7 @@ func (p *pool) work(w *worker, pass *pass, c *chunk) {
 	w.shrink(c)
 	p.idle <- w
 
-	var outputBytes int64
+	outputBytes := int64(c.times.SizeBytes())
 	for _, rows := range c.rows {
 		outputBytes += rows.sizeBytes()
 	}

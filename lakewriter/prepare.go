@@ -8,6 +8,7 @@ import (
 	"lakeward/internal/delta"
 	"lakeward/lakewriter/internal/decode"
 	"lakeward/lakewriter/internal/infer"
+	"lakeward/lakewriter/internal/watermark"
 )
 
 // prepared is a range of entries whose files are durable.
@@ -19,6 +20,7 @@ type prepared struct {
 	rejected     *delta.File
 	counts       counts
 	misfits      []infer.Misfit
+	times        *watermark.Sample
 	// oldest is when the first entry entered the WAL.
 	oldest time.Time
 }
@@ -211,7 +213,7 @@ func (p *preparer) tryRange(ctx context.Context, end int64) (r *prepared, reache
 func (p *preparer) finish(ctx context.Context, last *pass) (r *prepared, err error) {
 	r = &prepared{
 		from: p.next, to: last.next.Offset, base: p.base, schema: p.plan.schema,
-		counts: last.counts, misfits: p.mendable(last.seen.Misfits()), oldest: last.oldest,
+		counts: last.counts, misfits: p.mendable(last.seen.Misfits()), times: last.times, oldest: last.oldest,
 	}
 	if r.rejected, err = last.rejected.finish(); err == nil {
 		r.files, err = last.rows.finish(ctx)

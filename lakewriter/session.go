@@ -61,6 +61,7 @@ func (s *session) run(ctx context.Context) error {
 	if err != nil {
 		return openError{parkedError{err}}
 	}
+	s.setClock()
 	s.mu.Lock()
 	s.health.version, s.health.committed = s.snapshot.Version(), s.start
 	// Trouble that a commit met can return with the next one.
@@ -130,10 +131,13 @@ func replace[T any](c chan T, v T) {
 }
 
 func (s *session) commit(ctx context.Context, r *prepared) error {
-	if err := s.put(ctx, r, delta.Range{Source: s.source, From: s.txn, To: r.to, Note: note{From: r.from, Rejected: r.rejected}.String()}); err != nil {
+	streams := s.clock.streams.After(r.times, s.settings.Watermark.IdleAfter)
+	change := delta.Range{Source: s.source, From: s.txn, To: r.to, Note: note{From: r.from, Rejected: r.rejected}.String(), Timing: s.timing(r.times, streams)}
+	if err := s.put(ctx, r, change); err != nil {
 		return err
 	}
-	s.txn = r.to
+	s.txn, s.clock.offset, s.clock.streams = r.to, r.to, streams
+	s.showWatermark(r.times)
 	version := s.snapshot.Version()
 	l := landed{tableID: s.tableID, version: version, to: r.to, from: r.from, firstVersion: version}
 	if s.snapshot.CheckpointDue() {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"lakeward/internal/delta"
+	"lakeward/lakewriter/internal/watermark"
 )
 
 // writeAgain commits, from the WAL, a range whose commit another writer replaced
@@ -25,7 +26,10 @@ func (s *session) writeAgain(ctx context.Context, p *preparer) error {
 	}
 	source := againSource(s.source)
 	count := s.snapshot.Txn(source)
-	err := s.put(ctx, r, delta.Range{Source: source, From: count, To: count + 1, Note: note{From: r.from, To: r.to, Rejected: r.rejected}.String()})
+	err := s.put(ctx, r, delta.Range{
+		Source: source, From: count, To: count + 1, Note: note{From: r.from, To: r.to, Rejected: r.rejected}.String(),
+		Timing: s.timing(r.times, watermark.Streams{}),
+	})
 	if err != nil {
 		return err
 	}

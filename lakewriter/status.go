@@ -33,6 +33,10 @@ type TableStatus struct {
 	PendingRecords, PendingBytes int64
 	// LastCommit is zero until this process has committed to the table.
 	LastCommit time.Time
+	// Watermark is zero unless the topic has an event time. WatermarkHeldBy is the slowest
+	// active stream, if it is known, and WatermarkNotice why rows do not move the watermark.
+	Watermark                        time.Time
+	WatermarkHeldBy, WatermarkNotice string
 	// Rescuing are the columns whose values have been rescued since their last repair.
 	Rescuing []repair.Notice
 	// CatalogEntry is the table's name in the catalog, if it should have one, and
@@ -65,6 +69,7 @@ type health struct {
 
 	version, committed int64
 	lastCommit         time.Time
+	watermark          watermarkHealth
 }
 
 func (h *health) trouble() error { return cmp.Or(h.commitTrouble, h.confirmTrouble) }
@@ -110,6 +115,8 @@ func (t *table) status() TableStatus {
 		PendingRecords: extent.End - h.committed,
 		PendingBytes:   extent.EndPosition - extent.StartPosition,
 		LastCommit:     h.lastCommit,
+
+		Watermark: h.watermark.at, WatermarkHeldBy: h.watermark.heldBy, WatermarkNotice: h.watermark.notice,
 	}
 	for _, n := range notices {
 		n.Command = t.mendCommand(n)

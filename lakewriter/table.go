@@ -63,6 +63,7 @@ type table struct {
 	warnedFull bool
 	setbacks   map[widening]setback
 	widened    widenSpent
+	clock      eventClock
 
 	mu         sync.Mutex
 	progress   progress

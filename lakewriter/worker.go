@@ -8,6 +8,7 @@ import (
 	"lakeward/internal/entry"
 	"lakeward/lakewriter/internal/decode"
 	"lakeward/lakewriter/internal/parquet"
+	"lakeward/lakewriter/internal/watermark"
 	"lakeward/wal"
 )
 
@@ -23,6 +24,9 @@ type worker struct {
 	encoder    parquet.Encoder
 	// origins has, while a partitioned table is decoded, the record that each row came from.
 	origins []origin
+	// For a topic with an event time, times has each row's, and batches the entries that they came from.
+	times   []int64
+	batches []watermark.Batch
 	// decoders starts with the most recently used.
 	decoders []keptDecoder
 }
@@ -55,7 +59,7 @@ func (w *worker) decode(p *pass, c *chunk) error {
 	d := w.decoder(p.plan)
 	d.Reset()
 	c.seen = d.Observe(!p.final)
-	w.origins = w.origins[:0]
+	w.origins, w.batches = w.origins[:0], w.batches[:0]
 	partitioned := p.rows.scheme.Partitioned()
 	var record entry.Record
 	for i, e := range w.entries {
@@ -71,13 +75,13 @@ func (w *worker) decode(p *pass, c *chunk) error {
 			}
 			// Nulls can make columns far larger than the records that they came from.
 			if int64(d.WeightBytes()) >= 2*w.chunkBytes {
-				d.LeaveBatch(&batch)
+				w.leaveBatch(d, p, &batch)
 				if err := w.flush(d, p, c); err != nil {
 					return err
 				}
 			}
 		}
-		d.LeaveBatch(&batch)
+		w.leaveBatch(d, p, &batch)
 		if err := w.reader.Err(); err != nil {
 			return damaged(e, err)
 		}
@@ -86,6 +90,12 @@ func (w *worker) decode(p *pass, c *chunk) error {
 		}
 	}
 	return w.flush(d, p, c)
+}
+
+func (w *worker) leaveBatch(d *decode.Decoder, p *pass, b *decode.Batch) {
+	if d.LeaveBatch(b); p.eventTime != nil {
+		w.batches = append(w.batches, watermark.Batch{Stream: b.Stream, Ingested: b.IngestedMicros / 1000, EndRow: d.Rows.Rows})
+	}
 }
 
 func (t *table) openEntry(reader *entry.Reader, e wal.Entry) (decode.Batch, error) {
@@ -101,7 +111,7 @@ func (t *table) openEntry(reader *entry.Reader, e wal.Entry) (decode.Batch, erro
 
 // flush empties the decoder into the chunk, unless the pass will be repeated.
 func (w *worker) flush(d *decode.Decoder, p *pass, c *chunk) error {
-	defer func() { d.Reset(); w.origins = w.origins[:0] }()
+	defer func() { d.Reset(); w.origins, w.batches = w.origins[:0], w.batches[:0] }()
 	d.Settle()
 	if c.seen.Evolve(p.plan.schema) != p.plan.schema {
 		p.outgrown.Store(true)
@@ -109,10 +119,21 @@ func (w *worker) flush(d *decode.Decoder, p *pass, c *chunk) error {
 	if p.outgrown.Load() {
 		return nil
 	}
+	if p.eventTime != nil {
+		w.times = p.eventTime.Read(w.times[:0], d.Rows)
+	}
 	rows, refuse := d.Rows.Rows, w.refuser(d, p)
-	portions, err := p.rows.divide(d.Rows, &w.encoder, func(row int, why error) error { rows--; return refuse(w.origins[row], why) })
+	portions, err := p.rows.divide(d.Rows, &w.encoder, func(row int, why error) error {
+		if rows--; p.eventTime != nil {
+			w.times[row] = watermark.None
+		}
+		return refuse(w.origins[row], why)
+	})
 	if err != nil {
 		return err
+	}
+	if p.eventTime != nil {
+		c.times.Add(w.times, w.batches)
 	}
 	c.rows = append(c.rows, portions...)
 	c.counts.rows += rows

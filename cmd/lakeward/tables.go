@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
@@ -62,7 +63,9 @@ func listServer(cmd *cobra.Command, c *config.Config, asJSON bool) error {
 	}
 	rows := [][]string{{"TABLE", "STATE", "VERSION", "PENDING", "PENDING SIZE", "LAST COMMIT", "LOCATION"}}
 	var notes [][]string
+	var watermarks []time.Time
 	for _, t := range tables {
+		watermarks = append(watermarks, t.Watermark)
 		lastCommit := "-"
 		if !t.LastCommit.IsZero() {
 			lastCommit = t.LastCommit.Format(time.RFC3339)
@@ -73,6 +76,9 @@ func listServer(cmd *cobra.Command, c *config.Config, asJSON bool) error {
 		if t.Reason != "" {
 			notes = append(notes, []string{t.Name + ":", t.Reason})
 		}
+		if t.WatermarkNotice != "" {
+			notes = append(notes, []string{t.Name + ":", t.WatermarkNotice})
+		}
 		if t.CatalogTrouble != "" {
 			notes = append(notes, []string{t.Name + ":", "catalog entry " + t.CatalogEntry + ": " + t.CatalogTrouble})
 		}
@@ -80,7 +86,7 @@ func listServer(cmd *cobra.Command, c *config.Config, asJSON bool) error {
 			notes = append(notes, []string{t.Name + ":", fmt.Sprintf("column %s (%s) has had %s rescued; mend it with: %s", n.Column, n.Type, counted(n.Values, "value"), n.Command)})
 		}
 	}
-	return printListing(cmd, rows, notes)
+	return printListing(cmd, withWatermarks(rows, watermarks), notes)
 }
 
 func listLake(cmd *cobra.Command, lake string, asJSON bool) error {
@@ -94,7 +100,9 @@ func listLake(cmd *cobra.Command, lake string, asJSON bool) error {
 	}
 	rows := [][]string{{"TABLE", "VERSION", "ROWS", "FILES", "SIZE", "LOCATION"}}
 	var notes [][]string
+	var watermarks []time.Time
 	for _, t := range tables {
+		watermarks = append(watermarks, t.Watermark)
 		count, files, size := "-", strconv.Itoa(t.Files), humanize.IBytes(uint64(t.Bytes))
 		if t.Rows != nil {
 			count = countCell(*t.Rows)
@@ -108,12 +116,29 @@ func listLake(cmd *cobra.Command, lake string, asJSON bool) error {
 	if asJSON {
 		err = printJSONLines(cmd, tables)
 	} else {
-		err = printListing(cmd, rows, notes)
+		err = printListing(cmd, withWatermarks(rows, watermarks), notes)
 	}
 	if err == nil && len(notes) > 0 {
 		return fmt.Errorf("%d of %d tables could not be read; the list gives the reasons", len(notes), len(tables))
 	}
 	return err
+}
+
+// withWatermarks adds a column before the last, if any table has a watermark.
+func withWatermarks(rows [][]string, watermarks []time.Time) [][]string {
+	if !slices.ContainsFunc(watermarks, func(at time.Time) bool { return !at.IsZero() }) {
+		return rows
+	}
+	last := len(rows[0]) - 1
+	rows[0] = slices.Insert(rows[0], last, "WATERMARK")
+	for i, at := range watermarks {
+		cell := "-"
+		if !at.IsZero() {
+			cell = at.Format(time.RFC3339Nano)
+		}
+		rows[i+1] = slices.Insert(rows[i+1], last, cell)
+	}
+	return rows
 }
 
 // countCell shows a count or version, where a negative one means none.

@@ -47,7 +47,7 @@ func (s setting) apply(c *Config, text string) error {
 	return s.node(c, text)
 }
 
-var settings = slices.Concat(generalSettings, mqttSettings, securitySettings, registrySettings, partitionSettings, upkeepSettings, catalogSettings)
+var settings = slices.Concat(generalSettings, mqttSettings, securitySettings, registrySettings, partitionSettings, watermarkSettings, upkeepSettings, catalogSettings)
 
 var generalSettings = []setting{
 	{

@@ -43,6 +43,7 @@ type Topic struct {
 	WidenLimitBytes int64
 	// PartitionBy is a text that ParsePartitionBy takes.
 	PartitionBy string
+	Watermark   Watermark
 	Upkeep      Upkeep
 	Catalog     TopicCatalog
 

@@ -107,6 +107,7 @@ type commitInfo struct {
 	OperationParameters map[string]string `json:"operationParameters"`
 	ReadVersion         *int64            `json:"readVersion,omitzero"`
 	IsBlindAppend       bool              `json:"isBlindAppend"`
+	OperationMetrics    map[string]string `json:"operationMetrics,omitempty"`
 	Tags                map[string]string `json:"tags,omitempty"`
 	EngineInfo          string            `json:"engineInfo"`
 	TxnID               string            `json:"txnId"`

@@ -183,6 +183,8 @@ type CommitRecord struct {
 	TableID string
 	// Time is by the writer's clock, and zero if it gave none.
 	Time time.Time
+	// LateRows and FutureRows are those of its Timing.
+	LateRows, FutureRows int64
 }
 
 // ReadCommit reads one commit. If it is missing the error matches fs.ErrNotExist.
@@ -235,11 +237,12 @@ func commitAfter(names []string, version int64) int64 {
 
 func (c *commit) record() CommitRecord {
 	record := CommitRecord{Txns: map[string]int64{}, Notes: orEmpty(c.info.Notes)}
+	record.LateRows, record.FutureRows = c.metric(lateRowsMetric), c.metric(futureRowsMetric)
 	if c.info.Timestamp != 0 {
 		record.Time = time.UnixMilli(c.info.Timestamp)
 	}
 	for _, a := range c.actions {
-		if a.Txn != nil {
+		if a.Txn != nil && !isTimingID(a.Txn.AppID) {
 			record.Txns[a.Txn.AppID] = a.Txn.Version
 		}
 		if a.Metadata != nil {

@@ -52,6 +52,8 @@ type Range struct {
 	Files []File
 	// Note is any UTF-8 text, which ReadCommit returns. A commit holds one for each source.
 	Note string
+	// Timing, if set, is called before each try, when the Table is at the version that the commit would follow.
+	Timing func() Timing
 }
 
 // draft is a commit being put together.
@@ -61,6 +63,9 @@ type draft struct {
 	txns  []*txn
 	adds  []action
 	notes map[string]string
+	// timed says that a range has a Timing, and the counts are their sums.
+	timed                bool
+	lateRows, futureRows int64
 }
 
 // prepare returns the commit that follows s with the given ranges, or the
@@ -84,6 +89,7 @@ func (s *snapshot) prepare(ranges []Range, now time.Time) (*commit, error) {
 // follow returns the draft as the commit after s.
 func (d *draft) follow(s *snapshot, info commitInfo) (*commit, error) {
 	info.Timestamp, info.EngineInfo, info.TxnID, info.Notes = d.now, "Lakeward", uuid.NewString(), d.notes
+	d.showTiming(&info)
 	c := &commit{info: info}
 	if s.version >= 0 {
 		c.info.ReadVersion = new(s.version)
@@ -131,6 +137,7 @@ func (d *draft) take(r Range) error {
 	if err := d.next.checkRulesKept(r.Schema, r.HeldTo); err != nil && len(r.Files) > 0 {
 		return fmt.Errorf("%w; encode the range again", err)
 	}
+	d.takeTiming(r)
 	return d.addFiles(r.Files, true)
 }
 

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"strings"
 	"syscall"
+	"time"
 
 	"lakeward/internal/delta"
 	"lakeward/internal/store"
@@ -57,13 +58,15 @@ type Summary struct {
 	Rows  *int64 `json:"rows"`
 	Files int    `json:"files"`
 	Bytes int64  `json:"bytes"`
+	// Watermark is zero if the table has none.
+	Watermark time.Time `json:"watermark,omitzero"`
 	// Error says why the log could not be read; Version is then -1.
 	Error string `json:"error,omitempty"`
 }
 
 // Summary counts the table's rows and files without opening any.
 func (t *Table) Summary() Summary {
-	s := Summary{Name: t.name, Location: t.store.Location(t.name), Version: t.log.Version(), Files: len(t.files)}
+	s := Summary{Name: t.name, Location: t.store.Location(t.name), Version: t.log.Version(), Files: len(t.files), Watermark: t.log.Watermark()}
 	rows, known := int64(0), true
 	for _, f := range t.files {
 		s.Bytes += f.Size

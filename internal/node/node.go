@@ -273,6 +273,7 @@ func (n *Node) Tables() []status.Table {
 		tables = append(tables, status.Table{
 			Name: t.Name, Location: t.Location, State: t.State, Reason: t.Reason, Version: t.Version,
 			PendingRecords: t.PendingRecords, PendingBytes: t.PendingBytes, LastCommit: t.LastCommit.UTC(), Rescuing: t.Rescuing,
+			Watermark: t.Watermark, WatermarkHeldBy: t.WatermarkHeldBy, WatermarkNotice: t.WatermarkNotice,
 			CatalogEntry: t.CatalogEntry, CatalogTrouble: t.CatalogTrouble,
 		})
 	}

@@ -37,6 +37,11 @@ type Table struct {
 	PendingRecords int64     `json:"pending_records"`
 	PendingBytes   int64     `json:"pending_bytes"`
 	LastCommit     time.Time `json:"last_commit,omitzero"`
+	// Watermark is zero unless the topic has an event time. WatermarkHeldBy is the slowest
+	// active stream, and WatermarkNotice why rows do not move the watermark.
+	Watermark       time.Time `json:"watermark,omitzero"`
+	WatermarkHeldBy string    `json:"watermark_held_by,omitempty"`
+	WatermarkNotice string    `json:"watermark_notice,omitempty"`
 	// Rescuing are the columns whose values are being rescued.
 	Rescuing []repair.Notice `json:"rescuing,omitempty"`
 	// CatalogEntry is the table's name in the catalog, and CatalogTrouble why that entry is missing or wrong.
