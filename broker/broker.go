@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"lakeward/broker/internal/admission"
+	"lakeward/broker/internal/groups"
 	"lakeward/broker/internal/idempotency"
 	"lakeward/broker/internal/producers"
 	"lakeward/broker/internal/txn"
@@ -115,6 +116,7 @@ type Broker struct {
 	askers       askers
 	producers    *producers.Table
 	transactions *txn.Table
+	groups       *groups.Coordinator
 	cursors      cursorTable
 	keys         *idempotency.Table
 	memory       *admission.Memory
@@ -149,7 +151,7 @@ func New(log *wal.Log, o Options) (*Broker, error) {
 	if b.producers, err = producers.Load(log, o.ProducersMax, o.ProducerExpiry); err != nil {
 		return nil, err
 	}
-	if b.transactions, err = txn.Load(log, o.ProducersMax, o.Now, b.producers.Retire); err != nil {
+	if b.transactions, err = txn.Load(log, o.ProducersMax, o.Now, b.transactionEnded); err != nil {
 		return nil, err
 	}
 	if err := b.cursors.load(log); err != nil {
@@ -159,6 +161,10 @@ func New(log *wal.Log, o Options) (*Broker, error) {
 		return nil, err
 	}
 	if err := b.openTopics(); err != nil {
+		return nil, err
+	}
+	if err := b.loadGroups(); err != nil {
+		b.topics.Close()
 		return nil, err
 	}
 	b.metrics = newMetrics(b)
@@ -175,6 +181,7 @@ func New(log *wal.Log, o Options) (*Broker, error) {
 	b.workers.Go(func() { b.inflation.Run(ctx) })
 	b.workers.Go(func() { b.settle(ctx) })
 	b.workers.Go(func() { b.keys.Run(ctx) })
+	b.workers.Go(func() { b.groups.Run(ctx) })
 	b.workers.Go(func() { b.expireTransactions(ctx) })
 	return b, nil
 }

@@ -50,7 +50,7 @@ func newMetrics(b *Broker) *metrics {
 		Name: "lakeward_wal_sync_seconds", Help: "Time from a request's append until it is durable.",
 		Buckets: prometheus.ExponentialBuckets(0.00025, 2, 16),
 	})
-	m.all = append(m.all, m.producers, m.transactionalIDs, m.transactionsOpen, m.syncSeconds)
+	m.all = append(m.all, m.producers, m.transactionalIDs, m.transactionsOpen, m.syncSeconds, b.groups.Metrics())
 	m.backlogBytes = prometheus.NewDesc("lakeward_wal_backlog_bytes", "Bytes in the WAL that have not been trimmed, open transactions included.", []string{"table"}, nil)
 	m.backlogRecords = prometheus.NewDesc("lakeward_wal_backlog_records", "Records in the WAL that have not been trimmed.", []string{"table"}, nil)
 	return m

@@ -47,7 +47,7 @@ func (s *Stream) coordinate(ctx context.Context, step func(tx *wal.Tx, now time.
 		return err
 	}
 	b, caller := s.broker, s.caller()
-	receipt := b.log.Append(func(tx *wal.Tx) {
+	receipt := b.groups.Append(func(tx *wal.Tx) {
 		err = step(tx, b.options.Now(), caller)
 		b.metrics.countTransactions()
 	})
@@ -183,7 +183,7 @@ func (b *Broker) expireTransactions(ctx context.Context) {
 		case <-ticker.C:
 		}
 		var timedOut []string
-		b.log.Append(func(tx *wal.Tx) {
+		b.groups.Append(func(tx *wal.Tx) {
 			timedOut = b.transactions.Expire(tx, b.options.Now())
 			b.metrics.countTransactions()
 		})

@@ -3,14 +3,16 @@ package kafka
 import (
 	"context"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"lakeward/broker"
 )
 
-// addOffsetsToTxn refuses as findCoordinator refuses groups. A client can then still
-// abort its transaction, which it could not if the request were unknown.
-func (c *connection) addOffsetsToTxn(_ context.Context, request *kmsg.AddOffsetsToTxnRequest) (kmsg.Response, error) {
+func (c *connection) addOffsetsToTxn(ctx context.Context, request *kmsg.AddOffsetsToTxnRequest) (kmsg.Response, error) {
+	ctx, cancel := context.WithTimeout(ctx, syncWaitFloor)
+	defer cancel()
+	producer := broker.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}
 	response := request.ResponseKind().(*kmsg.AddOffsetsToTxnResponse)
-	response.ErrorCode = kerr.GroupAuthorizationFailed.Code
+	response.ErrorCode = coordinatorCodeOf(c.stream.AddGroupToTransaction(ctx, request.TransactionalID, producer, request.Group), request.Version >= 2)
 	return response, nil
 }

@@ -33,9 +33,9 @@ func softwareOf(h header, body decoder) string {
 func checkCount(h header, body decoder) error {
 	switch h.key {
 	case kmsg.Metadata, kmsg.CreateTopics, kmsg.CreatePartitions, kmsg.DeleteTopics,
-		kmsg.DescribeConfigs, kmsg.AlterConfigs, kmsg.IncrementalAlterConfigs:
+		kmsg.DescribeConfigs, kmsg.AlterConfigs, kmsg.IncrementalAlterConfigs, kmsg.DescribeGroups, kmsg.DeleteGroups:
 		if body.length() > metadataTopicsMax {
-			return malformed("its %s request names more than %d topics", h.key.Name(), metadataTopicsMax)
+			return malformed("its %s request names more than %d topics or groups", h.key.Name(), metadataTopicsMax)
 		}
 	}
 	return nil
@@ -59,6 +59,10 @@ func (r sizedResponse) AppendTo(dst []byte) []byte {
 // charged to the budget until it is written, and the connection reads nothing
 // meanwhile.
 func (c *connection) send(ctx context.Context, h header, response kmsg.Response, lease *broker.Lease) error {
+	if held, ok := response.(heldResponse); ok {
+		lease.Release()
+		response = held.wait(ctx)
+	}
 	sized, _ := response.(sizedResponse)
 	large := sized.bytes > freeAnswerBytes
 	if large {

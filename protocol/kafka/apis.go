@@ -33,13 +33,14 @@ var apis = []api{
 	{kmsg.Fetch, 4, 12, 12, 64 << 10, handles((*connection).fetch)},
 	{kmsg.ListOffsets, 1, 6, 6, 64 << 10, handles((*connection).listOffsets)},
 	{kmsg.Metadata, 0, 12, 9, 1 << 20, handles((*connection).metadata)},
-	{kmsg.FindCoordinator, 0, 4, 3, 64 << 10, handles((*connection).findCoordinator)},
+	{kmsg.FindCoordinator, 0, 4, 3, groupBytesMax, handles((*connection).findCoordinator)},
 	// Version 5 would have us check which node the client expects.
 	{kmsg.ApiVersions, 0, 4, 3, 64 << 10, nil},
 	{kmsg.InitProducerID, 0, 4, 2, 64 << 10, handles((*connection).initProducerID)},
 	// Without the feature transaction.version, clients keep to the protocol that has these.
 	{kmsg.AddPartitionsToTxn, 0, 3, 3, 256 << 10, handles((*connection).addPartitionsToTxn)},
 	{kmsg.AddOffsetsToTxn, 0, 3, 3, 64 << 10, handles((*connection).addOffsetsToTxn)},
+	{kmsg.TxnOffsetCommit, 0, 3, 3, groupBytesMax, handles((*connection).txnOffsetCommit)},
 	{kmsg.EndTxn, 0, 3, 3, 64 << 10, handles((*connection).endTxn)},
 	{kmsg.DescribeProducers, 0, 0, 0, 256 << 10, handles((*connection).describeProducers)},
 	{kmsg.DescribeTransactions, 0, 0, 0, 256 << 10, handles((*connection).describeTransactions)},
@@ -50,6 +51,17 @@ var apis = []api{
 	{kmsg.AlterConfigs, 0, 2, 2, adminBytesMax, handles((*connection).alterConfigs)},
 	{kmsg.CreatePartitions, 0, 3, 2, adminBytesMax, handles((*connection).createPartitions)},
 	{kmsg.IncrementalAlterConfigs, 0, 1, 1, adminBytesMax, handles((*connection).incrementalAlterConfigs)},
+	// Without ConsumerGroupHeartbeat, clients keep to these or say that they cannot.
+	{kmsg.JoinGroup, 0, 9, 6, groupBytesMax, handles((*connection).joinGroup)},
+	{kmsg.SyncGroup, 0, 5, 4, groupBytesMax, handles((*connection).syncGroup)},
+	{kmsg.Heartbeat, 0, 4, 4, 64 << 10, handles((*connection).heartbeat)},
+	{kmsg.LeaveGroup, 0, 5, 4, 256 << 10, handles((*connection).leaveGroup)},
+	{kmsg.OffsetCommit, 0, 8, 8, groupBytesMax, handles((*connection).offsetCommit)},
+	{kmsg.OffsetFetch, 0, 8, 6, groupBytesMax, handles((*connection).offsetFetch)},
+	{kmsg.OffsetDelete, 0, 0, 1, 256 << 10, handles((*connection).offsetDelete)},
+	{kmsg.ListGroups, 0, 5, 3, 64 << 10, handles((*connection).listGroups)},
+	{kmsg.DescribeGroups, 0, 6, 5, groupBytesMax, handles((*connection).describeGroups)},
+	{kmsg.DeleteGroups, 0, 2, 2, groupBytesMax, handles((*connection).deleteGroups)},
 	// Also without authentication, so that a client which expects it gets an answer.
 	{kmsg.SASLHandshake, 0, 1, 2, 1 << 10, handles((*connection).saslHandshake)},
 	{kmsg.SASLAuthenticate, 0, 2, 2, strangerFrameBytesMax, handles((*connection).saslAuthenticate)},

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"lakeward/broker"
+	"lakeward/internal/group"
 )
 
 var (
@@ -44,6 +45,26 @@ var codes = []struct {
 	{broker.ErrTransactionState, kerr.InvalidTxnState},
 	// Java would split a batch that is too large, and send the halves for ever.
 	{broker.ErrTransactionTooLarge, kerr.PolicyViolation},
+
+	{group.ErrMemberIDRequired, kerr.MemberIDRequired},
+	{group.ErrRebalancing, kerr.RebalanceInProgress},
+	{group.ErrUnknownMember, kerr.UnknownMemberID},
+	{group.ErrGeneration, kerr.IllegalGeneration},
+	{group.ErrUnstable, kerr.UnstableOffsetCommit},
+	// Every client looks for the coordinator again after this one, in every call.
+	{group.ErrUnavailable, kerr.NotCoordinator},
+	{group.ErrID, kerr.InvalidGroupID},
+	{group.ErrForbidden, kerr.GroupAuthorizationFailed},
+	{group.ErrInvalid, kerr.InvalidRequest},
+	{group.ErrSessionTimeout, kerr.InvalidSessionTimeout},
+	{group.ErrProtocol, kerr.InconsistentGroupProtocol},
+	{group.ErrFenced, kerr.FencedInstanceID},
+	{group.ErrFull, kerr.GroupMaxSizeReached},
+	{group.ErrMetadata, kerr.OffsetMetadataTooLarge},
+	{group.ErrUnknownPartition, kerr.UnknownTopicOrPartition},
+	{group.ErrNotFound, kerr.GroupIDNotFound},
+	{group.ErrInUse, kerr.NonEmptyGroup},
+	{group.ErrSubscribed, kerr.GroupSubscribedToTopic},
 }
 
 func codeOf(err error) int16 {

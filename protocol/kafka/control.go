@@ -39,9 +39,12 @@ func (c *connection) control(ctx context.Context, api api, start []byte, size in
 	}
 
 	d := decodeBytes(frame)
-	h, _ := d.header()
+	h, client := d.header()
 	if d.err != nil {
 		return d.err
+	}
+	if c.client != string(client) {
+		c.client = string(client)
 	}
 	response, err := c.respond(ctx, api, h, d)
 	if err != nil {

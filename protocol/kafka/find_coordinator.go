@@ -2,33 +2,55 @@ package kafka
 
 import (
 	"context"
+	"fmt"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"lakeward/internal/group"
 )
 
-const transactionCoordinator = 1
+const (
+	groupCoordinator       = 0
+	transactionCoordinator = 1
+)
 
-// findCoordinator names this server for transactions, and refuses groups with the
-// error that clients treat as final. From version 4, a request has a list of keys.
+// findCoordinator names this server. It is the one call about a group whose refusal
+// has room for the reason. From version 4, a request has a list of keys.
 func (c *connection) findCoordinator(_ context.Context, request *kmsg.FindCoordinatorRequest) (kmsg.Response, error) {
-	found := kmsg.NewFindCoordinatorResponseCoordinator()
-	if request.CoordinatorType == transactionCoordinator {
-		self, err := c.advertised()
-		if err != nil {
-			return nil, err
+	self, err := c.advertised()
+	if err != nil {
+		return nil, err
+	}
+	if len(request.CoordinatorKeys) > metadataTopicsMax {
+		return nil, malformed("its FindCoordinator request has more than %d keys", metadataTopicsMax)
+	}
+	find := func(key string) kmsg.FindCoordinatorResponseCoordinator {
+		var err error
+		switch request.CoordinatorType {
+		case groupCoordinator:
+			err = c.stream.Groups().Check(key)
+		case transactionCoordinator:
+		default:
+			err = errCoordinatorType
 		}
-		found.NodeID, found.Host, found.Port = nodeID, self.host, self.port
-	} else {
-		found.NodeID, found.Port = -1, -1
-		found.ErrorCode, found.ErrorMessage = kerr.GroupAuthorizationFailed.Code, new("Lakeward has no consumer groups; read the topic's Delta table")
+		if err != nil {
+			return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1, ErrorCode: codeOf(err), ErrorMessage: new(err.Error())}
+		}
+		return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: nodeID, Host: self.host, Port: self.port}
 	}
 	response := request.ResponseKind().(*kmsg.FindCoordinatorResponse)
-	response.ErrorCode, response.ErrorMessage = found.ErrorCode, found.ErrorMessage
-	response.NodeID, response.Host, response.Port = found.NodeID, found.Host, found.Port
-	for _, key := range request.CoordinatorKeys {
-		found.Key = key
-		response.Coordinators = append(response.Coordinators, found)
+	if request.Version < 4 {
+		found := find(request.CoordinatorKey)
+		response.ErrorCode, response.ErrorMessage = found.ErrorCode, found.ErrorMessage
+		response.NodeID, response.Host, response.Port = found.NodeID, found.Host, found.Port
 	}
-	return response, nil
+	size := 0
+	for _, key := range request.CoordinatorKeys {
+		found := find(key)
+		response.Coordinators = append(response.Coordinators, found)
+		size += itemBytes + len(key) + len(found.Host) + len(orEmpty(found.ErrorMessage))
+	}
+	return sizedResponse{response, size, func() {}}, nil
 }
+
+var errCoordinatorType = fmt.Errorf("%w: there are coordinators only for consumer groups and transactions, not for share groups", group.ErrInvalid)

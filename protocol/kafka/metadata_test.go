@@ -109,9 +109,6 @@ func TestConsumersGetFinalErrors(t *testing.T) {
 	c := n.dial()
 	fetched := c.call(&kmsg.FetchRequest{Version: 12, Topics: []kmsg.FetchRequestTopic{{Topic: "a", Partitions: make([]kmsg.FetchRequestTopicPartition, 1)}}})
 	equal(t, fetched.(*kmsg.FetchResponse).Topics[0].Partitions[0].ErrorCode, 29)
-	equal(t, c.call(&kmsg.FindCoordinatorRequest{}).(*kmsg.FindCoordinatorResponse).ErrorCode, 30)
-	found := c.call(&kmsg.FindCoordinatorRequest{Version: 4, CoordinatorKeys: []string{"x"}})
-	equal(t, found.(*kmsg.FindCoordinatorResponse).Coordinators[0].ErrorCode, 30)
 
 	consumer, err := kgo.NewClient(kgo.SeedBrokers(n.address), kgo.ConsumeTopics("a"))
 	must(t, err)

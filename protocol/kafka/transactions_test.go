@@ -257,7 +257,6 @@ func TestTransactionsAreListedAndDescribed(t *testing.T) {
 	topics := []kmsg.DescribeProducersRequestTopic{{Topic: "a", Partitions: []int32{0, 1}}}
 	partitions := open.call(&kmsg.DescribeProducersRequest{Topics: topics}).(*kmsg.DescribeProducersResponse).Topics[0].Partitions
 	equal(t, fmt.Sprint(len(partitions[0].ActiveProducers), partitions[0].ActiveProducers[0].ProducerID, partitions[1].ErrorCode), fmt.Sprint(1, open.id, 3))
-	equal(t, open.call(&kmsg.AddOffsetsToTxnRequest{}).(*kmsg.AddOffsetsToTxnResponse).ErrorCode, 30)
 }
 
 func TestOpenTransactionsLeaveRoomOnTheDisk(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 
 const (
 	idBytesMax = 512
+	groupsMax  = 100
 	// timeoutMax is far above Kafka's 15 minutes. A job that is down for longer than
 	// its time-out loses what it had prepared, and an open transaction blocks nobody.
 	timeoutMax = 7 * 24 * time.Hour
@@ -80,7 +81,7 @@ func (t *Table) Init(tx *wal.Tx, now time.Time, c Caller, id string, timeout tim
 	case current != nil && *current != s.Producer && !s.was(*current):
 		return Producer{}, s.fenced()
 	default:
-		t.endHolds(s, tx.Drop)
+		t.settle(tx, s, false)
 		if s.Producer.Epoch < epochMax {
 			s.Producer.Epoch++
 		} else {
@@ -130,20 +131,57 @@ func (t *Table) Add(tx *wal.Tx, now time.Time, c Caller, id string, p Producer, 
 	if added == 0 {
 		return nil
 	}
+	if err := t.grow(now, c, s, added); err != nil {
+		return err
+	}
+	if s.Partitions == nil {
+		s.Partitions = map[string][]int32{}
+	}
+	for topic, all := range merged {
+		s.Partitions[topic] = all
+	}
+	s.save(tx)
+	return nil
+}
+
+// AddGroup lets an id's transaction bring offsets for a consumer group, and opens it if need be.
+func (t *Table) AddGroup(tx *wal.Tx, now time.Time, c Caller, id string, p Producer, group string) error {
+	s, err := t.find(c, id, p)
+	if err != nil || slices.Contains(s.Groups, group) {
+		return err
+	}
+	if len(s.Groups) >= groupsMax {
+		return fmt.Errorf("transactional id %q: %w: the limit is %d groups in a transaction", id, ErrState, groupsMax)
+	}
+	if err := t.grow(now, c, s, 1); err != nil {
+		return err
+	}
+	s.Groups = append(slices.Clip(s.Groups), group)
+	s.save(tx)
+	return nil
+}
+
+// CheckGroup says whether a producer may send offsets for a group now.
+func (t *Table) CheckGroup(c Caller, id string, p Producer, group string) error {
+	s, err := t.find(c, id, p)
+	if err == nil && !slices.Contains(s.Groups, group) {
+		return fmt.Errorf("transactional id %q: %w: group %.600q is in no open transaction", id, ErrState, group)
+	}
+	return err
+}
+
+// grow counts further partitions or groups of a transaction, and opens it if need be.
+func (t *Table) grow(now time.Time, c Caller, s *state, added int) error {
 	if t.partitions+added > t.limit {
 		return fmt.Errorf("%w: the limit is %d partitions in all that are open; wait until some have ended", ErrFull, t.limit)
 	}
 	if s.Status != Open {
 		// Whoever begins a transaction has learnt its epoch, so the previous one is a zombie's.
 		t.begun++
-		s.Partitions, s.Previous, s.serial, s.begunOn = map[string][]int32{}, nil, t.begun, c.Stream
+		s.Previous, s.serial, s.begunOn = nil, t.begun, c.Stream
 		t.setStatus(s, Open, now)
 	}
 	t.partitions += added
-	for topic, all := range merged {
-		s.Partitions[topic] = all
-	}
-	s.save(tx)
 	return nil
 }
 
@@ -162,9 +200,9 @@ func (t *Table) Suspect(c Caller, id string) Suspicion {
 // End commits or aborts an id's transaction, and reports whether it was still open.
 // Ending it the same way again succeeds.
 func (t *Table) End(tx *wal.Tx, now time.Time, c Caller, id string, p Producer, commit bool) (ended bool, err error) {
-	outcome, end := Aborted, tx.Drop
+	outcome := Aborted
 	if commit {
-		outcome, end = Committed, tx.Release
+		outcome = Committed
 	}
 	s, err := t.find(c, id, p)
 	switch {
@@ -177,19 +215,25 @@ func (t *Table) End(tx *wal.Tx, now time.Time, c Caller, id string, p Producer, 
 	case s.Status != Open:
 		return false, fmt.Errorf("transactional id %q: %w: it is %s", id, ErrState, s.Status)
 	}
-	t.endHolds(s, end)
+	t.settle(tx, s, commit)
 	t.setStatus(s, outcome, now)
 	s.save(tx)
 	return true, nil
 }
 
-func (t *Table) endHolds(s *state, end func(topic string, owner int64)) {
+// settle releases or drops what a transaction has brought.
+func (t *Table) settle(tx *wal.Tx, s *state, commit bool) {
+	end := tx.Drop
+	if commit {
+		end = tx.Release
+	}
 	for topic, partitions := range s.Partitions {
 		end(topic, s.Producer.ID)
 		t.partitions -= len(partitions)
 	}
-	s.Partitions = nil
-	t.ended(s.Producer.ID)
+	t.partitions -= len(s.Groups)
+	s.Partitions, s.Groups = nil, nil
+	t.ended(s.Producer.ID, commit)
 }
 
 // Holds reports whether a producer's open transaction has any batch yet.
@@ -245,7 +289,7 @@ func (t *Table) Expire(tx *wal.Tx, now time.Time) (timedOut []string) {
 			continue
 		}
 		// A new epoch keeps the client from committing just the rest of its batches.
-		t.endHolds(s, tx.Drop)
+		t.settle(tx, s, false)
 		s.Previous = new(s.Producer)
 		s.Producer.Epoch++
 		t.setStatus(s, Aborted, now)

@@ -53,6 +53,8 @@ type State struct {
 	ChangedMillis int64 `json:"changed_ms"`
 	// Partitions are those of the open transaction, sorted, by topic.
 	Partitions map[string][]int32 `json:"partitions,omitempty"`
+	// Groups are the consumer groups for which it may bring offsets.
+	Groups []string `json:"groups,omitempty"`
 }
 
 type state struct {
@@ -67,9 +69,9 @@ type state struct {
 // Table holds all transactional ids. It has no lock of its own: its methods are
 // called only under the WAL's sequencer.
 type Table struct {
-	// limit bounds the ids, and also the partitions of all open transactions.
+	// limit bounds the ids, and also the partitions and groups of all open transactions.
 	limit      int
-	ended      func(producerID int64)
+	ended      func(producerID int64, committed bool)
 	byID       map[string]*state
 	byProducer map[int64]*state
 	open       map[*state]struct{}
@@ -83,7 +85,7 @@ type Table struct {
 // Load reads the table from the WAL's state. Open transactions get their whole
 // time-out again, since their producers could not end them while the server was down.
 // The table calls ended whenever a transaction ends.
-func Load(log *wal.Log, limit int, now func() time.Time, ended func(producerID int64)) (*Table, error) {
+func Load(log *wal.Log, limit int, now func() time.Time, ended func(producerID int64, committed bool)) (*Table, error) {
 	t := &Table{limit: limit, ended: ended, byID: map[string]*state{}, byProducer: map[int64]*state{}, open: map[*state]struct{}{}}
 	var states []*state
 	err := log.State([]byte(keyPrefix), func(key, value []byte) error {
@@ -101,6 +103,7 @@ func Load(log *wal.Log, limit int, now func() time.Time, ended func(producerID i
 	for _, s := range states {
 		t.byID[s.ID], t.byProducer[s.Producer.ID] = s, s
 		t.file(s, now())
+		t.partitions += len(s.Groups)
 		for _, partitions := range s.Partitions {
 			t.partitions += len(partitions)
 		}
@@ -156,6 +159,12 @@ func (t *Table) forgetOldest(tx *wal.Tx, now time.Time, idle time.Duration) bool
 
 // Len returns the number of ids, and of those whose transaction is open.
 func (t *Table) Len() (ids, open int) { return len(t.byID), len(t.open) }
+
+// IsOpen reports whether a producer has an open transaction.
+func (t *Table) IsOpen(producerID int64) bool {
+	s := t.byProducer[producerID]
+	return s != nil && s.Status == Open
+}
 
 // List returns a copy of the states that the caller may use, in no order.
 func (t *Table) List(c Caller) (states []State) {

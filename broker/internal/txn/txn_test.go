@@ -30,7 +30,7 @@ func newRig(t *testing.T, limit int) *rig {
 func (r *rig) load(limit int) {
 	r.want(r.log.Append(func(*wal.Tx) {}).Wait(r.Context()), nil)
 	var err error
-	r.Table, err = Load(r.log, limit, func() time.Time { return r.now }, func(int64) {})
+	r.Table, err = Load(r.log, limit, func() time.Time { return r.now }, func(int64, bool) {})
 	r.want(err, nil)
 }
 
