@@ -94,7 +94,7 @@ func (d *Decoder) bind(m typed.Message) *binding {
 	if d.options.UnwrapDebezium {
 		d.unwrapType(b)
 	}
-	b.fills, b.root = !b.wrapped && !b.unwraps, d.rootFor(&b.declared, d.root)
+	b.fills, b.root = !b.wrapped && !b.unwraps && d.viewer == nil, d.rootFor(&b.declared, d.root)
 	b.Binding = d.bindTo(m, d.valueTarget(b), d.reading.EpochMicros)
 	if v, ok := b.Binding.(typed.Verbatim); ok {
 		b.verbatim, b.fills = v.Verbatim() && !b.wrapped, false

@@ -75,6 +75,8 @@ func (d *Decoder) addChange(root *node, value []byte, i int) bool {
 		return false
 	case !ok:
 		return d.addJSON(root, value, i)
+	case d.viewer != nil:
+		return d.viewer.changeEvent(value, row)
 	case row == failed:
 		d.visits++
 		return d.leaveOut(root, d.visits, 0)

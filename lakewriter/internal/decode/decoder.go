@@ -95,6 +95,8 @@ type Decoder struct {
 	stamper                  stamper
 
 	sheets []*sheet
+	// viewer, if set, takes each value in place of the columns.
+	viewer *Viewer
 
 	// seen gathers the values without a column while observing.
 	seen      *infer.Observations
@@ -269,13 +271,18 @@ func (d *Decoder) explainFault() {
 	}
 }
 
-func (d *Decoder) addRejected(r *entry.Record, offset int64, how entry.Reading) {
+// explainRejection settles the reason for which a record has failed.
+func (d *Decoder) explainRejection(r *entry.Record) {
 	d.explainFault()
 	for key, span := range r.Headers() {
 		if string(key) == entry.LostHeader && len(r.Value) == 0 {
 			d.reject("the record was lost with a damaged WAL; it was %.100s", span)
 		}
 	}
+}
+
+func (d *Decoder) addRejected(r *entry.Record, offset int64, how entry.Reading) {
+	d.explainRejection(r)
 	if !d.rejectedMeta.add(r, offset, r.Value == nil) {
 		d.reason += fmt.Sprintf("; the record's timestamp %d is out of range", r.TimestampMillis)
 	}

@@ -60,7 +60,7 @@ func (d *Decoder) addFilled(r *entry.Record, offset int64, withKey bool) bool {
 	if withKey && r.Key != nil && (d.keys.needed || d.structured && (!d.keys.dropped || d.readsKey)) {
 		d.key = d.decodeKey(r)
 	}
-	if !d.alwaysFills {
+	if !d.alwaysFills || d.viewer != nil {
 		return true
 	}
 	root, text := d.filled, d.filledJSON[:0]

@@ -88,6 +88,9 @@ func startsPlain(value []byte) bool {
 }
 
 func (d *Decoder) addJSON(root *node, value []byte, i int) bool {
+	if d.viewer != nil {
+		return d.viewer.object(value, i)
+	}
 	if d.scan.Data = value; d.addBySheet(root, value, i) {
 		return true
 	}
@@ -103,6 +106,10 @@ func (d *Decoder) addJSON(root *node, value []byte, i int) bool {
 }
 
 func (d *Decoder) addTombstone() bool {
+	if d.viewer != nil {
+		d.tombstone = true
+		return true
+	}
 	if d.rowMeta.leaves == nil {
 		d.reject("the value is null (a tombstone), and the table has no _meta column to say so")
 		return false
@@ -115,6 +122,9 @@ func (d *Decoder) addTombstone() bool {
 
 // addOnly makes a row that has a value in one column.
 func (d *Decoder) addOnly(name string, kind delta.Kind, value []byte) bool {
+	if d.viewer != nil {
+		return d.viewer.only(name, kind, value)
+	}
 	n := d.root.byKey[name]
 	if n == nil || n.kind != kind {
 		d.reject("the value is not read as a JSON object at byte 0, and the table has no %s column %s for it", &delta.Type{Kind: kind}, name)
