@@ -45,7 +45,7 @@ func importMistakes(t *testing.T, kafka *jvm.Broker) {
 		t.Errorf("the import has created a topic at the source: %v", err)
 	}
 	r.server.stop()
-	r.fails("no answer from the server")
+	r.fails("no answer from ")
 }
 
 func importAfterRetention(t *testing.T, kafka *jvm.Broker) {

@@ -6,18 +6,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strconv"
 	"time"
+
+	"lakeward/internal/caller"
 )
 
 const (
 	// clientName is the client id at the source, and _meta.client in the tables.
 	clientName     = "lakeward-import"
 	requestTimeout = 2 * time.Minute
-	answerBytesMax = 64 << 20
 )
 
 var (
@@ -90,39 +90,23 @@ func (s Server) call(ctx context.Context, method, table, route string, body []by
 		return err
 	}
 	request.Header.Set("User-Agent", clientName)
-	var data []byte
-	response, err := s.Client.Do(request)
-	if err == nil {
-		defer func() { _ = response.Body.Close() }()
-		data, err = io.ReadAll(io.LimitReader(response.Body, answerBytesMax))
-	}
-	if err != nil {
-		if wrapped, ok := errors.AsType[*url.Error](err); ok {
-			err = wrapped.Err
+	data, failed := caller.Call(s.Client, request, http.StatusOK)
+	if failed == nil {
+		if json.Unmarshal(data, answer) == nil {
+			return nil
 		}
-		return passing{error: fmt.Errorf("no answer from the server at %s: %w; start 'lakeward serve', or name its HTTP port with --server", request.URL.Host, err)}
+		failed = caller.Foreign(request, http.StatusOK)
 	}
-	if response.StatusCode == http.StatusOK && json.Unmarshal(data, answer) == nil {
-		return nil
+	if err = failed; failed.Ours {
+		err = fmt.Errorf("the server, for table %q: %w", table, failed)
 	}
-	var refusal struct {
-		Error string `json:"error"`
-	}
-	ours := json.Unmarshal(data, &refusal) == nil && refusal.Error != ""
-	if ours {
-		err = fmt.Errorf("the server, for table %q: %s", table, refusal.Error)
-	} else {
-		err = fmt.Errorf("%s answered %s; check that --server is the HTTP port of a Lakeward server of this version", request.URL.Host, response.Status)
-	}
-	switch code := response.StatusCode; {
-	case code == http.StatusUnauthorized:
-		return fmt.Errorf("%w; give the server's credentials with --server-user, --server-token-file or --server-cert", err)
-	case code == http.StatusConflict && ours:
+	switch {
+	case failed.Status == http.StatusConflict && failed.Ours:
 		return errMoved
-	case code == http.StatusRequestEntityTooLarge && ours:
-		return fmt.Errorf("%w (%s)", errTooLarge, refusal.Error)
-	case code >= http.StatusInternalServerError || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout:
-		return passing{err, ours}
+	case failed.Status == http.StatusRequestEntityTooLarge && failed.Ours:
+		return fmt.Errorf("%w (%w)", errTooLarge, failed)
+	case failed.Passing:
+		return passing{err, failed.Ours}
 	}
 	return err
 }

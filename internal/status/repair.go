@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"lakeward/internal/auth"
+	"lakeward/internal/caller"
 	"lakeward/internal/repair"
 )
 
@@ -110,9 +111,13 @@ func (c Client) Repair(ctx context.Context, table string, request repair.Request
 	defer cancel()
 	silence := time.AfterFunc(requestTimeout, cancel)
 	defer silence.Stop()
-	response, err := c.send(ctx, http.MethodPost, tablesPath+"/"+url.PathEscape(table)+"/repair", bytes.NewReader(body), http.StatusOK)
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, c.Server+tablesPath+"/"+url.PathEscape(table)+"/repair", bytes.NewReader(body))
 	if err != nil {
 		return repair.Report{}, err
+	}
+	response, failed := caller.Open(c.HTTP, post, http.StatusOK)
+	if failed != nil {
+		return repair.Report{}, failed
 	}
 	defer func() { _ = response.Body.Close() }()
 	for decoder := json.NewDecoder(response.Body); ; silence.Reset(requestTimeout) {
@@ -125,7 +130,7 @@ func (c Client) Repair(ctx context.Context, table string, request repair.Request
 		case line.Report != nil:
 			return *line.Report, nil
 		case line.Progress == nil:
-			return repair.Report{}, errors.New("the server did not answer with a repair's progress; " + checkServer)
+			return repair.Report{}, errors.New("the server did not answer with a repair's progress; " + caller.CheckServer)
 		}
 		show(*line.Progress)
 	}
