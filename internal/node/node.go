@@ -149,9 +149,10 @@ func (o *Options) fillDefaults() {
 }
 
 func (n *Node) serveHTTP(source status.Source, connectionsMax int, logger *slog.Logger) {
+	n.places.limit = connectionsMax
 	n.http = status.NewServer(source, logger)
 	n.http.ConnContext = rest.ConnContext
-	n.http.ConnState, n.places.limit = n.places.track, connectionsMax
+	n.http.ConnState = n.places.track
 	for _, l := range n.httpListeners {
 		l = boundedListener{l, &n.places}
 		if secured := n.guard.TLS(); secured != nil {

@@ -7,6 +7,9 @@ import (
 	"lakeward/protocol/rest"
 )
 
+// tailsMax is the most tails on any node. They take at most a quarter of its HTTP connections.
+const tailsMax = 256
+
 func (n *Node) restRoutes(mux *http.ServeMux, setup doorSetup) {
 	n.rest = rest.Mount(mux, rest.Options{
 		Broker: func() (*broker.Broker, error) {
@@ -17,6 +20,8 @@ func (n *Node) restRoutes(mux *http.ServeMux, setup doorSetup) {
 		},
 		Progress:   n.progress,
 		FindSchema: n.findSchema,
+		Decoder:    n.writer.Decoder,
+		TailsMax:   min(n.places.limit/4, tailsMax),
 		Registerer: setup.registerer,
 		Crowded:    n.places.crowded,
 	})

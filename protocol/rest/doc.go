@@ -1,6 +1,6 @@
-// Package rest is the HTTP door for records: our own routes under /v1/, Zerobus's
-// insert route and Confluent REST Proxy's produce routes. It turns requests into
-// broker calls, for the principal that the request's context carries.
+// Package rest is the HTTP door for records: our own routes under /v1/, tails among them,
+// Zerobus's insert route and Confluent REST Proxy's produce routes. It turns
+// requests into broker calls, for the principal that the request's context carries.
 //
 // It knows nothing of where records come from, or of how tables are written.
 package rest

@@ -11,6 +11,7 @@ import (
 	"lakeward/broker"
 	"lakeward/internal/auth"
 	"lakeward/internal/registry"
+	"lakeward/internal/tail"
 )
 
 // Progress is how far a topic's records have come towards their table.
@@ -34,12 +35,17 @@ type Options struct {
 	Progress func(topic string) Progress
 	// FindSchema, likewise, finds or registers a schema for a client of the REST Proxy's API.
 	FindSchema func(context.Context, *auth.Principal, registry.Query) (registry.Found, error)
+	// Decoder, likewise, returns a new decoder for a topic. Without it there are no tails.
+	Decoder func(topic string) tail.Decoder
+	// TailsMax bounds the tails that are open at once.
+	TailsMax int
 }
 
 // Door serves the routes. It is safe for concurrent use.
 type Door struct {
 	options  Options
 	refusals *prometheus.CounterVec
+	tails    *tails
 	stopping context.Context
 	stop     context.CancelFunc
 
@@ -65,12 +71,16 @@ func Mount(mux *http.ServeMux, o Options) *Door {
 		mux.Handle(pattern, route{door: d, refusal: ownRefusal, serve: serve})
 	}
 	mux.Handle("POST /zerobus/v1/tables/{topic}/insert", route{door: d, refusal: zerobusRefusal, serve: insertForZerobus})
+	if o.Decoder != nil {
+		d.tails = newTails(o)
+		mux.Handle(tailPattern, tailRoute{route{door: d, refusal: ownRefusal, serve: d.serveTail}})
+	}
 	mux.HandleFunc("GET /v1/openapi.yaml", serveOpenAPI)
 	return d
 }
 
-// Stop refuses new requests and those that still read or wait for a budget. It
-// returns once the others have their outcome, so the broker can then be closed.
+// Stop ends the tails, and refuses new requests and those that still read or wait for a
+// budget. It returns once the others have their outcome, so the broker can then be closed.
 func (d *Door) Stop() {
 	d.mu.Lock()
 	d.stop()
@@ -82,10 +92,17 @@ func (d *Door) Stop() {
 func (d *Door) enter() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if err := d.stopped(); err != nil {
+		return err
+	}
+	d.calls.Add(1)
+	return nil
+}
+
+func (d *Door) stopped() error {
 	if d.stopping.Err() != nil {
 		return errStopping
 	}
-	d.calls.Add(1)
 	return nil
 }
 

@@ -15,6 +15,12 @@ var (
 	errRequest  = errors.New("invalid request")
 	errBody     = errors.New("the request's body did not arrive whole")
 	errEncoding = errors.New("unsupported Content-Encoding")
+
+	errBusy            = errors.New("the server cannot serve the tail now")
+	errExpired         = errors.New("the records are no longer kept")
+	errReplaced        = errors.New("the tail's position is no longer valid")
+	errUnreadable      = errors.New("the records cannot be read")
+	errUnauthenticated = errors.New("the credentials no longer hold")
 )
 
 // statusOf answers 408, 429 or 503 to all that may succeed if it is sent again.
@@ -25,7 +31,13 @@ func statusOf(err error) int {
 		return http.StatusForbidden
 	case errors.Is(err, auth.ErrRateLimited):
 		return http.StatusTooManyRequests
-	case errors.Is(err, errNotReady), broker.Retriable(err):
+	case errors.Is(err, errUnauthenticated):
+		return http.StatusUnauthorized
+	case errors.Is(err, errExpired), errors.Is(err, errReplaced):
+		return http.StatusGone
+	case errors.Is(err, errUnreadable):
+		return http.StatusInternalServerError
+	case errors.Is(err, errNotReady), errors.Is(err, errBusy), broker.Retriable(err):
 		return http.StatusServiceUnavailable
 	case errors.Is(err, broker.ErrUnknownTopic):
 		return http.StatusNotFound
@@ -50,10 +62,12 @@ var ownCodes = map[int]string{
 	http.StatusNotFound:              "unknown_table",
 	http.StatusRequestTimeout:        "timeout",
 	http.StatusConflict:              "cursor_moved",
+	http.StatusGone:                  "expired",
 	http.StatusRequestEntityTooLarge: "too_large",
 	http.StatusUnsupportedMediaType:  "unsupported_encoding",
 	http.StatusUnprocessableEntity:   "key_reused",
 	http.StatusTooManyRequests:       "rate_limited",
+	http.StatusInternalServerError:   "unreadable",
 	http.StatusServiceUnavailable:    "unavailable",
 }
 
@@ -68,6 +82,8 @@ func ownRefusal(status int, err error) (int, any) {
 		body.Code, body.Records = "bad_records", verdict.Records
 	} else if errors.Is(err, broker.ErrOutcomeUnknown) {
 		body.Code = "outcome_unknown"
+	} else if errors.Is(err, errReplaced) {
+		body.Code = "replaced"
 	}
 	return status, body
 }

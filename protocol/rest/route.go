@@ -21,6 +21,8 @@ type route struct {
 	refusal func(status int, err error) (int, any)
 	// serve returns the body of a 200, or nothing if it has written its answer.
 	serve func(*call) (any, error)
+	// postpone, if set, answers in place of a 503.
+	postpone func(http.ResponseWriter, error)
 }
 
 func (rt route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -46,7 +48,11 @@ func (rt route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if err != nil {
 		rt.door.refusals.WithLabelValues(r.Pattern, strconv.Itoa(statusOf(err))).Inc()
-		rt.Refuse(w, statusOf(err), err)
+		if rt.postpone != nil && statusOf(err) == http.StatusServiceUnavailable {
+			rt.postpone(w, err)
+		} else {
+			rt.Refuse(w, statusOf(err), err)
+		}
 	} else {
 		rt.answer(w, http.StatusOK, body)
 	}

@@ -1,0 +1,2 @@
+// Package terminal keeps users' text from steering the terminal that shows it.
+package terminal
