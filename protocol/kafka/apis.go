@@ -30,8 +30,8 @@ func handles[R kmsg.Request](handle func(*connection, context.Context, R) (kmsg.
 // record batches by Fetch 4, zstd by Fetch 10, idempotence by InitProducerId 0.
 var apis = []api{
 	{kmsg.Produce, 0, 11, 9, 0, nil},
-	{kmsg.Fetch, 4, 12, 12, 64 << 10, handles((*connection).fetch)},
-	{kmsg.ListOffsets, 1, 6, 6, 64 << 10, handles((*connection).listOffsets)},
+	{kmsg.Fetch, 4, 12, 12, 256 << 10, handles((*connection).fetch)},
+	{kmsg.ListOffsets, 1, 6, 6, 256 << 10, handles((*connection).listOffsets)},
 	{kmsg.Metadata, 0, 12, 9, 1 << 20, handles((*connection).metadata)},
 	{kmsg.FindCoordinator, 0, 4, 3, groupBytesMax, handles((*connection).findCoordinator)},
 	// Version 5 would have us check which node the client expects.

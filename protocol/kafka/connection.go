@@ -33,7 +33,7 @@ const (
 
 // connection has two goroutines. The reader handles requests one after the
 // other, up to the append, and queues an answer for each. The writer waits for
-// each answer's sync in turn and sends it.
+// each answer's sync, or a fetch's records, in turn and sends it.
 type connection struct {
 	server  *Server
 	stream  *broker.Stream
@@ -43,6 +43,8 @@ type connection struct {
 
 	pending chan answer
 	room    *semaphore.Weighted
+
+	fetching fetching
 
 	client   string // of the latest request
 	software string // the client library's name, if ApiVersions gave one
@@ -59,11 +61,12 @@ type header struct {
 	flexible    bool
 }
 
-// answer is a response that is either encoded or still waits for a sync.
+// answer is a response that is encoded, or still waits for a sync or for records.
 type answer struct {
 	weight  int64
 	encoded []byte
 	produce *produceAnswer
+	fetch   *fetchAnswer
 }
 
 func malformed(format string, args ...any) error { return tcp.Dropf("malformed", format, args...) }
@@ -79,15 +82,16 @@ func (s *Server) serveConnection(ctx context.Context, socket *tcp.Socket) {
 	}
 	var writer sync.WaitGroup
 	writer.Go(func() {
-		if err := c.writeAnswers(); err != nil {
+		if err := c.writeAnswers(ctx); err != nil {
 			socket.Dropped(err)
 			socket.End(nil)
 			for a := range c.pending {
-				c.room.Release(a.weight)
+				c.done(a)
 			}
 		}
 	})
 	socket.Dropped(c.readRequests(ctx))
+	c.fetching.hurry()
 	close(c.pending)
 	writer.Wait()
 }
@@ -142,6 +146,9 @@ func (c *connection) readRequest(ctx context.Context) error {
 		return err
 	}
 	c.server.requests.WithLabelValues(key.Name()).Inc()
+	if key != kmsg.Fetch {
+		c.fetching.hurry()
+	}
 
 	// A client earns a reservation by filling the buffer, not by naming a size.
 	start, err := c.input.Peek(min(size, connectionBufferBytes))
@@ -166,30 +173,39 @@ func (c *connection) enqueue(ctx context.Context, a answer) error {
 }
 
 // writeAnswers sends answers that are ready together in one write.
-func (c *connection) writeAnswers() error {
+func (c *connection) writeAnswers(ctx context.Context) error {
 	var out []byte
 	for a := range c.pending {
-		if a.produce != nil && !a.produce.ack.Ready() {
+		if a.fetch != nil || a.produce != nil && !a.produce.ack.Ready() {
 			if err := c.flush(&out); err != nil {
-				c.room.Release(a.weight)
+				c.done(a)
 				return err
 			}
 		}
-		if a.produce != nil {
+		var err error
+		switch {
+		case a.fetch != nil:
+			err = c.answerFetch(ctx, a.fetch)
+		case a.produce != nil:
 			out = a.produce.appendTo(out)
-		} else {
+		default:
 			out = append(out, a.encoded...)
 		}
-		var err error
-		if len(c.pending) == 0 || len(out) >= connectionBufferBytes {
+		if err == nil && (len(c.pending) == 0 || len(out) >= connectionBufferBytes) {
 			err = c.flush(&out)
 		}
-		c.room.Release(a.weight)
+		c.done(a)
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// done gives back what an answer held while it was queued.
+func (c *connection) done(a answer) {
+	a.fetch.release()
+	c.room.Release(a.weight)
 }
 
 func (c *connection) flush(out *[]byte) error {

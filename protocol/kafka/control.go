@@ -50,6 +50,11 @@ func (c *connection) control(ctx context.Context, api api, start []byte, size in
 	if err != nil {
 		return err
 	}
+	if f, ok := response.(*fetchAnswer); ok {
+		lease.Release()
+		f.header = h
+		return c.enqueue(ctx, answer{fetch: f, weight: int64(f.weight)})
+	}
 	return c.send(ctx, h, response, lease)
 }
 

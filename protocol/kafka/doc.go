@@ -1,4 +1,4 @@
-// Package kafka is the door for Kafka producers. It presents one broker that
+// Package kafka is the door for Kafka producers and consumers. It presents one broker that
 // leads every partition, and turns requests into calls on the broker.
 //
 // Requests on a connection are pipelined and answered in order. A length field

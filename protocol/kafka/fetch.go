@@ -2,26 +2,183 @@ package kafka
 
 import (
 	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"lakeward/broker"
+	"lakeward/internal/consume"
+	"lakeward/protocol/internal/tcp"
 )
 
-// fetch refuses each partition with an error that consumers report and don't
-// retry. Fetch is advertised because librdkafka otherwise produces the legacy
-// message format.
-func (c *connection) fetch(_ context.Context, request *kmsg.FetchRequest) (kmsg.Response, error) {
-	response := request.ResponseKind().(*kmsg.FetchResponse)
-	for _, asked := range request.Topics {
-		topic := kmsg.NewFetchResponseTopic()
-		topic.Topic = asked.Topic
-		for _, p := range asked.Partitions {
-			partition := kmsg.NewFetchResponseTopicPartition()
-			partition.Partition, partition.ErrorCode = p.Partition, kerr.TopicAuthorizationFailed.Code
-			partition.HighWatermark, partition.RecordBatches = -1, []byte{}
-			topic.Partitions = append(topic.Partitions, partition)
-		}
-		response.Topics = append(response.Topics, topic)
+const (
+	// fetchBytesMax bounds an answer's batches, but for a first one that is larger.
+	fetchBytesMax = 4 << 20
+	fetchWaitMax  = 30 * time.Second
+	// gapWait is how long a fetch that has found only a gap waits for records. With no
+	// wait, the consumer of an idle label would ask again after each sync of the others.
+	gapWait = 100 * time.Millisecond
+	// fetchMemoryWait is how long a fetch waits for memory before it is answered empty.
+	fetchMemoryWait = 5 * time.Second
+	// A fetch that names more topics and partitions is charged to the readers' budget.
+	fetchWeightFree = 256
+
+	readCommitted       = 1
+	zstdFetchVersionMin = 10
+)
+
+var errZstdFetchVersion = errors.New("zstd needs Fetch version 10")
+
+// fetching is what a connection keeps from one fetch to the next.
+type fetching struct {
+	// These are the reader's. waits is nil unless a fetch was the latest request.
+	waits    context.Context
+	endWaits context.CancelFunc
+
+	// These are the writer's.
+	firstTopic string // the one that came first in the latest answer with records
+	gaps       gaps
+}
+
+// hurry ends the waits of the fetches read so far, since answers go out in order
+// and many clients send their other requests on the same connection.
+func (f *fetching) hurry() {
+	if f.waits != nil {
+		f.endWaits()
+		f.waits = nil
 	}
-	return response, nil
+}
+
+// fetchAnswer is a fetch from when it is read until it is answered. The writer does
+// all its work, so that the reader notices a client that goes or asks for more.
+type fetchAnswer struct {
+	// The embedded response is never filled; see encode.
+	kmsg.Response
+	header   header
+	consumer broker.Consumer
+	waits    context.Context
+	deadline time.Time
+	weight   int
+	lease    *broker.ReadLease
+
+	code               int16
+	committed, markers bool
+	bytesMin, bytesMax int
+	topics             []fetchTopic
+
+	memory answerMemory
+	// bytes counts all that was taken, and found is set if any of it is records.
+	bytes int
+	found bool
+}
+
+type fetchTopic struct {
+	broker.Topic
+	bounds consume.Bounds
+	// places and partitions run side by side. A place's From moves over a leading gap.
+	places     []consume.Place
+	partitions []fetchPartition
+}
+
+type fetchPartition struct {
+	asked    int64
+	bytesMax int
+	err      error
+
+	// parts are the batches taken, of which last is the last. They end before the offset end.
+	parts [][]byte
+	last  []byte
+	bytes int
+	end   int64
+}
+
+// fetch keeps no sessions, so clients name all their partitions each time. It stays
+// below version 13, which names topics by id.
+func (c *connection) fetch(ctx context.Context, request *kmsg.FetchRequest) (kmsg.Response, error) {
+	if c.fetching.waits == nil {
+		c.fetching.waits, c.fetching.endWaits = context.WithCancel(ctx)
+	}
+	f := &fetchAnswer{
+		consumer: c.stream.Consumer(), waits: c.fetching.waits,
+		deadline:  time.Now().Add(min(time.Duration(request.MaxWaitMillis)*time.Millisecond, fetchWaitMax)),
+		committed: request.IsolationLevel == readCommitted, markers: skipsMarkers(request.Version, c.library()),
+		bytesMax: min(int(request.MaxBytes), fetchBytesMax),
+	}
+	f.bytesMin, f.memory.consumer = min(int(request.MinBytes), max(f.bytesMax, 1)), f.consumer
+	if request.SessionID != 0 {
+		f.code = kerr.FetchSessionIDNotFound.Code
+		return f, nil
+	}
+	for _, asked := range request.Topics {
+		t := fetchTopic{
+			Topic:  broker.Topic{Name: asked.Topic},
+			places: make([]consume.Place, len(asked.Partitions)), partitions: make([]fetchPartition, len(asked.Partitions)),
+		}
+		if !f.markers {
+			// Its gaps are kept by id. The read reports a topic that is missing.
+			topics, _ := c.stream.FindTopics(ctx, []string{asked.Topic})
+			t.ID = topics[0].ID
+		}
+		for i, p := range asked.Partitions {
+			t.places[i] = consume.Place{Label: p.Partition, From: p.FetchOffset}
+			t.partitions[i] = fetchPartition{asked: p.FetchOffset, bytesMax: int(p.PartitionMaxBytes)}
+			if p.Partition < 0 {
+				t.partitions[i].err = broker.ErrUnknownPartition // Not consume.AllLabels.
+			}
+		}
+		f.topics, f.weight = append(f.topics, t), f.weight+1+len(asked.Partitions)
+	}
+	if f.weight > fetchWeightFree {
+		ctx, cancel := context.WithTimeout(ctx, c.server.options.StallTimeout)
+		defer cancel()
+		var err error
+		if f.lease, err = f.consumer.Reserve(ctx, f.weight*weightBytes); err != nil {
+			return nil, tcp.Dropf("overloaded", "consumers have used up their memory: %v", err)
+		}
+	}
+	return f, nil
+}
+
+// answerFetch waits for records, and sends them.
+func (c *connection) answerFetch(ctx context.Context, f *fetchAnswer) error {
+	defer f.memory.release()
+	if !f.markers {
+		c.fetching.gaps.skip(f.topics)
+	}
+	turns := f.turns(c.fetching.firstTopic)
+	f.poll(ctx, turns)
+	if i := slices.IndexFunc(turns, (*fetchTopic).hasRecords); i >= 0 {
+		c.fetching.firstTopic = turns[i].Name
+	}
+	if !f.markers {
+		c.fetching.gaps.note(f.topics)
+	}
+	return c.socket.SendParts(f.encode(), f.memory.wanted)
+}
+
+// turns has the topics take turns at being read first, in an order that the client's
+// own shuffling cannot cancel. Within a topic, the oldest batches come first.
+func (f *fetchAnswer) turns(previous string) []*fetchTopic {
+	turns := make([]*fetchTopic, len(f.topics))
+	for i := range f.topics {
+		turns[i] = &f.topics[i]
+	}
+	slices.SortFunc(turns, func(a, b *fetchTopic) int { return strings.Compare(a.Name, b.Name) })
+	first := max(0, slices.IndexFunc(turns, func(t *fetchTopic) bool { return t.Name > previous }))
+	return slices.Concat(turns[first:], turns[:first])
+}
+
+func (t *fetchTopic) hasRecords() bool {
+	return slices.ContainsFunc(t.partitions, func(p fetchPartition) bool { return p.bytes > 0 })
+}
+
+// release gives back what the request itself holds.
+func (f *fetchAnswer) release() {
+	if f != nil {
+		f.lease.Release()
+	}
 }

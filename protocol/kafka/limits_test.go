@@ -186,7 +186,7 @@ func TestWhatIsNotARequestClosesTheConnection(t *testing.T) {
 		"empty":            {0, 0, 0, 0},
 		"unknown key":      frame(&kmsg.ConsumerGroupHeartbeatRequest{}, 1),
 		"unknown version":  frame(metadataOf(13), 1),
-		"large fetch":      frame(&kmsg.FetchRequest{Version: 4, Topics: make([]kmsg.FetchRequestTopic, 20_000)}, 1),
+		"large fetch":      frame(&kmsg.FetchRequest{Version: 4, Topics: make([]kmsg.FetchRequestTopic, 50_000)}, 1),
 		"many topics":      frame(metadataOf(1, make([]string, metadataTopicsMax+1)...), 1),
 		"empty partitions": frame(crowded, 1),
 		"cut short":        cut,

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"lakeward/broker"
@@ -102,20 +100,4 @@ func TestOnlyNewTopicsNeedTheLake(t *testing.T) {
 	c.produce(produceOf(part{values: "x"}), stored(0))
 	c.produce(produceOf(part{topic: "new"}), refused(5))
 	equal(t, c.metadata(12, "new").Topics[0].ErrorCode, 5)
-}
-
-func TestConsumersGetFinalErrors(t *testing.T) {
-	n := start(t, &node{})
-	c := n.dial()
-	fetched := c.call(&kmsg.FetchRequest{Version: 12, Topics: []kmsg.FetchRequestTopic{{Topic: "a", Partitions: make([]kmsg.FetchRequestTopicPartition, 1)}}})
-	equal(t, fetched.(*kmsg.FetchResponse).Topics[0].Partitions[0].ErrorCode, 29)
-
-	consumer, err := kgo.NewClient(kgo.SeedBrokers(n.address), kgo.ConsumeTopics("a"))
-	must(t, err)
-	defer consumer.Close()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	if err := consumer.PollFetches(ctx).Err(); !errors.Is(err, kerr.TopicAuthorizationFailed) {
-		t.Errorf("a consumer got %v", err)
-	}
 }

@@ -164,12 +164,17 @@ func (s *Socket) endPeriod() error {
 	return nil
 }
 
-// Send writes answers.
-func (s *Socket) Send(answers []byte) error {
+func (s *Socket) armWrite() error {
 	err := s.Conn.SetWriteDeadline(time.Now().Add(s.port.options.StallTimeout))
 	if err == nil && s.ctx.Err() != nil {
 		err = s.Conn.SetWriteDeadline(time.Now().Add(endingWriteTimeout))
 	}
+	return err
+}
+
+// Send writes answers.
+func (s *Socket) Send(answers []byte) error {
+	err := s.armWrite()
 	if err == nil {
 		_, err = s.Conn.Write(answers)
 	}
