@@ -26,8 +26,6 @@ var kafkaDefaults = map[string]string{
 	"compression.type":       "producer",
 	"message.timestamp.type": "CreateTime",
 	"min.insync.replicas":    "1",
-	"retention.bytes":        "-1",
-	"retention.ms":           "-1",
 }
 
 // TopicConfigs returns, by name, the configs of a topic that the stream has found
@@ -52,6 +50,15 @@ func (s *Stream) TopicConfigs(t Topic) []Config {
 		}
 		configs[c.Name] = Config{Name: c.Name, Value: c.Value, Meaning: c.Usage, Set: set}
 	}
+	inForce, _ := operator.With(t.Configs)
+	for _, c := range inForce.RetentionConfigs() {
+		// Tools parse these, so they get a number even if it was set with a unit.
+		value, set := t.Configs[c.Name]
+		if n, err := strconv.ParseInt(value, 10, 64); err == nil && n >= 0 {
+			c.Value = value
+		}
+		configs[c.Name] = Config{Name: c.Name, Value: c.Value, Meaning: c.Usage, Set: set}
+	}
 	return slices.SortedFunc(maps.Values(configs), func(a, b Config) int { return strings.Compare(a.Name, b.Name) })
 }
 
@@ -72,6 +79,9 @@ func (s *Stream) ServerConfigs() ([]Config, error) {
 	}
 	for _, c := range b.topics.OperatorSettings("").Configs() {
 		configs = append(configs, Config{Name: c.Name, Value: c.Value, Meaning: c.Usage})
+	}
+	for _, c := range b.topics.OperatorSettings("").RetentionConfigs() {
+		configs = append(configs, Config{Name: "log." + c.Name, Value: c.Value, Meaning: c.Usage})
 	}
 	for i := range configs {
 		configs[i].ReadOnly = true

@@ -56,7 +56,7 @@ type Options struct {
 	MemoryBytes int64
 	// ReadMemoryBytes bounds what consumers have read and not yet sent: 64 MiB.
 	ReadMemoryBytes int64
-	// DiskBytes bounds the backlog of all topics in the WAL: 16 GiB.
+	// DiskBytes bounds the backlog of all topics in the WAL, and what is retained beside it: 16 GiB.
 	DiskBytes int64
 
 	// BatchBytesMax bounds a batch as it arrives: 16 MiB.
@@ -178,6 +178,7 @@ func New(log *wal.Log, o Options) (*Broker, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	b.stop, b.closing = cancel, ctx.Done()
 	b.workers.Go(func() { b.disk.Run(ctx) })
+	b.workers.Go(func() { b.keep(ctx) })
 	b.workers.Go(func() { b.inflation.Run(ctx) })
 	b.workers.Go(func() { b.settle(ctx) })
 	b.workers.Go(func() { b.keys.Run(ctx) })

@@ -13,10 +13,10 @@ type metrics struct {
 	broker *Broker
 
 	records, bytes, repeats, refusals             *prometheus.CounterVec
-	transactionsEnded                             *prometheus.CounterVec
+	transactionsEnded, givenWay                   *prometheus.CounterVec
 	producers, transactionalIDs, transactionsOpen prometheus.Gauge
 	syncSeconds                                   prometheus.Histogram
-	backlogBytes, backlogRecords                  *prometheus.Desc
+	backlogBytes, backlogRecords, retainedBytes   *prometheus.Desc
 	all                                           []prometheus.Collector
 
 	warn.Limiter
@@ -53,6 +53,9 @@ func newMetrics(b *Broker) *metrics {
 	m.all = append(m.all, m.producers, m.transactionalIDs, m.transactionsOpen, m.syncSeconds, b.groups.Metrics())
 	m.backlogBytes = prometheus.NewDesc("lakeward_wal_backlog_bytes", "Bytes in the WAL that have not been trimmed, open transactions included.", []string{"table"}, nil)
 	m.backlogRecords = prometheus.NewDesc("lakeward_wal_backlog_records", "Records in the WAL that have not been trimmed.", []string{"table"}, nil)
+	m.retainedBytes = prometheus.NewDesc("lakeward_wal_retained_bytes", "Bytes of committed records that the WAL keeps for consumers.", []string{"table"}, nil)
+	m.givenWay = newGivenWay()
+	m.all = append(m.all, m.givenWay)
 	return m
 }
 
@@ -62,6 +65,7 @@ func (m *metrics) Describe(out chan<- *prometheus.Desc) {
 	}
 	out <- m.backlogBytes
 	out <- m.backlogRecords
+	out <- m.retainedBytes
 }
 
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
@@ -73,6 +77,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		backlogBytes, _ := m.broker.log.Backlog(topic)
 		out <- prometheus.MustNewConstMetric(m.backlogBytes, prometheus.GaugeValue, float64(backlogBytes), topic)
 		out <- prometheus.MustNewConstMetric(m.backlogRecords, prometheus.GaugeValue, float64(e.End-e.Start), topic)
+		out <- prometheus.MustNewConstMetric(m.retainedBytes, prometheus.GaugeValue, float64(e.StartPosition-e.KeptPosition), topic)
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 )
 
-// eagerDeleteBytes is how much of a topic must be trimmed to earn a range
+// eagerDeleteBytes is how much of a topic must have expired to earn a range
 // delete at once. Pebble sorts a memtable's range deletes anew after each one,
 // so those of many quiet topics are left to the reclaimer.
 const eagerDeleteBytes = 256 << 10
@@ -25,6 +25,7 @@ type topic struct {
 	holds     map[int64]hold // by owner
 	holdIDs   []int64        // of holds, sorted
 	heldBytes int64
+	ended     []endedHold
 	// No pointer lies at or beyond pointedEnd, below unpointed, or from the extent's end to unpointedTail.
 	pointedEnd, unpointed, unpointedTail int64
 	// No release lies at or beyond releasedEnd, and the holds of those below swept are deleted.
@@ -206,9 +207,8 @@ func (tx *Tx) stateKey(key []byte) []byte {
 	return tx.scratch
 }
 
-// Trim drops the durable entries that lie wholly below the given offset.
-// Offsets and positions go on from where they were. Holds stay until their
-// release is trimmed.
+// Trim takes the durable entries that lie wholly below the given offset out of
+// the backlog. They are retained until they expire. Holds go with their release.
 func (tx *Tx) Trim(topicName string, before int64) {
 	l := tx.log
 	t := l.topics[topicName]
@@ -229,26 +229,10 @@ func (tx *Tx) Trim(topicName string, before int64) {
 		}
 	}
 	l.backlogBytes -= position - t.extent.StartPosition
+	l.retainedBytes += position - t.extent.StartPosition
 	t.extent.Start, t.extent.StartPosition = start, position
-	t.extent.Kept, t.extent.KeptPosition = start, position
+	l.trimmed[t.name] = struct{}{}
 	l.touch(t)
-	l.dropClaims(topicName, func(c *claim) bool { return c.to <= start })
-	if position-t.deletedPosition >= eagerDeleteBytes {
-		l.deleteTrimmed(t)
-	}
-	if t.swept < t.releasedEnd || t.unpointed < t.pointedEnd {
-		l.unswept[t] = struct{}{}
-		offer(l.sweeps, struct{}{})
-	}
-}
-
-// deleteTrimmed requires mu.
-func (l *Log) deleteTrimmed(t *topic) {
-	if t.deleted < t.extent.Start {
-		from, to := appendEntryKey(nil, t.name, t.deleted), appendEntryKey(nil, t.name, t.extent.Start)
-		l.check(l.group().batch.DeleteRange(from, to, nil))
-		t.deleted, t.deletedPosition = t.extent.Start, t.extent.StartPosition
-	}
 }
 
 // Backlog returns the untrimmed bytes of one topic and of all topics. Unlike

@@ -8,7 +8,7 @@ import (
 // Bounds is the durable part of a topic in the order of its offsets.
 // Kept <= Stable <= End, and none of them ever falls.
 type Bounds struct {
-	// Kept is the first offset still stored. End follows the last that was given out,
+	// Kept is the first offset still stored and not hidden. End follows the last that was given out,
 	// to a hold too.
 	Kept, End int64
 	// Stable is where the oldest open hold begins, or End.
@@ -37,7 +37,7 @@ func (l *Log) bounds(topic string) (b Bounds, ownEnd int64) {
 	l.publishedMu.RLock()
 	defer l.publishedMu.RUnlock()
 	extent, r := l.published[topic], l.reached[topic]
-	return Bounds{Kept: extent.Kept, Stable: max(r.stable, extent.Kept), End: r.next}, extent.End
+	return Bounds{Kept: extent.First(), Stable: max(r.stable, extent.First()), End: r.next}, extent.End
 }
 
 // Await returns nil once ready does, which it asks at first and whenever the

@@ -112,7 +112,7 @@ func TestBulkFilesAgainstAModel(t *testing.T) {
 					kept[name], to, count = kept[name][1:], behind.Offset, count-1
 					return count > 0 || behind.Held > 0
 				}))
-				commit(t, l, func(tx *Tx) { tx.Trim(name, to) })
+				commit(t, l, func(tx *Tx) { discard(tx, name, to) })
 			},
 			"vacate": func(*rapid.T) { must(t, l.vacate(t.Context(), true)) },
 			"crash": func(r *rapid.T) {
@@ -131,7 +131,7 @@ func TestBulkFilesAgainstAModel(t *testing.T) {
 		})
 		for _, name := range l.Topics() {
 			equal(t, len(readAll(t, l, name, l.Extent(name).Start)), len(kept[name]))
-			commit(t, l, func(tx *Tx) { tx.Drop(name, 7); tx.Trim(name, math.MaxInt64) })
+			commit(t, l, func(tx *Tx) { tx.Drop(name, 7); discard(tx, name, math.MaxInt64) })
 		}
 		eventually(t, "no bulk file is left", func() bool {
 			l.Append(func(*Tx) { offer(l.sweeps, struct{}{}) })
@@ -151,7 +151,7 @@ func TestAStuckTopicKeepsNoFilesOfOthers(t *testing.T) {
 		want = append(want, string(large(i, 10_000)))
 		commit(t, l, func(tx *Tx) { tx.Add("stuck", 1, []byte(want[i])); tx.Add("busy", 1, large("x", 300_000)) })
 	}
-	commit(t, l, func(tx *Tx) { tx.Trim("busy", 40) })
+	commit(t, l, func(tx *Tx) { discard(tx, "busy", 40) })
 	before, err := l.Usage()
 	must(t, err)
 	equal(t, before.DiskBytes > 12e6, true)
@@ -171,7 +171,7 @@ func TestAStuckTopicKeepsNoFilesOfOthers(t *testing.T) {
 
 // retire trims a topic and waits until no bulk file is in use.
 func retire(t *testing.T, l *Log, topic string) {
-	commit(t, l, func(tx *Tx) { tx.Trim(topic, math.MaxInt64); l.bulk.Rotate(); offer(l.removals, struct{}{}) })
+	commit(t, l, func(tx *Tx) { discard(tx, topic, math.MaxInt64); l.bulk.Rotate(); offer(l.removals, struct{}{}) })
 	eventually(t, "the files are retired", func() bool { return l.bulkBytes.Load() == 0 })
 }
 
@@ -209,14 +209,14 @@ func TestAnEntryThatIsTrimmedWhileItMovesStaysGone(t *testing.T) {
 	var armed atomic.Bool
 	l = mustOpen(t, Options{reclaimInterval: time.Hour, FS: errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if strings.HasSuffix(op.Path, bulk.Suffix) && op.Kind == errorfs.OpFileReadAt && armed.CompareAndSwap(true, false) {
-			commit(t, l, func(tx *Tx) { tx.Trim("a", 2) })
+			commit(t, l, func(tx *Tx) { discard(tx, "a", 2) })
 		}
 		return nil
 	}))})
 	for i := range 3 {
 		commit(t, l, func(tx *Tx) { tx.Add("a", 1, large(i, 10_000)) })
 	}
-	commit(t, l, func(tx *Tx) { tx.Trim("a", 1); l.bulk.Rotate() })
+	commit(t, l, func(tx *Tx) { discard(tx, "a", 1); l.bulk.Rotate() })
 	l.bulk.Shed()
 	armed.Store(true)
 	must(t, l.vacate(t.Context(), true))
@@ -239,7 +239,7 @@ func TestLentEntriesOutlastTheCacheAndTheirFiles(t *testing.T) {
 			return true
 		}))
 		for range 100 {
-			commit(t, l, func(tx *Tx) { tx.Add("other", 1, large("x", 50_000)); tx.Trim("a", math.MaxInt64) })
+			commit(t, l, func(tx *Tx) { tx.Add("other", 1, large("x", 50_000)); discard(tx, "a", math.MaxInt64) })
 		}
 		equal(t, dataOf(got), want)
 		loan.Return()
@@ -305,7 +305,7 @@ func TestADirectoryOfVersion1IsUpgraded(t *testing.T) {
 	equal(t, len(readAll(t, l, "a", 2)), 19)
 	identity, err := os.ReadFile(path)
 	must(t, err)
-	equal(t, string(identity), fmt.Sprintf("{\"version\":2,\"id\":%q}\n", id))
+	equal(t, string(identity), fmt.Sprintf("{\"version\":3,\"id\":%q}\n", id))
 }
 
 func TestBacklogIsReadFromARealDisk(t *testing.T) {
@@ -370,7 +370,7 @@ func TestADamagedRecordThatIsTrimmedStopsNoMove(t *testing.T) {
 	disk := vfs.NewMem()
 	l := mustOpen(t, Options{FS: disk, reclaimInterval: time.Hour})
 	commit(t, l, func(tx *Tx) { tx.Add("a", 1, large(0, 90_000)); tx.Add("a", 1, large(1, 10_000)) })
-	commit(t, l, func(tx *Tx) { tx.Trim("a", 1) })
+	commit(t, l, func(tx *Tx) { discard(tx, "a", 1) })
 	must(t, l.Close())
 	damageLargest(t, disk, bulk.Suffix, flipMiddle)
 	l = mustOpen(t, Options{FS: disk, reclaimInterval: time.Hour})

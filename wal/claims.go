@@ -122,23 +122,32 @@ func (l *Log) removeLoop(ctx context.Context) {
 			return
 		case <-l.removals:
 		}
-		var free []*bulkFile
-		err := l.Append(func(*Tx) {
-			for number, f := range l.bulkFiles {
-				if len(f.claims) == 0 && number != l.bulk.Head().File {
-					free = append(free, f)
-					delete(l.bulkFiles, number)
-				}
-			}
-		}).Wait(ctx)
-		if err != nil {
+		if l.retireFree(ctx) != nil {
 			return
 		}
-		for _, f := range free {
-			l.check(l.bulk.Retire(f.number, l.garbageBytesMax()))
-			l.bulkBytes.Add(-f.sizeBytes)
-		}
 	}
+}
+
+func (l *Log) retireFree(ctx context.Context) error {
+	l.removalMu.Lock()
+	defer l.removalMu.Unlock()
+	var free []*bulkFile
+	err := l.Append(func(*Tx) {
+		for number, f := range l.bulkFiles {
+			if len(f.claims) == 0 && number != l.bulk.Head().File {
+				free = append(free, f)
+				delete(l.bulkFiles, number)
+			}
+		}
+	}).Wait(ctx)
+	if err != nil {
+		return err
+	}
+	for _, f := range free {
+		l.check(l.bulk.Retire(f.number, l.garbageBytesMax()))
+		l.bulkBytes.Add(-f.sizeBytes)
+	}
+	return nil
 }
 
 // openBulk matches the bulk files to the claims. It changes the disk, so the store

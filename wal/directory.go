@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	formatVersion = 2
+	formatVersion = 3
 
 	identityName = "FORMAT"
 	// draftName holds the identity until the store exists. A directory that
@@ -69,7 +69,10 @@ func (l *Log) openDirectory() error {
 		return err
 	}
 	if exists && version < formatVersion {
-		// Version 1 is version 2 without bulk files, which its builds cannot read.
+		if err := l.indexHolds(); err != nil {
+			return err
+		}
+		// Each version reads what the earlier ones wrote, but not the other way round.
 		if err := l.writeIdentity(draftName); err != nil {
 			return err
 		}

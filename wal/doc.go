@@ -7,6 +7,8 @@
 // durable watermark. After an I/O error nothing more is acknowledged, and the
 // directory is left as a crash at that moment would have left it.
 //
+// An entry that is trimmed has left the backlog, and is retained until it expires.
+//
 // An entry can be held back: it takes its offsets at once, and is read only if
 // and when its hold is released. Other entries neither wait for it nor stay for it.
 //

@@ -103,7 +103,7 @@ func TestAnyIOCallMayFail(t *testing.T) {
 				err := l.Append(func(tx *Tx) {
 					offset = tx.Add("a", 1, payload(l.Extent("a").End))
 					tx.Set([]byte("end"), fmt.Append(nil, offset+1))
-					tx.Trim("a", offset-3)
+					discard(tx, "a", offset-3)
 				}).Wait(t.Context())
 				if err == nil {
 					acknowledged = offset + 1
@@ -188,7 +188,7 @@ func TestOpenRefusesWhatItCannotTrust(t *testing.T) {
 		damage func(*testing.T, vfs.FS)
 		want   string
 	}{
-		"newer format":     {func(t *testing.T, d vfs.FS) { writeFile(t, d, identityPath, []byte(`{"version":3}`)) }, "run a newer Lakeward"},
+		"newer format":     {func(t *testing.T, d vfs.FS) { writeFile(t, d, identityPath, []byte(`{"version":4}`)) }, "run a newer Lakeward"},
 		"damaged identity": {func(t *testing.T, d vfs.FS) { writeFile(t, d, identityPath, []byte(`{"ver`)) }, "FORMAT file is damaged"},
 		"no identity":      {func(t *testing.T, d vfs.FS) { must(t, d.Remove(identityPath)) }, "FORMAT file is damaged or missing"},
 		"no store":         {func(t *testing.T, d vfs.FS) { must(t, d.RemoveAll(testDir+"/"+storeName)) }, "the WAL is damaged"},

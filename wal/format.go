@@ -28,7 +28,8 @@ const (
 	heldHeaderBytes  = 8 + 4
 	holdBytes        = 3 * 8
 	claimBytes       = 3 * 8
-	topicValueBytes  = 5 * 8
+	// Before format version 3 the counters ended with the clock, or with the next offset.
+	topicValueBytes, topicValueBytesOld = 9 * 8, 5 * 8
 
 	// headBytes of a bulk entry's data are also beside its address, for a reader to choose by.
 	headBytes = heldHeaderBytes + 24
@@ -188,21 +189,20 @@ type counters struct {
 }
 
 func (c counters) append(dst []byte) []byte {
-	dst = appendIntegers(dst, c.Start, c.End, c.StartPosition, c.EndPosition, c.clockMicros)
-	if c.next > c.End {
-		dst = appendIntegers(dst, c.next)
-	}
-	return dst
+	return appendIntegers(dst, c.Start, c.End, c.StartPosition, c.EndPosition, c.clockMicros, max(c.next, c.End), c.Kept, c.KeptPosition, c.Floor)
 }
 
 func parseCounters(value []byte) (c counters, ok bool) {
-	if len(value) != topicValueBytes && len(value) != topicValueBytes+8 {
+	if len(value) != topicValueBytes && len(value) != topicValueBytesOld && len(value) != topicValueBytesOld+8 {
 		return c, false
 	}
 	c.Extent = Extent{Start: integerAt(value, 0), End: integerAt(value, 1), StartPosition: integerAt(value, 2), EndPosition: integerAt(value, 3)}
 	c.Kept, c.KeptPosition = c.Start, c.StartPosition
-	if c.clockMicros, c.next = integerAt(value, 4), c.End; len(value) > topicValueBytes {
+	if c.clockMicros, c.next = integerAt(value, 4), c.End; len(value) > topicValueBytesOld {
 		c.next = integerAt(value, 5)
+	}
+	if len(value) == topicValueBytes {
+		c.Kept, c.KeptPosition, c.Floor = integerAt(value, 6), integerAt(value, 7), integerAt(value, 8)
 	}
 	return c, true
 }
@@ -218,6 +218,11 @@ func (l *Log) loadTopics() error {
 		l.topics[name] = &topic{name: name, extent: c.Extent, next: c.next, releasedEnd: c.End, pointedEnd: c.next, holdsDeleted: 1}
 		l.published[name], l.unswept[l.topics[name]] = c.Extent, struct{}{}
 		l.backlogBytes += c.EndPosition - c.StartPosition
+		l.retainedBytes += c.StartPosition - c.KeptPosition
+		if c.Kept < c.Start {
+			l.trimmed[name] = struct{}{}
+		}
+		l.erasureOwed = true
 		l.clockMicros = max(l.clockMicros, c.clockMicros)
 		return nil
 	})

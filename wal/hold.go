@@ -102,6 +102,7 @@ func (tx *Tx) Release(topicName string, owner int64) {
 func (tx *Tx) Drop(topicName string, owner int64) {
 	if t, h, ok := tx.endHold(topicName, owner); ok {
 		tx.log.backlogBytes -= h.sizeBytes
+		tx.log.expiredBytes += h.sizeBytes
 		tx.log.deleteHold(t, h)
 		tx.log.unswept[t] = struct{}{}
 	}
@@ -116,6 +117,7 @@ func (tx *Tx) endHold(topicName string, owner int64) (t *topic, h hold, ok bool)
 		delete(t.holds, owner)
 		i, _ := slices.BinarySearch(t.holdIDs, h.id)
 		t.holdIDs = slices.Delete(t.holdIDs, i, i+1)
+		t.noteEnded(h.id, tx.timeMicros)
 		t.heldBytes -= h.sizeBytes
 		l.heldBytes -= h.sizeBytes
 		l.touch(t)
@@ -156,7 +158,7 @@ func (l *Log) deleteHold(t *topic, h hold) {
 	}
 }
 
-// sweep deletes the holds whose releases have been trimmed, and the pointers that lead nowhere.
+// sweep deletes the holds whose releases have expired, and the pointers that lead nowhere.
 func (l *Log) sweep(ctx context.Context) error {
 	var spans []span
 	var stale []stalePointers

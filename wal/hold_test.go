@@ -51,7 +51,7 @@ func TestHoldsAreReadAtTheirReleaseAndTrimmedWithIt(t *testing.T) {
 		tx.Hold("a", 7, 1, []byte("too"))
 	})
 	equal(t, describeAll(readAll(t, l, "a", 0)), []string{"5+1 plain"})
-	commit(t, l, func(tx *Tx) { tx.Trim("a", 6) })
+	commit(t, l, func(tx *Tx) { discard(tx, "a", 6) })
 	must(t, l.Close())
 
 	l = mustOpen(t, o)
@@ -59,10 +59,10 @@ func TestHoldsAreReadAtTheirReleaseAndTrimmedWithIt(t *testing.T) {
 	equal(t, []int64{topicBytes, totalBytes}, []int64{11, 11})
 	commit(t, l, func(tx *Tx) { tx.Drop("a", 8); tx.Release("a", 7); tx.Release("a", 7); tx.Release("b", 7) })
 	equal(t, describeAll(readAll(t, l, "a", 6)), []string{"0+2 kept", "6+1 too"})
-	equal(t, l.Extent("a"), Extent{Start: 6, End: 8, StartPosition: 5, EndPosition: 12})
+	equal(t, l.Extent("a"), Extent{Start: 6, End: 8, StartPosition: 5, EndPosition: 12, Kept: 6, KeptPosition: 5})
 	equal(t, heldKeys(t, l), 3)
 
-	commit(t, l, func(tx *Tx) { tx.Trim("a", 8) })
+	commit(t, l, func(tx *Tx) { discard(tx, "a", 8) })
 	awaitHeldKeys(t, l, 0)
 	_, totalBytes = l.Backlog("a")
 	equal(t, totalBytes, 0)
@@ -76,7 +76,7 @@ func TestHoldsLeftByACrashAreSweptAndLeaveTheDisk(t *testing.T) {
 		commit(t, l, func(tx *Tx) { tx.Hold("a", owner, 1, make([]byte, 4000)); tx.Release("a", owner) })
 	}
 	must(t, l.db.Flush())
-	commit(t, l, func(tx *Tx) { tx.Trim("a", math.MaxInt64) })
+	commit(t, l, func(tx *Tx) { discard(tx, "a", math.MaxInt64) })
 	must(t, l.Close())
 
 	o.reclaimInterval = time.Millisecond
@@ -130,7 +130,7 @@ func TestHoldsMatchAModel(t *testing.T) {
 				held[owner] = nil
 			},
 			"trim": func(*rapid.T) {
-				commit(t, l, func(tx *Tx) { tx.Trim("a", math.MaxInt64) })
+				commit(t, l, func(tx *Tx) { discard(tx, "a", math.MaxInt64) })
 				readable = nil
 				keys := 0
 				for _, entries := range held {
@@ -220,6 +220,6 @@ func testSalvageKeepsHolds(t *testing.T, bulkEntryBytes int, files string) {
 		"9+1 <009>", "0+1 <000>", "0+1 lost", "6+1 <006>", "11+1 lost", "2+1 <002>", "2+1 lost", "8+1 <008>", "12+1 <011>",
 	})
 	equal(t, l.Extent("a").End, 14)
-	commit(t, l, func(tx *Tx) { tx.Trim("a", 14) })
+	commit(t, l, func(tx *Tx) { discard(tx, "a", 14) })
 	awaitHeldKeys(t, l, 0)
 }

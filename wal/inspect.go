@@ -39,7 +39,7 @@ type Inspection struct {
 	newest mark
 }
 
-// Inspect reads every entry that is not trimmed, going on past any damage, and
+// Inspect reads every entry that has not expired, going on past any damage, and
 // changes nothing. An entry that verify refuses counts as lost. The error
 // matches fs.ErrNotExist if dir holds no log yet.
 func Inspect(ctx context.Context, dir string, verify func(Entry) error) (*Inspection, error) {
@@ -142,8 +142,11 @@ func (in *Inspection) read(ctx context.Context, files fileSet, witnessed mark) (
 	for _, name := range slices.Sorted(maps.Keys(topics)) {
 		t := topics[name]
 		in.Topics = append(in.Topics, t)
-		if t.findLosses(in.newest.clockMicros); len(t.Lost) > 0 || t.LostHeld(t.Start) > 0 {
+		if t.findLosses(in.newest.clockMicros); len(t.Lost) > 0 && t.Lost[len(t.Lost)-1].To > t.Start || t.LostHeld(t.Start) > 0 {
 			damage = append(damage, fmt.Sprintf("entries of topic %q cannot be read from the store", name))
+		}
+		if t.Forgo(t.Start); t.Unretained > 0 {
+			damage = append(damage, fmt.Sprintf("retained entries of topic %q cannot be read from the store; they are committed, so no record is lost", name))
 		}
 	}
 	return damage, nil
@@ -154,7 +157,7 @@ func (in *Inspection) read(ctx context.Context, files fileSet, witnessed mark) (
 func (in *Inspection) collect(known map[string]counters, keep func(string, *stored) error) (func(item) error, map[string]*Remains) {
 	topics := map[string]*Remains{}
 	for name, c := range known {
-		topics[name] = &Remains{Name: name, Start: c.Start, End: c.End, next: c.next}
+		topics[name] = &Remains{Name: name, Start: c.Start, End: c.End, kept: c.Kept, floor: c.Floor, next: c.next}
 	}
 	return func(it item) error {
 		name, e, ok := parseEntry(it.key, it.value)
@@ -169,7 +172,7 @@ func (in *Inspection) collect(known map[string]counters, keep func(string, *stor
 		t.End = max(t.End, e.Offset+int64(e.Count))
 		in.newest.clockMicros = max(in.newest.clockMicros, e.TimeMicros)
 		// The record that an address points to is visited in its turn.
-		if e.Offset >= t.Start && !e.inBulk() && in.sound(name, &e) && t.add(&e) && keep != nil {
+		if e.Offset >= t.kept && !e.inBulk() && in.sound(name, &e) && t.add(&e) && keep != nil {
 			return keep(name, &e)
 		}
 		return nil

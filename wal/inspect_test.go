@@ -38,7 +38,7 @@ func twentyEntries(t *testing.T, bulkEntryBytes int) (dir, id string) {
 			tx.SetMemo([]byte{byte(i)}, []byte("memo"))
 			tx.Set([]byte("gone"), nil)
 			tx.Delete([]byte("gone"))
-			tx.Trim("a", 2)
+			discard(tx, "a", 2)
 		})
 		if now.Add(1); i == 9 {
 			must(t, l.db.Flush())
@@ -179,7 +179,7 @@ func TestInspectAndSalvage(t *testing.T) {
 				equal(t, []int64{e.Offset, int64(e.Count), e.Position, e.TimeMicros}, []int64{want.Offset, int64(want.Count), position, want.TimeMicros})
 				equal(t, bytes.Equal(e.Data, want.Data), true)
 			}
-			equal(t, l.Extent("a"), Extent{2, int64(40 - 2*c.missing), 0, position})
+			equal(t, l.Extent("a"), Extent{Start: 2, End: int64(40 - 2*c.missing), EndPosition: position, Kept: 2})
 		})
 	}
 }

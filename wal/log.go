@@ -71,20 +71,28 @@ type Log struct {
 	bulkBytes atomic.Int64
 	memoBytes atomic.Int64
 
-	mu           sync.Mutex
-	work         sync.Cond // signals apply: a group has content, or closed is set
-	tx           Tx
-	topics       map[string]*topic
-	unswept      map[*topic]struct{} // those whose trimmed releases may have left holds behind
-	bulkFiles    map[uint64]*bulkFile
-	claims       map[string][]*claim // by topic or hold
-	open         *group              // nil when nothing is waiting to be sealed
-	sealed       []*group            // bounded by what callers leave unacknowledged
-	newest       *outcome            // of the last group that was sealed
-	groups       uint64              // sealed since the log was created
-	clockMicros  int64
-	backlogBytes int64
-	heldBytes    int64 // of backlogBytes
+	mu            sync.Mutex
+	work          sync.Cond // signals apply: a group has content, or closed is set
+	tx            Tx
+	topics        map[string]*topic
+	unswept       map[*topic]struct{} // those whose expired releases may have left holds behind
+	trimmed       map[string]struct{} // since Trimmed was called
+	bulkFiles     map[uint64]*bulkFile
+	claims        map[string][]*claim // by topic or hold
+	open          *group              // nil when nothing is waiting to be sealed
+	sealed        []*group            // bounded by what callers leave unacknowledged
+	newest        *outcome            // of the last group that was sealed
+	groups        uint64              // sealed since the log was created
+	clockMicros   int64
+	backlogBytes  int64
+	heldBytes     int64 // of backlogBytes
+	retainedBytes int64
+	// expiredBytes counts dropped holds too, since the log was opened.
+	expiredBytes int64
+	// erasureOwed says that expired entries should leave the disk even if they are few.
+	erasureOwed bool
+	// reclaimed is closed by the next reclaim that is asked for; nil if none is.
+	reclaimed    chan struct{}
 	entriesAdded int64
 	closed       bool
 
@@ -97,7 +105,9 @@ type Log struct {
 	watchers   map[*func(string)]struct{}
 
 	users       sync.WaitGroup // everything that may touch db
-	sweeps      chan struct{}  // signals that releases may have been trimmed
+	sweeps      chan struct{}  // signals that releases may have expired
+	reclaims    chan struct{}  // signals that reclaimed is set
+	removalMu   sync.Mutex     // held while files are retired
 	removals    chan struct{}  // signals that bulk files may be free
 	stopReclaim context.CancelFunc
 	closeOnce   sync.Once
@@ -117,6 +127,8 @@ func Open(dir string, o Options) (*Log, error) {
 		reached:   map[string]reach{},
 		waiters:   waiters{closed: make(chan struct{}), byTopic: map[string]map[chan<- struct{}]struct{}{}},
 		unswept:   map[*topic]struct{}{},
+		trimmed:   map[string]struct{}{},
+		reclaims:  make(chan struct{}, 1),
 		sweeps:    make(chan struct{}, 1),
 		removals:  make(chan struct{}, 1),
 		bulkFiles: map[uint64]*bulkFile{},

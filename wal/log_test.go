@@ -73,6 +73,14 @@ func commit(t testing.TB, l *Log, build func(*Tx)) {
 	must(t, l.Append(build).Wait(t.Context()))
 }
 
+// discard trims, and retains nothing.
+func discard(tx *Tx, topic string, before int64) {
+	tx.Trim(topic, before)
+	if t := tx.log.topics[topic]; t != nil {
+		tx.log.expire(t, t.extent.Start, t.extent.StartPosition)
+	}
+}
+
 func readAll(t testing.TB, l *Log, topic string, from int64) (entries []Entry) {
 	t.Helper()
 	must(t, l.Read(topic, from, math.MaxInt64, func(e Entry) bool {
@@ -104,7 +112,7 @@ func TestEntriesStateAndClockSurviveARestart(t *testing.T) {
 		tx.Set([]byte("b/2"), []byte("y"))
 		tx.Set([]byte("w/\xff"), []byte("z"))
 	})
-	commit(t, l, func(tx *Tx) { tx.Delete([]byte("b/2")); tx.Trim("ab", 1) })
+	commit(t, l, func(tx *Tx) { tx.Delete([]byte("b/2")); discard(tx, "ab", 1) })
 	id := l.ID()
 	must(t, l.Close())
 
@@ -114,7 +122,7 @@ func TestEntriesStateAndClockSurviveARestart(t *testing.T) {
 	equal(t, l.ID(), id)
 	equal(t, l.Topics(), []string{"a", "ab"})
 	equal(t, readAll(t, l, "a", 1), []Entry{{0, 3, 3, 500, []byte("one")}, {3, 2, 6, 500, []byte("two")}})
-	equal(t, l.Extent("ab"), Extent{Start: 1, End: 2, StartPosition: 5, EndPosition: 6})
+	equal(t, l.Extent("ab"), Extent{Start: 1, End: 2, StartPosition: 5, EndPosition: 6, Kept: 1, KeptPosition: 5})
 	equal(t, readState(t, l, "b/"), map[string]string{"b/1": "x"})
 	equal(t, readState(t, l, "w/\xff"), map[string]string{"w/\xff": "z"})
 	topicBytes, totalBytes := l.Backlog("a")
@@ -127,8 +135,9 @@ func TestTrimKeepsWholeEntries(t *testing.T) {
 		for range 3 {
 			commit(t, l, func(tx *Tx) { tx.Add("a", 10, make([]byte, eagerDeleteBytes)) })
 		}
-		commit(t, l, func(tx *Tx) { tx.Trim("a", before); tx.Trim("unknown", before) })
-		equal(t, l.Extent("a"), Extent{start, 30, start / 10 * eagerDeleteBytes, 3 * eagerDeleteBytes})
+		commit(t, l, func(tx *Tx) { discard(tx, "a", before); discard(tx, "unknown", before) })
+		position := start / 10 * eagerDeleteBytes
+		equal(t, l.Extent("a"), Extent{Start: start, End: 30, StartPosition: position, EndPosition: 3 * eagerDeleteBytes, Kept: start, KeptPosition: position})
 		equal(t, len(readAll(t, l, "a", start)), int(3-start/10))
 		if start > 0 {
 			wantError(t, l.Read("a", 0, 30, nil), "trimmed")
@@ -260,7 +269,7 @@ func TestTrimmedEntriesLeaveTheDisk(t *testing.T) {
 			for i := range 200 {
 				commit(t, l, func(tx *Tx) { tx.Add(fmt.Sprint("t", i%2), 1, make([]byte, 64<<10)) })
 			}
-			commit(t, l, func(tx *Tx) { tx.Trim("t0", 100); tx.Trim("t1", 99) })
+			commit(t, l, func(tx *Tx) { discard(tx, "t0", 100); discard(tx, "t1", 99) })
 			if mode == "restarted" {
 				must(t, l.Close())
 				l = mustOpen(t, o)
@@ -287,7 +296,7 @@ func TestTrimmedEntriesLeaveTheDiskOfALogThatIsNeverIdle(t *testing.T) {
 			tx.Add("erased", 1, erased)
 			tx.Add("erased", 1, make([]byte, len(erased)))
 		})
-		commit(t, l, func(tx *Tx) { tx.Trim("erased", 2) })
+		commit(t, l, func(tx *Tx) { discard(tx, "erased", 2) })
 		beat := func(span time.Duration) {
 			for end := time.Now().Add(span); time.Now().Before(end); time.Sleep(4 * time.Second) {
 				commit(t, l, func(tx *Tx) { tx.Add("heartbeat", 1) })
@@ -341,7 +350,7 @@ func BenchmarkAppendAndTrim(b *testing.B) {
 		must(b, window[i%len(window)].Wait(b.Context()))
 		window[i%len(window)] = l.Append(func(tx *Tx) {
 			if offset := tx.Add("a", 1, data); i%64 == 0 {
-				tx.Trim("a", offset-128)
+				discard(tx, "a", offset-128)
 			}
 		})
 	}

@@ -10,18 +10,22 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
-// vacate frees bulk files that hold trimmed entries beside others, by moving the
-// others to the newest file. Most files are trimmed whole, so unless all is set it
-// acts only if much has gathered, and on files that are mostly trimmed.
+// vacate frees bulk files that hold expired entries beside others, by moving the
+// others to the newest file. Most files expire whole, so unless all is set it
+// acts only if much has gathered, and on files that have mostly expired.
 func (l *Log) vacate(ctx context.Context, all bool) error {
-	chosen := l.mostlyTrimmed
-	if all {
-		var err error
-		if chosen, err = l.purgeBulk(ctx); err != nil {
-			return err
-		}
+	if !all {
+		return l.vacateFiles(ctx, l.garbageBytesMax(), l.mostlyExpired)
 	}
-	garbageBytesMax := l.garbageBytesMax()
+	tainted, err := l.purgeBulk(ctx)
+	if err != nil {
+		return err
+	}
+	return l.vacateFiles(ctx, 0, tainted)
+}
+
+// vacateFiles vacates the chosen files, if the dead bytes in all files reach a bound.
+func (l *Log) vacateFiles(ctx context.Context, garbageBytesMin int64, chosen func(*bulkFile) bool) error {
 	var claims []*claim
 	err := l.Append(func(*Tx) {
 		var garbageBytes int64
@@ -29,7 +33,7 @@ func (l *Log) vacate(ctx context.Context, all bool) error {
 			garbageBytes += f.deadBytes
 		}
 		for _, f := range l.bulkFiles {
-			if (all || garbageBytes > garbageBytesMax) && chosen(f) {
+			if garbageBytes >= garbageBytesMin && chosen(f) {
 				claims = slices.AppendSeq(claims, maps.Values(f.claims))
 			}
 		}
@@ -50,13 +54,13 @@ func (l *Log) vacate(ctx context.Context, all bool) error {
 	return err
 }
 
-// mostlyTrimmed requires mu.
-func (l *Log) mostlyTrimmed(f *bulkFile) bool {
+// mostlyExpired requires mu.
+func (l *Log) mostlyExpired(f *bulkFile) bool {
 	return f.number != l.bulk.Head().File && 2*f.deadBytes >= f.sizeBytes
 }
 
 // purgeBulk ends the newest file and removes the spares. It returns a test, which
-// requires mu, for the files that may still hold anything that was trimmed.
+// requires mu, for the files that may still hold anything that has expired.
 func (l *Log) purgeBulk(ctx context.Context) (tainted func(*bulkFile) bool, err error) {
 	// Or the next file could be made of a spare before its number is known.
 	if _, err := l.bulk.Purge(math.MaxUint64); err != nil {
@@ -72,23 +76,23 @@ func (l *Log) purgeBulk(ctx context.Context) (tainted func(*bulkFile) bool, err 
 		return nil, err
 	}
 	reused, err := l.bulk.Purge(end)
-	return func(f *bulkFile) bool { return f.number < end && (reused[f.number] || l.hasTrimmed(f)) }, err
+	return func(f *bulkFile) bool { return f.number < end && (reused[f.number] || l.hasExpired(f)) }, err
 }
 
-// hasTrimmed requires mu.
-func (l *Log) hasTrimmed(f *bulkFile) bool {
+// hasExpired requires mu.
+func (l *Log) hasExpired(f *bulkFile) bool {
 	for name, c := range f.claims {
-		if l.trimmed(name, c.from) {
+		if l.expired(name, c.from) {
 			return true
 		}
 	}
 	return f.deadBytes > 0
 }
 
-// trimmed requires mu. A hold is never trimmed in part.
-func (l *Log) trimmed(name string, offset int64) bool {
+// expired requires mu. A hold never expires in part.
+func (l *Log) expired(name string, offset int64) bool {
 	t := l.topics[name]
-	return t != nil && offset < t.extent.Start
+	return t != nil && offset < t.extent.Kept
 }
 
 // move stores the entries of a claim on a file that has ended anew, and drops the claim.
@@ -104,14 +108,14 @@ func (l *Log) move(ctx context.Context, c *claim, loan *Loan) error {
 		e, err := storedAt(iter)
 		if err != nil {
 			return err
-		} else if e.address.File != c.file.number || e.Offset < l.Extent(c.name).Start {
+		} else if e.address.File != c.file.number || e.Offset < l.Extent(c.name).Kept {
 			continue
 		}
 		l.fetch(loan, iter, &e, 0)
 		value, readErr := l.readBulk(loan, e.address, iter.Key())
 		receipt := l.Append(func(*Tx) {
 			// Storing what was deleted meanwhile would bring it back.
-			if !c.standing() || l.trimmed(c.name, e.Offset) {
+			if !c.standing() || l.expired(c.name, e.Offset) {
 				readErr = nil
 			} else if readErr == nil {
 				l.putBulk(c.name, &e.Entry, iter.Key(), len(value), func(to []byte) { copy(to, value) })

@@ -102,7 +102,7 @@ func (p pebbleLogger) Fatalf(format string, args ...any) {
 
 // Usage is what admission needs to know of the storage.
 type Usage struct {
-	// DiskBytes is the size of the log's files, trimmed entries included.
+	// DiskBytes is the size of the log's files, retained and expired entries included.
 	DiskBytes int64
 	// FreeBytes and CapacityBytes describe the file system. Both are 0 if it
 	// does not tell.
@@ -110,6 +110,8 @@ type Usage struct {
 	// HeadroomBytes is the free space that flushes and compactions may need
 	// even if nothing more is appended.
 	HeadroomBytes int64
+	// RetainedHeadroomBytes is what they may need besides for retained entries.
+	RetainedHeadroomBytes int64
 	// Congested says that flushes or compactions are behind the appends, or that a
 	// write is waiting for room.
 	Congested bool
@@ -133,7 +135,10 @@ func (l *Log) Usage() (Usage, error) {
 	m := l.db.Metrics()
 	// A flush writes out the memtables' live entries, and a compaction
 	// copies live entries before it frees its input.
-	_, backlogBytes := l.Backlog("")
+	l.mu.Lock()
+	backlogBytes, retainedBytes := l.backlogBytes, l.retainedBytes
+	l.mu.Unlock()
+	u.RetainedHeadroomBytes = min(retainedBytes, m.Total().TablesSize+memtablesMax*l.memtableBytes())
 	u.DiskBytes = int64(m.DiskSpaceUsage()) + l.bulkBytes.Load() + l.bulk.SpareBytes()
 	u.HeadroomBytes = min(backlogBytes, memtablesMax*l.memtableBytes()) + min(backlogBytes, m.Levels[0].TablesSize+memtablesMax*l.memtableBytes())
 	u.HeadroomBytes += min(l.memoBytes.Load(), 8*l.memtableBytes())

@@ -22,6 +22,8 @@ type Extent struct {
 	// Kept is the first offset that is still stored, and KeptPosition its position.
 	// The entries from there up to Start are retained: trimmed, but not expired.
 	Kept, KeptPosition int64
+	// Floor is the offset below which entries are hidden. It may lie beyond End.
+	Floor int64
 }
 
 // Entry is one stored batch.

@@ -10,14 +10,18 @@ import (
 // Remains is what an inspection found of one topic.
 type Remains struct {
 	Name string
-	// Start and End bound the offsets that the log should hold.
+	// Start and End bound the offsets that are not trimmed.
 	Start, End int64
-	// Lost lists, in order, the offsets among them that it does not.
+	// Lost lists, in order, the offsets among them that the log does not hold.
 	Lost []Loss
+	// Unretained counts the offsets that readers lose to damage although they are
+	// safe elsewhere: the damaged ones, and all that were retained before them.
+	Unretained int64
 
-	runs  []run // sorted and disjoint
-	next  int64
-	holds []*heldRemains
+	kept, floor int64
+	runs        []run // sorted and disjoint, and none has offsets on both sides of Start
+	next        int64
+	holds       []*heldRemains
 }
 
 // heldRemains is what was found of a hold. Its offsets number its entries.
@@ -89,9 +93,9 @@ type run struct {
 	position, sizeBytes     int64
 }
 
-// ReadableBytes returns the size of the sound entries.
+// ReadableBytes returns the size of the sound entries that are not trimmed.
 func (t *Remains) ReadableBytes() (sizeBytes int64) {
-	for _, r := range t.runs {
+	for _, r := range t.runs[t.find(t.Start):] {
 		sizeBytes += r.sizeBytes
 	}
 	return sizeBytes
@@ -104,14 +108,22 @@ func (t *Remains) Forgo(below int64) {
 		t.Lost = append(t.Lost, Loss{From: t.End, To: below})
 		t.End = below
 	}
+	shown := max(t.kept, t.floor)
 	for len(t.Lost) > 0 && t.Lost[0].From < below {
-		t.Start = min(t.Lost[0].To, below)
-		if t.Lost[0].From = t.Start; t.Start == t.Lost[0].To {
+		t.kept = min(t.Lost[0].To, below)
+		if t.Lost[0].From = t.kept; t.kept == t.Lost[0].To {
 			t.Lost = t.Lost[1:]
 		}
 	}
-	t.runs = t.runs[t.find(t.Start):]
-	t.holds = slices.DeleteFunc(t.holds, func(h *heldRemains) bool { return h.release < t.Start })
+	t.Start = max(t.Start, t.kept)
+	t.runs = t.runs[t.find(t.kept):]
+	t.holds = slices.DeleteFunc(t.holds, func(h *heldRemains) bool { return h.release < t.kept })
+	for _, h := range t.holds {
+		if h.release < below && len(h.Lost) > 0 {
+			t.floor = max(t.floor, h.release+1) // No reader must get its fillers.
+		}
+	}
+	t.Unretained += max(t.kept, t.floor) - shown
 }
 
 // find returns the index of the first run that ends beyond an offset.
@@ -128,11 +140,11 @@ func (t *Remains) add(e *stored) bool {
 		switch next := t.runs[end]; {
 		case next.from < r.to:
 			return false
-		case next.from == r.to:
+		case next.from == r.to && r.to != t.Start:
 			r, end = r.join(next), end+1
 		}
 	}
-	if first > 0 && t.runs[first-1].to == r.from {
+	if first > 0 && t.runs[first-1].to == r.from && r.from != t.Start {
 		r, first = t.runs[first-1].join(r), first-1
 	}
 	t.runs = slices.Replace(t.runs, first, end, r)
@@ -147,7 +159,7 @@ func (r run) join(next run) run {
 }
 
 func (t *Remains) findLosses(clockMicros int64) {
-	last := run{to: t.Start}
+	last := run{to: t.kept}
 	for _, r := range append(slices.Clone(t.runs), run{from: t.End}) {
 		if r.from > last.to {
 			t.Lost = append(t.Lost, Loss{last.to, r.from, last.lastMicros, cmp.Or(r.firstMicros, clockMicros)})

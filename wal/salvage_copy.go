@@ -85,10 +85,13 @@ func (c *copier) run(ctx context.Context) error {
 // fill writes a topic's fillers. They differ in size from what they replace, so
 // it returns how far the positions of each run shift.
 func (c *copier) fill(ctx context.Context, t *Remains) (extent Extent, shifts []int64, err error) {
-	extent = Extent{Start: t.Start, End: t.End}
+	extent = Extent{Start: t.Start, End: t.End, Kept: t.kept, Floor: t.floor}
 	for runs, lost := t.runs, t.Lost; len(runs)+len(lost) > 0; {
 		if len(lost) == 0 || len(runs) > 0 && runs[0].from < lost[0].From {
 			extent.EndPosition += runs[0].sizeBytes
+			if runs[0].to <= t.Start {
+				extent.StartPosition = extent.EndPosition
+			}
 			shifts = append(shifts, extent.EndPosition-runs[0].position)
 			runs = runs[1:]
 			continue

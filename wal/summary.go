@@ -36,7 +36,8 @@ func (s *summary) add(it item) error {
 		// Counters only grow.
 		if found, ok := parseCounters(it.value); ok {
 			known := s.topics[string(name)]
-			s.topics[string(name)] = counters{Extent: Extent{Start: max(known.Start, found.Start), End: max(known.End, found.End)}, next: max(known.next, found.next)}
+			extent := Extent{Start: max(known.Start, found.Start), End: max(known.End, found.End), Kept: max(known.Kept, found.Kept), Floor: max(known.Floor, found.Floor)}
+			s.topics[string(name)] = counters{Extent: extent, next: max(known.next, found.next)}
 		}
 	case it.key[0] == statePrefix, it.key[0] == openPrefix:
 		known, ok := s.versions[string(it.key)]

@@ -49,6 +49,7 @@ func TestDefaults(t *testing.T) {
 			Format: FormatAuto, Timezone: time.UTC, Partitions: 1, CommitInterval: time.Second, intervalByLake: true,
 			Lake: filepath.Join(here, "lake"), QuotaBytes: 4 << 30, Widen: true, WidenLimitBytes: 256 << 20,
 			Watermark: Watermark{IdleAfter: time.Minute},
+			Retention: Retention{Bytes: 64 << 20, Age: day},
 			Upkeep:    Upkeep{Scope: UpkeepOwn, FileSizeBytes: 128 << 20, FileRetention: 12 * time.Hour, LogRetention: day},
 		},
 	}
@@ -133,7 +134,7 @@ func TestFirstMatchingPatternAloneApplies(t *testing.T) {
 				"logsXweb":   {Format: FormatBytes, Timezone: time.UTC, Evolve: false, Partitions: 1, CommitInterval: 2 * time.Second, Lake: "/lake", QuotaBytes: 256 << 20},
 			} {
 				want.Widen, want.WidenLimitBytes, want.Upkeep = true, 256<<20, c.Defaults.Upkeep
-				want.Watermark = c.Defaults.Watermark
+				want.Watermark, want.Retention = c.Defaults.Watermark, c.Defaults.Retention
 				if got := c.Topic(topic); !reflect.DeepEqual(got, want) {
 					t.Errorf("%s: got %+v, want %+v", topic, got, want)
 				}

@@ -35,6 +35,8 @@ type setting struct {
 	bound func(t, operator Topic) error
 	// withheld says why clients cannot change a topic setting, and what to do instead.
 	withheld string
+	// kafka says that the topic config is one of Kafka's own, and has no prefix.
+	kafka bool
 }
 
 func (s setting) key() string      { return strings.ReplaceAll(s.name, "-", "_") }
@@ -47,7 +49,7 @@ func (s setting) apply(c *Config, text string) error {
 	return s.node(c, text)
 }
 
-var settings = slices.Concat(generalSettings, mqttSettings, securitySettings, registrySettings, partitionSettings, watermarkSettings, upkeepSettings, catalogSettings)
+var settings = slices.Concat(generalSettings, mqttSettings, securitySettings, registrySettings, partitionSettings, watermarkSettings, retentionSettings, upkeepSettings, catalogSettings)
 
 var generalSettings = []setting{
 	{
@@ -90,7 +92,7 @@ var generalSettings = []setting{
 		node: func(c *Config, v string) (err error) { c.MemoryBytes, err = parseSize(v, minMemoryBytes); return err },
 	},
 	{
-		name: "disk", fallback: "16GiB", usage: "the `SIZE` of the backlog that the write-ahead log may hold",
+		name: "disk", fallback: "16GiB", usage: "the `SIZE` of the backlog and the retained records that the write-ahead log may hold",
 		node: func(c *Config, v string) (err error) { c.DiskBytes, err = parseSize(v, minDiskBytes); return err },
 	},
 	{

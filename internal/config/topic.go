@@ -44,6 +44,7 @@ type Topic struct {
 	// PartitionBy is a text that ParsePartitionBy takes.
 	PartitionBy string
 	Watermark   Watermark
+	Retention   Retention
 	Upkeep      Upkeep
 	Catalog     TopicCatalog
 

@@ -22,13 +22,21 @@ const (
 // TopicConfig is a setting under its name as a Kafka topic config.
 type TopicConfig struct{ Name, Value, Usage string }
 
-func (s setting) configName() string { return topicConfigPrefix + strings.ReplaceAll(s.name, "-", ".") }
+func (s setting) configName() string {
+	name := strings.ReplaceAll(s.name, "-", ".")
+	if s.kafka {
+		return name
+	}
+	return topicConfigPrefix + name
+}
 
-// Configs returns the settings that a topic config can change.
-func (t Topic) Configs() []TopicConfig {
+// Configs returns the settings that a topic config with our prefix can change.
+func (t Topic) Configs() []TopicConfig { return t.configs(false) }
+
+func (t Topic) configs(kafka bool) []TopicConfig {
 	var configs []TopicConfig
 	for _, s := range settings {
-		if s.topic != nil && s.withheld == "" {
+		if s.topic != nil && s.withheld == "" && s.kafka == kafka {
 			configs = append(configs, TopicConfig{s.configName(), s.show(t), strings.ReplaceAll(s.usage, "`", "")})
 		}
 	}
@@ -36,7 +44,7 @@ func (t Topic) Configs() []TopicConfig {
 }
 
 // With lays topic configs over the operator's settings, and passes over those
-// that are Kafka's. The result is of use even with an error: it lacks only the
+// of Kafka's that have no effect. The result is of use even with an error: it lacks only the
 // configs that the error names.
 func (t Topic) With(configs map[string]string) (Topic, error) {
 	operator := t

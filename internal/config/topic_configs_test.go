@@ -36,7 +36,7 @@ func TestEveryTopicConfigReadsBackAndIsDocumented(t *testing.T) {
 func TestTopicConfigsOverrideWhatTheyName(t *testing.T) {
 	operator := operatorSettings(t)
 	got, err := operator.With(map[string]string{
-		"lakeward.format": " TEXT\r\n", "lakeward.commit.interval": "5 seconds", "lakeward.quota": "2MiB", "retention.ms": "anything",
+		"lakeward.format": " TEXT\r\n", "lakeward.commit.interval": "5 seconds", "lakeward.quota": "2MiB", "delete.retention.ms": "anything",
 	})
 	want := operator
 	want.Format, want.CommitInterval, want.QuotaBytes = FormatText, 5*time.Second, 2<<20

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"lakeward/internal/config"
 	"lakeward/internal/store"
@@ -46,6 +47,7 @@ type Catalog struct {
 
 	loaded     chan struct{}
 	markLoaded func()
+	generation atomic.Uint64
 
 	mu       sync.RWMutex
 	topics   map[string]Topic        // by folded name, deleted ones too
@@ -133,6 +135,7 @@ func (c *Catalog) publish(topics []Topic) (reconfigured []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.listed, c.usage = listed, usage
+	c.generation.Add(1)
 	return reconfigured
 }
 
@@ -145,6 +148,9 @@ func (c *Catalog) Close() {
 // Loaded is closed unless the data directory is new and the lake, which may
 // know topics, is still being read for the first time.
 func (c *Catalog) Loaded() <-chan struct{} { return c.loaded }
+
+// Generation rises whenever a topic may have changed.
+func (c *Catalog) Generation() uint64 { return c.generation.Load() }
 
 // Topic looks up a topic that exists.
 func (c *Catalog) Topic(name string) (Topic, bool) {

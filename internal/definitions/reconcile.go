@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -122,6 +123,10 @@ func (c *Catalog) adopt(ctx context.Context, published map[string]Topic) error {
 	err := c.log.Append(func(tx *wal.Tx) {
 		for i, t := range adopted {
 			tx.Set([]byte(topicKeyPrefix+t.Name), values[i])
+			// At the re-creation too, for what producers had under way at the deletion.
+			if held := c.topics[fold(t.Name)]; t.Deletions > held.Deletions || t.Deleted || held.Deleted {
+				tx.Hide(t.Name, math.MaxInt64)
+			}
 		}
 	}).Wait(ctx)
 	if err != nil {

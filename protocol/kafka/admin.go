@@ -46,6 +46,8 @@ var adminCodes = []struct {
 	{context.DeadlineExceeded, kerr.RequestTimedOut},
 	{context.Canceled, kerr.RequestTimedOut},
 	{broker.ErrUncommitted, kerr.PolicyViolation},
+	{broker.ErrSomePartitions, kerr.PolicyViolation},
+	{broker.ErrBeyondEnd, kerr.OffsetOutOfRange},
 	{errReplication, kerr.InvalidReplicationFactor},
 	{errAssignment, kerr.InvalidReplicaAssignment},
 	{errResource, kerr.InvalidRequest},

@@ -32,7 +32,7 @@ func softwareOf(h header, body decoder) string {
 // requests begin with theirs.
 func checkCount(h header, body decoder) error {
 	switch h.key {
-	case kmsg.Metadata, kmsg.CreateTopics, kmsg.CreatePartitions, kmsg.DeleteTopics,
+	case kmsg.Metadata, kmsg.CreateTopics, kmsg.CreatePartitions, kmsg.DeleteTopics, kmsg.DeleteRecords,
 		kmsg.DescribeConfigs, kmsg.AlterConfigs, kmsg.IncrementalAlterConfigs, kmsg.DescribeGroups, kmsg.DeleteGroups:
 		if body.length() > metadataTopicsMax {
 			return malformed("its %s request names more than %d topics or groups", h.key.Name(), metadataTopicsMax)

@@ -47,6 +47,7 @@ var apis = []api{
 	{kmsg.ListTransactions, 0, 1, 0, 256 << 10, handles((*connection).listTransactions)},
 	{kmsg.CreateTopics, 0, 7, 5, adminBytesMax, handles((*connection).createTopics)},
 	{kmsg.DeleteTopics, 0, 6, 4, adminBytesMax, handles((*connection).deleteTopics)},
+	{kmsg.DeleteRecords, 0, 2, 2, adminBytesMax, handles((*connection).deleteRecords)},
 	{kmsg.DescribeConfigs, 0, 4, 4, adminBytesMax, handles((*connection).describeConfigs)},
 	{kmsg.AlterConfigs, 0, 2, 2, adminBytesMax, handles((*connection).alterConfigs)},
 	{kmsg.CreatePartitions, 0, 3, 2, adminBytesMax, handles((*connection).createPartitions)},

@@ -50,6 +50,11 @@ type Disk struct {
 	// admittedBytes is what usage may not show yet.
 	admittedBytes int64
 	measured      chan struct{} // closed by the next measurement; nil if nobody waits
+	measuredAt    time.Time
+	// recentBytes is about what was admitted in the last marginSpan.
+	recentBytes float64
+	// refusedBytes is the largest request that waits for free space.
+	refusedBytes int64
 }
 
 // NewDisk bounds the backlog of all topics by budgetBytes. Run must be running.
@@ -79,7 +84,7 @@ func (d *Disk) Run(ctx context.Context) {
 
 func (d *Disk) measure() (awaited bool) {
 	d.mu.Lock()
-	seenBytes := d.admittedBytes
+	seenBytes, began := d.admittedBytes, time.Now()
 	d.mu.Unlock()
 	// A failed log measures as empty, which lets requests through to its error.
 	usage, _ := d.storage.Usage()
@@ -88,6 +93,7 @@ func (d *Disk) measure() (awaited bool) {
 	defer d.mu.Unlock()
 	d.usage = usage
 	d.admittedBytes -= seenBytes
+	d.noteMeasurement(began, seenBytes)
 	if awaited = d.measured != nil; awaited {
 		close(d.measured)
 		d.measured = nil
@@ -160,6 +166,7 @@ func (d *Disk) try(demands []Demand) (*Refusal, <-chan struct{}) {
 		refusal = &Refusal{"wal_budget", fmt.Sprintf(
 			"the WAL's backlog has reached its budget of %s; see which tables are behind with `lakeward tables`, or end transactions that were left open", size(budgetBytes))}
 	case u.CapacityBytes > 0 && u.FreeBytes-copiesMax*(d.admittedBytes+bytes) < neededBytes:
+		d.refusedBytes = max(d.refusedBytes, bytes)
 		refusal = &Refusal{"disk_full", fmt.Sprintf(
 			"the data directory's disk has %s free, and %s must stay free; make room on it", size(u.FreeBytes), size(neededBytes))}
 	case u.Congested:
