@@ -171,8 +171,14 @@ func (cl Client) Offsets(ctx context.Context, id string, partitions []group.Part
 			}
 		}
 		found = make([]group.Offset, len(partitions))
+		var forbidden error
 		for i, p := range partitions {
-			found[i] = cl.offset(g, p, stable)
+			if i == 0 || p.Topic != partitions[i-1].Topic {
+				forbidden = cl.principal.Check(auth.Read, p.Topic)
+			}
+			if found[i] = (group.Offset{Partition: p, Offset: group.NoOffset, Err: forbidden}); forbidden == nil {
+				cl.c.fill(g, &found[i], stable)
+			}
 		}
 		return nil
 	})
@@ -187,15 +193,12 @@ func (cl Client) Offsets(ctx context.Context, id string, partitions []group.Part
 	return found, nil
 }
 
-func (cl Client) offset(g *state, p group.Partition, stable bool) group.Offset {
-	found := group.Offset{Partition: p, Offset: group.NoOffset, Err: cl.principal.Check(auth.Read, p.Topic)}
-	if found.Err == nil && stable && g.unstable(p) {
+func (c *Coordinator) fill(g *state, found *group.Offset, stable bool) {
+	if stable && g.unstable(found.Partition) {
 		found.Err = group.ErrUnstable
-	}
-	if o, ok := g.offsets[p]; ok && found.Err == nil && cl.c.live(p, o) {
+	} else if o, ok := g.offsets[found.Partition]; ok && c.live(found.Partition, o) {
 		found.Offset, found.Metadata = o.offset, o.metadata
 	}
-	return found
 }
 
 // DeleteOffsets forgets a group's offsets, except on topics that its members read.
