@@ -15,21 +15,30 @@ PYTHON_FILES   = $(shell find . -name '*.py' -not -path './.*')
 PYTHON_PROGRAMS = $(shell find . -name '*.py' -not -path './.*' -not -path '*/testdata/*')
 INTEROP_PACKAGES = $(sort $(dir $(shell grep -rlE --include='*_test.go' --exclude-dir='.?*' '^//go:build.*\binterop\b' .)))
 
+# These hand no work to other goroutines, so the race detector would only slow them tenfold.
+SERIAL_PACKAGES = $(filter-out %/catalog,$(shell go list ./lakewriter/internal/... ./internal/schemas/... ./internal/config ./internal/sender/input))
+
+# With the same settings, the linters, the binary and the tests share compiled packages.
+export GOFLAGS     += -trimpath
+export CGO_ENABLED := 0
+
 .PHONY: build test interop interop-tools lint bench bench-decoders fuzz soak load
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/lakeward ./cmd/lakeward
+	go build -o bin/lakeward ./cmd/lakeward
 
 # Needs Go, Python and a C compiler. Results are never cached: Go cannot see
-# what the binaries and scripts that tests start depend on.
+# what the binaries and scripts that tests start depend on. The fault test runs
+# a few seeds with the race detector, and all of them without it.
 test:
-	go test -race -count=1 -timeout 20m ./...
+	CGO_ENABLED=1 go test -race -vet=off -count=1 -timeout 20m $(filter-out $(SERIAL_PACKAGES),$(shell go list ./...))
+	go test -gcflags='lakeward/lakewriter/internal/...=-d=checkptr' -vet=off -count=1 ./integration/faults $(SERIAL_PACKAGES)
 
 # Tests that need other programs. They have the tag interop and are named TestInterop*.
 # Without the race detector, they run the binary as it is shipped.
 # Most start a JVM or two, so few run at once, however many cores there are.
 interop: interop-tools
-	go test -count=1 -timeout 25m -p 2 -parallel $(INTEROP_PARALLEL) -tags interop -run '^TestInterop' $(INTEROP_PACKAGES)
+	go test -vet=off -count=1 -timeout 25m -p 2 -parallel $(INTEROP_PARALLEL) -tags interop -run '^TestInterop' $(INTEROP_PACKAGES)
 
 # Each is command:package. Tests run Java source files, which takes the compiler too.
 INTEROP_TOOLS := java:default-jdk-headless javac:default-jdk-headless mvn:maven node:nodejs npm:npm kcat:kcat curl:curl mosquitto_pub:mosquitto-clients

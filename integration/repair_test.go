@@ -220,7 +220,8 @@ func TestRepairRunsBesideIngestAndSurvivesKills(t *testing.T) {
 		t.Errorf("the command says: %s", &client.stderr)
 	}
 
-	s = serve(t, s.dir, flags...)
+	// Each commit makes a file for the next repair, so a slow machine must not get too many.
+	s = serve(t, s.dir, "--commit-interval", "300ms", "--widen=false")
 	stop := ingest(20)
 	defer stop()
 	s.healRun("lakeward repair t --column price --type double")

@@ -21,7 +21,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 0, "the first seed")
-	seedCount = flag.Uint64("seeds", 300, "how many seeds to run")
+	seedCount = flag.Uint64("seeds", defaultSeeds(), "how many seeds to run")
 )
 
 // runsAtOnce is more than the cores, since a run mostly waits for its timers.
