@@ -24,8 +24,9 @@ const (
 	Version = "4.1.4"
 	// DeltaVersion is the release of Delta Lake.
 	DeltaVersion = "4.4.1"
-	// DeltaJar is all that Spark has on its classpath beside its own jars, unless settings say otherwise.
+	// DeltaJar and kafkaJar are all that Spark has on its classpath beside its own jars, unless settings say otherwise.
 	DeltaJar = "io.delta:delta-spark_4.1_2.13:" + DeltaVersion
+	kafkaJar = "org.apache.spark:spark-sql-kafka-0-10_2.13:" + Version
 )
 
 // socketVariable names the socket of a Spark that is already running, which
@@ -91,7 +92,7 @@ func start(tb testing.TB, settings map[string]string) *Spark {
 		tb.Fatalf("installing Spark: %v", err)
 	}
 	all := map[string]string{
-		"spark.driver.extraClassPath":   jvm.Classpath(tb, DeltaJar),
+		"spark.driver.extraClassPath":   jvm.Classpath(tb, DeltaJar, kafkaJar),
 		"spark.driver.memory":           "2g",
 		"spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m",
 	}
