@@ -52,6 +52,10 @@ func shellLines(t *testing.T, page string) []string {
 
 var ownCommand = regexp.MustCompile(`^(?:go run \./cmd/lakeward|(?:\./)?(?:bin/)?lakeward) ([^|>&]*)`)
 
+func endlessTail(arguments string) bool {
+	return strings.HasPrefix(arguments, "tail") && !strings.Contains(arguments, "--to-end") && !strings.Contains(arguments, "--count")
+}
+
 // shell runs a line in the server's directory, with this server in place of the default one.
 func (s *server) shell(line string) {
 	s.t.Helper()
@@ -91,7 +95,7 @@ func TestExamplesInTheDocs(t *testing.T) {
 		for _, line := range shellLines(t, page) {
 			if own := ownCommand.FindStringSubmatch(line); own != nil {
 				ran["lakeward"]++
-				if strings.HasPrefix(own[1], "serve") || strings.HasPrefix(own[1], "bench") {
+				if strings.HasPrefix(own[1], "serve") || strings.HasPrefix(own[1], "bench") || endlessTail(own[1]) {
 					// These run until stopped, or for long. With --help their flags are still checked.
 					own[1] += " --help"
 				}

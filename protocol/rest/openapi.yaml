@@ -1,7 +1,7 @@
 openapi: 3.1.0
 info:
   title: Lakeward
-  summary: Appends JSON records to Delta tables.
+  summary: Appends JSON records to Delta tables, and shows records as they arrive.
   version: "1"
   license:
     name: Apache-2.0
@@ -164,6 +164,108 @@ paths:
                 $ref: "#/components/schemas/Error"
                 properties:
                   code: { enum: [unavailable, outcome_unknown] }
+  /v1/tables/{table}/tail:
+    get:
+      operationId: tailRecords
+      summary: Follow a table's records as they arrive
+      description: |
+        Server-sent events. An event without a name has a TailRecord as its data. The others are
+        start (the first), position (the id has moved), end (until is reached), and stop, whose
+        data is an Error. Only what is durable, and of transactions only what is committed, is sent.
+      parameters:
+        - name: table
+          in: path
+          required: true
+          schema:
+            type: string
+            pattern: "^[A-Za-z0-9._-]{1,240}$"
+          example: events
+        - name: from
+          in: query
+          description: |
+            now, start, an offset, -10 for the last ten offsets, an age like 10m, a date or time
+            (in UTC unless it names a zone), or an event's id. The default is now, or with until, start.
+          schema:
+            type: string
+            maxLength: 100
+          example: 10m
+        - name: until
+          in: query
+          description: The offset before which the tail ends, or end for where the table ends now.
+          schema:
+            type: string
+            pattern: "^(end|[0-9]+)$"
+        - name: Last-Event-ID
+          in: header
+          description: The id of the last event that the client has had. It takes the place of from.
+          schema:
+            type: string
+      responses:
+        "200":
+          description: The events. A client that accepts text/event-stream also gets a stop event in place of a 503.
+          content:
+            text/event-stream:
+              schema:
+                type: string
+        "400":
+          description: A parameter or the id is not understood, or the offset lies beyond the table's end.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+                properties:
+                  code: { enum: [invalid] }
+        "401":
+          description: The credentials are missing or wrong.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+                properties:
+                  code: { enum: [unauthenticated] }
+        "403":
+          description: The user may not read the table, or a web page from another origin sent the request.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+                properties:
+                  code: { enum: [forbidden] }
+        "404":
+          description: There is no such table.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+                properties:
+                  code: { enum: [unknown_table] }
+        "410":
+          description: Retention has passed the offset or the id, or the id is from another topic or data directory.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+                properties:
+                  code: { enum: [expired, replaced] }
+        "500":
+          description: The log cannot be read.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+                properties:
+                  code: { enum: [unreadable] }
+        "503":
+          description: The server is starting or stopping, or has as many tails as it may.
+          headers:
+            Retry-After:
+              $ref: "#/components/headers/RetryAfter"
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+                properties:
+                  code: { enum: [unavailable] }
 components:
   securitySchemes:
     password:
@@ -201,6 +303,36 @@ components:
         replayed:
           type: boolean
           description: An earlier request with this key stored the records, and this one stored nothing.
+    TailRecord:
+      type: object
+      required: [offset, partition, ingested_at, timestamp, headers]
+      additionalProperties: false
+      properties:
+        offset: { type: integer, format: int64, minimum: 0 }
+        partition: { type: integer, minimum: 0 }
+        ingested_at: { type: string, format: date-time }
+        timestamp:
+          type: [string, integer, "null"]
+          description: The producer's. Outside the years 1 to 9999 it is milliseconds since 1970.
+        key:
+          description: Decoded if it has a schema, and otherwise its text or null.
+        key_base64: { type: string, description: In place of a key that is not text. }
+        headers:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            properties:
+              key: { type: string }
+              key_base64: { type: string }
+              value: { type: [string, "null"] }
+              value_base64: { type: string }
+        value:
+          type: [object, string, "null"]
+        value_base64: { type: string, description: In place of a value that is bytes or cannot be decoded. }
+        tombstone: { const: true }
+        dropped: { const: true, description: The topic's settings keep some or all of the value from being shown. }
+        error: { type: string, description: Why the value cannot be decoded. }
     Error:
       type: object
       required: [code, error]

@@ -26,6 +26,7 @@ import (
 	"lakeward/internal/entry"
 	"lakeward/internal/status"
 	"lakeward/internal/store"
+	"lakeward/internal/tail"
 	"lakeward/wal"
 )
 
@@ -35,6 +36,7 @@ type served struct {
 	*httptest.Server
 	t        *testing.T
 	log      *wal.Log
+	broker   *broker.Broker
 	door     *Door
 	registry *prometheus.Registry
 	spec     *jsonschema.Compiler
@@ -44,6 +46,10 @@ type servedOptions struct {
 	wal    wal.Options
 	broker broker.Options
 	guard  *auth.Guard
+	// decoder, if set, gives the door tailsMax tails. prepare is called before the server starts.
+	decoder  func(topic string) tail.Decoder
+	tailsMax int
+	prepare  func(*served)
 }
 
 func serveDoor(t *testing.T, o servedOptions) *served {
@@ -60,9 +66,12 @@ func serveDoor(t *testing.T, o servedOptions) *served {
 	s.must(err)
 	s.Server = httptest.NewUnstartedServer(nil)
 	s.Config = status.NewServer(status.Source{Access: status.Access{Guard: o.guard}, Metrics: s.registry, Routes: func(mux *http.ServeMux) {
-		s.door = Mount(mux, Options{Registerer: s.registry, Broker: func() (*broker.Broker, error) { return b, nil }})
+		s.door = Mount(mux, Options{Registerer: s.registry, Broker: func() (*broker.Broker, error) { return b, nil }, Decoder: o.decoder, TailsMax: o.tailsMax})
 	}}, slog.New(slog.DiscardHandler))
 	s.Config.ConnContext = ConnContext
+	if s.broker = b; o.prepare != nil {
+		o.prepare(s)
+	}
 	s.Start()
 	t.Cleanup(func() {
 		s.door.Stop()

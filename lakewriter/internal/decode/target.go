@@ -56,6 +56,8 @@ func enclosing(fields map[string]*typed.Target) *typed.Target {
 // valueTarget returns the columns that a binding's records meet, or nil.
 func (d *Decoder) valueTarget(b *binding) *typed.Target {
 	switch {
+	case d.viewer != nil:
+		return nil
 	case b.wrapped:
 		return b.root.byKey[naming.Value].target()
 	case !b.unwraps:

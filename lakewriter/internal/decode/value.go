@@ -123,7 +123,7 @@ func (d *Decoder) addTombstone() bool {
 // addOnly makes a row that has a value in one column.
 func (d *Decoder) addOnly(name string, kind delta.Kind, value []byte) bool {
 	if d.viewer != nil {
-		return d.viewer.only(name, kind, value)
+		return d.viewer.only(kind, value)
 	}
 	n := d.root.byKey[name]
 	if n == nil || n.kind != kind {

@@ -109,10 +109,8 @@ func (v *Viewer) show(object []byte) {
 }
 
 // only takes a value that is all of one column.
-func (v *Viewer) only(column string, kind delta.Kind, value []byte) bool {
-	if r := v.d.options.Columns.OfKey([]byte(column)); r != nil && r.Drop {
-		v.decoded.Dropped = true
-	} else if kind == delta.String {
+func (v *Viewer) only(kind delta.Kind, value []byte) bool {
+	if kind == delta.String {
 		v.value = jsonscan.AppendString(v.value[:0], value)
 		v.decoded.Value = v.value
 	}
