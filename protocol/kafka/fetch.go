@@ -27,11 +27,17 @@ const (
 	// A fetch that names more topics and partitions is charged to the readers' budget.
 	fetchWeightFree = 256
 
-	readCommitted       = 1
-	zstdFetchVersionMin = 10
+	readCommitted = 1
 )
 
 var errZstdFetchVersion = errors.New("zstd needs Fetch version 10")
+
+// takesZstd is true from version 10, which brought it, and of libraries new enough to name
+// themselves. kafka-python 2.0 reads it with version 4, and would ask again at once and for
+// ever if it were refused.
+func takesZstd(version int16, library string) bool {
+	return version >= 10 || version == 4 || library != ""
+}
 
 // fetching is what a connection keeps from one fetch to the next.
 type fetching struct {
@@ -65,10 +71,10 @@ type fetchAnswer struct {
 	weight   int
 	lease    *broker.ReadLease
 
-	code               int16
-	committed, markers bool
-	bytesMin, bytesMax int
-	topics             []fetchTopic
+	code                     int16
+	committed, markers, zstd bool
+	bytesMin, bytesMax       int
+	topics                   []fetchTopic
 
 	memory answerMemory
 	// bytes counts all that was taken, and found is set if any of it is records.
@@ -106,7 +112,7 @@ func (c *connection) fetch(ctx context.Context, request *kmsg.FetchRequest) (kms
 		consumer: c.stream.Consumer(), waits: c.fetching.waits,
 		deadline:  time.Now().Add(min(time.Duration(request.MaxWaitMillis)*time.Millisecond, fetchWaitMax)),
 		committed: request.IsolationLevel == readCommitted, markers: skipsMarkers(request.Version, c.library()),
-		bytesMax: min(int(request.MaxBytes), fetchBytesMax),
+		zstd: takesZstd(request.Version, c.library()), bytesMax: min(int(request.MaxBytes), fetchBytesMax),
 	}
 	f.bytesMin, f.memory.consumer = min(int(request.MinBytes), max(f.bytesMax, 1)), f.consumer
 	if request.SessionID != 0 {
@@ -157,7 +163,11 @@ func (c *connection) answerFetch(ctx context.Context, f *fetchAnswer) error {
 	if !f.markers {
 		c.fetching.gaps.note(f.topics)
 	}
-	return c.socket.SendParts(f.encode(), f.memory.wanted)
+	held := f.lease
+	if len(f.memory.leases) > 0 {
+		held = f.memory.leases[0]
+	}
+	return c.socket.SendParts(f.encode(), held.Wanted)
 }
 
 // turns has the topics take turns at being read first, in an order that the client's

@@ -62,13 +62,6 @@ func (m *answerMemory) await(ctx context.Context) bool {
 	return err == nil
 }
 
-// wanted reports whether other readers wait for memory.
-func (m *answerMemory) wanted() bool {
-	lease := m.consumer.TryReserve(1)
-	lease.Release()
-	return lease == nil
-}
-
 func (m *answerMemory) release() {
 	for i, block := range m.blocks {
 		answerBlocks.Put(block)

@@ -126,7 +126,7 @@ func (f *fetchAnswer) take(p *fetchPartition, b *consume.Batch) bool {
 	if p.err != nil || f.found && (p.bytes+size > p.bytesMax || f.bytes+size > f.bytesMax) {
 		return false
 	}
-	if described, _ := entry.Describe(b.Entry.Batch); described.Codec == entry.Zstd && f.header.version < zstdFetchVersionMin {
+	if described, _ := entry.Describe(b.Entry.Batch); described.Codec == entry.Zstd && !f.zstd {
 		if p.bytes == 0 {
 			p.err = errZstdFetchVersion
 		}

@@ -277,7 +277,7 @@ func TestReadCommitted(t *testing.T) {
 	c.fetch(committedOnly(fetchOf(4, from{})), fmt.Sprint("0 1 2-", end-1))
 }
 
-func TestZstdNeedsFetchVersion10(t *testing.T) {
+func TestZstdGoesOnlyToClientsThatTakeIt(t *testing.T) {
 	t.Parallel()
 	_, c := labelled(t, &node{})
 	compressor, err := kgo.DefaultCompressor(kgo.ZstdCompression())
@@ -289,6 +289,7 @@ func TestZstdNeedsFetchVersion10(t *testing.T) {
 	c.fetch(fetchOf(9, from{}), "0")
 	c.fetch(waiting(fetchOf(9, from{offset: 1})), "!76")
 	c.fetch(fetchOf(10, from{}), "0 1")
+	c.fetch(fetchOf(4, from{}), "0 1")
 }
 
 func TestABatchWithoutTimestampsHasItsIngestTime(t *testing.T) {
@@ -376,4 +377,7 @@ func TestAStalledConsumerHoldsUpNobody(t *testing.T) {
 // dropBelow moves a topic's start, as a commit does where nothing is retained.
 func (n *node) dropBelow(topic string, offset int64) {
 	must(n.t, n.log.Append(func(tx *wal.Tx) { tx.Trim(topic, offset) }).Wait(n.t.Context()))
+	_, err := n.log.Expire(topic, wal.Retention{Force: true})
+	must(n.t, err)
+	n.await("the start has moved", func() bool { return n.log.Bounds(topic).Kept == offset })
 }
