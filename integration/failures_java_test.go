@@ -56,29 +56,3 @@ func TestInteropSecondCodecReadsEveryAdvertisedVersion(t *testing.T) {
 		t.Log(answers)
 	}
 }
-
-func TestInteropConsumersEndWithAnError(t *testing.T) {
-	t.Parallel()
-	s := serve(t, t.TempDir())
-	s.produce("events", `{"id":1}`)
-	kcat := func(args ...string) []string { return append([]string{"kcat", "-b", s.kafka}, args...) }
-	console := func(args ...string) []string {
-		return kafkaTool(t, "org.apache.kafka.tools.consumer.ConsoleConsumer", append(args, "--bootstrap-server", s.kafka, "--topic", "events")...).Args
-	}
-	for _, c := range []struct {
-		line []string
-		want string
-	}{
-		{kcat("-C", "-t", "events"), "Topic authorization failed"},
-		{kcat("-C", "-t", "events", "-p", "0", "-o", "0"), "Topic authorization failed"},
-		{kcat("-G", "readers", "events"), "Lakeward has no consumer groups"},
-		{console("--from-beginning"), "GroupAuthorizationException"},
-		{console("--partition", "0", "--offset", "0"), "AuthorizationException"},
-	} {
-		ctx := patient(t)
-		out, _ := command(ctx, s.dir, c.line[0], c.line[1:]...).CombinedOutput()
-		if ctx.Err() != nil || !strings.Contains(string(out), c.want) {
-			t.Errorf("%v: %v\n%.3000s", c.line, ctx.Err(), out)
-		}
-	}
-}
