@@ -18,6 +18,8 @@ func acknowledgedMBPerSecond(r run) float64 {
 func requestsPerSecond(r run) float64 { return float64(r.Requests) / r.AcknowledgedSeconds }
 func acknowledgedP50(r run) float64   { return r.AcknowledgedMillis.P50 }
 func acknowledgedP99(r run) float64   { return r.AcknowledgedMillis.P99 }
+func consumedP50(r run) float64       { return r.ConsumedMillis.P50 }
+func consumedP99(r run) float64       { return r.ConsumedMillis.P99 }
 func committedP50(r run) float64      { return r.CommittedMillis.P50 }
 func committedP99(r run) float64      { return r.CommittedMillis.P99 }
 func commits(r run) float64           { return float64(r.Commits) }

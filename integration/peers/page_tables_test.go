@@ -137,6 +137,22 @@ func acknowledgementTable(all results) string {
 	return byContender(all[acknowledgement], []string{loadedCase}, acknowledgedColumns...)
 }
 
+func consumedTable(all results) string {
+	return byContender(all[consuming], []string{loadedCase},
+		append([]column{{"Send to consumer p50, ms", consumedP50}, {"p99", consumedP99}}, acknowledgedColumns...)...)
+}
+
+func consumersCostTable(all results) string {
+	s := all[consuming]
+	t := newTable("Ingest with", "Thousand rows per CPU-second", "Share of that with no consumer", "Thousand rows/s", "Share", "Peak MiB")
+	for _, name := range s.contenders(ingestCase) {
+		t.add(name, s.of(ingestCase, name, thousandRowsPerCPUSecond), s.ratio(ingestCase, name, noConsumer, thousandRowsPerCPUSecond),
+			s.of(ingestCase, name, thousandRowsPerSecond), s.ratio(ingestCase, name, noConsumer, thousandRowsPerSecond),
+			s.of(ingestCase, name, residentMiB).short())
+	}
+	return t.String()
+}
+
 func producersTable(all results) string {
 	return byContender(all[producers], []string{manyProducers},
 		column{"Thousand rows/s into the table", thousandRowsPerSecond}, column{"Thousand rows per CPU-second", thousandRowsPerCPUSecond},

@@ -35,6 +35,9 @@ func (b bound) verdict(measured rounds) string {
 	return "**missed**"
 }
 
+// unchanged is the target for what should cost nothing. Equal runs differ by as much.
+const unchanged = 0.95
+
 func targetsTable(all results) string {
 	t := newTable("Measure", "Case", "Measured", "Target", "Verdict")
 	add := func(measure, name string, measured rounds, b bound) {
@@ -66,6 +69,14 @@ func targetsTable(all results) string {
 	add("The same with Lakeward's table paused", smallBatchCase, acknowledged(smallBatchCase, lakewardPaused, acknowledgedMBPerSecond), atLeast(1.5))
 	add("", largeBatchCase, acknowledged(largeBatchCase, lakewardPaused, acknowledgedMBPerSecond), atLeast(1.5))
 	add("Acknowledgement p99, times that of Kafka syncing", loadedCase, acknowledged(loadedCase, lakeward, acknowledgedP99), atMost(1))
+
+	live := all[consuming]
+	add("Send to consumer p99, times that of Kafka syncing", loadedCase, live.ratio(loadedCase, lakeward, kafkaSynced, consumedP99), atMost(1))
+	add("Rows per CPU-second with a tailing consumer, share of those with none", ingestCase,
+		live.ratio(ingestCase, tailingConsumer, noConsumer, thousandRowsPerCPUSecond), atLeast(0.85))
+	add("The same with a stalled consumer", ingestCase, live.ratio(ingestCase, stalledConsumer, noConsumer, thousandRowsPerCPUSecond), atLeast(unchanged))
+	add("Rows per CPU-second with the default retention, share of those with none", ingestCase,
+		live.ratio(ingestCase, noConsumer, nothingRetained, thousandRowsPerCPUSecond), atLeast(unchanged))
 
 	fresh := all[freshness]
 	add("Send to commit p50, ms", loadedCase, fresh.of(loadedCase, lakeward, committedP50), atMost(150))
@@ -111,6 +122,13 @@ func TestVerdictsFollowTheRuns(t *testing.T) {
 			{Case: event, Contender: grpcDoor, Rows: 100, CPUSeconds: 4},
 			{Case: event, Contender: httpDoor, Rows: 100, CPUSeconds: 4},
 		}},
+		consuming: {Runs: []run{
+			{Case: loadedCase, Contender: lakeward, ConsumedMillis: percentiles{P99: 12}},
+			{Case: loadedCase, Contender: kafkaSynced, ConsumedMillis: percentiles{P99: 10}},
+			{Case: ingestCase, Contender: nothingRetained, Rows: 125, CPUSeconds: 1},
+			{Case: ingestCase, Contender: noConsumer, Rows: 100, CPUSeconds: 1},
+			{Case: ingestCase, Contender: tailingConsumer, Rows: 90, CPUSeconds: 1},
+		}},
 		formats: {Runs: []run{
 			{Case: wide, Contender: lakeward, Rows: 11_000, CPUSeconds: 1},
 			{Case: wide, Contender: kafkaSpark, Rows: 1000, CPUSeconds: 1},
@@ -120,6 +138,9 @@ func TestVerdictsFollowTheRuns(t *testing.T) {
 		"JSON | `wide`, JSON, lz4 | 11 | at least 10 | met |",
 		"door's | `event`, JSON | 0.750 | at least 0.8 | **missed** |",
 		"HTTP | `event`, JSON | 0.750 | at least 0.7 | met |",
+		"rows/s | 1.20 | at most 1 | **missed** |",
+		"flat out | 0.900 | at least 0.85 | met |",
+		"flat out | 0.800 | at least 0.95 | **missed** |",
 		"Avro |  | – | at least 10 | not measured |",
 		"DuckDB's | `event`, JSON | 1.20 | at least 1.25 | **missed** |",
 		"limit | `event`, JSON | 0.500 | at least 0.6 | **missed** |",

@@ -27,6 +27,7 @@ var tables = map[string]func(results) string{
 	"targets": targetsTable, "efficiency": efficiencyTable, "runs": runsTable, "duckdb": duckDBTable, "disk": diskTable,
 	"throughput": throughputTable, "acknowledgement": acknowledgementTable, "freshness": freshnessTable,
 	"producers": producersTable, "one-record": oneRecordTable, "memory": memoryTable, "doors": doorsTable,
+	"consumed": consumedTable, "consumers-cost": consumersCostTable,
 	"machine": machineTable, "settings": settingsTable,
 }
 

@@ -28,6 +28,7 @@ var sections = []struct {
 	{variants, measureVariants},
 	{doors, measureDoors},
 	{acknowledgement, measureAcknowledgement},
+	{consuming, measureConsuming},
 	{producers, measureProducers},
 	{freshness, measureFreshness},
 }

@@ -16,6 +16,7 @@ const (
 	variants        = "Variants"
 	doors           = "Doors"
 	acknowledgement = "Acknowledgement"
+	consuming       = "Consuming"
 	producers       = "Producers"
 	freshness       = "Freshness"
 )
@@ -26,6 +27,10 @@ const (
 	lakewardPaused  = "Lakeward, table paused"
 	lakewardFew     = "Lakeward, 8 producers"
 	lakewardMany    = "Lakeward, 2,048 producers"
+	nothingRetained = "No consumer, retention 0"
+	noConsumer      = "No consumer"
+	stalledConsumer = "One stalled consumer"
+	tailingConsumer = "One tailing consumer"
 	kafkaDoor       = "Kafka"
 	grpcDoor        = "gRPC batches"
 	httpDoor        = "JSON Lines over HTTP"
@@ -44,6 +49,7 @@ const (
 	loadedCase      = "100,000 `event` rows/s"
 	smallBatchCase  = "16 KiB batches"
 	largeBatchCase  = "900 kB batches"
+	ingestCase      = "`event`, JSON, flat out"
 	manyProducers   = "many producers"
 	oneRecordCase   = "one record per request"
 	compressedCodec = "lz4"
@@ -76,6 +82,7 @@ type run struct {
 	ResidentBytes int64 `json:",omitzero"`
 
 	AcknowledgedMillis percentiles `json:",omitzero"`
+	ConsumedMillis     percentiles `json:",omitzero"`
 	CommittedMillis    percentiles `json:",omitzero"`
 
 	Commits     int `json:",omitzero"`

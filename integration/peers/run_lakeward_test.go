@@ -16,7 +16,7 @@ import (
 )
 
 // tuning is how a run's topic and table differ from Lakeward's defaults.
-type tuning struct{ commitInterval, checkpointInterval string }
+type tuning struct{ commitInterval, checkpointInterval, retentionBytes string }
 
 // onLakeward measures from the first send to the last commit.
 func (s *sitting) onLakeward(name string, j job, tuned tuning) contender {
@@ -68,6 +68,9 @@ func (s *sitting) createTable(j job, tuned tuning) (t topic, table string) {
 	server, configs := s.lakeward(), map[string]string{}
 	if tuned.commitInterval != "" {
 		configs["lakeward.commit.interval"] = tuned.commitInterval
+	}
+	if tuned.retentionBytes != "" {
+		configs["retention.bytes"] = tuned.retentionBytes
 	}
 	t = s.createTopic(server.KafkaAddress, j.Partitions, configs)
 	j.Topic, table = t.name, filepath.Join(server.Lake, t.name)

@@ -17,9 +17,9 @@ func measureDoors(s *sitting) {
 		}{{bench.JSON, "JSON"}, {bench.Protobuf, "Protobuf"}} {
 			// The doors differ by less than the CPU time of a short run varies.
 			j := s.newJob(bench.Data{Workload: w.workload, Format: format.Format}).of(s.count(3 * w.short))
-			contenders := []contender{s.onDoor(kafkaDoor, j, s.byKafka), s.onDoor(grpcDoor, j, s.byGRPC(j))}
+			contenders := []contender{s.onDoor(kafkaDoor, j, tuning{}, s.byKafka), s.onDoor(grpcDoor, j, tuning{}, s.byGRPC(j))}
 			if format.Format == bench.JSON {
-				contenders = append(contenders, s.onDoor(httpDoor, j, s.byHTTP(j)))
+				contenders = append(contenders, s.onDoor(httpDoor, j, tuning{}, s.byHTTP(j)))
 			}
 			// The server gives its memory back while rows are generated, and whoever came first would pay for new pages.
 			s.warm(contenders[0])
@@ -35,10 +35,10 @@ func measureDoors(s *sitting) {
 type door func(bench.Load) (send func(context.Context) error)
 
 // onDoor measures from the first send to the last commit.
-func (s *sitting) onDoor(name string, j job, prepare door) contender {
+func (s *sitting) onDoor(name string, j job, tuned tuning, prepare door) contender {
 	return contender{name, func() run {
 		server := s.lakeward()
-		t, table := s.createTable(j, tuning{})
+		t, table := s.createTable(j, tuned)
 		j.Topic = t.name
 		send := prepare(j.Load)
 		watcher, err := bench.WatchTable(s.Context(), server.Lake, t.name)

@@ -23,6 +23,7 @@ const (
 	initProducerIDVersion = 1
 	createTopicsVersion   = 4
 	listOffsetsVersion    = 5
+	fetchVersion          = 11
 
 	answerBytesMax = 16 << 20
 	// A batch's length counts from lengthEnd, and its checksum from checksumEnd.
@@ -174,7 +175,7 @@ func (w *wire) createTopic(ctx context.Context, partitions int) error {
 		return nil
 	})
 	if err == nil {
-		err = w.awaitLeader(ctx, partitions)
+		_, err = w.listEnds(ctx, partitions)
 	}
 	if err != nil {
 		return fmt.Errorf("creating topic %q with %d partitions: %w", w.topic, partitions, err)
@@ -182,20 +183,24 @@ func (w *wire) createTopic(ctx context.Context, partitions int) error {
 	return nil
 }
 
-// awaitLeader asks for offsets, which Kafka gives once it has opened a partition.
-// Lakeward is ready at once, and refuses for good as it does any consumer.
-func (w *wire) awaitLeader(ctx context.Context, partitions int) error {
+// listEnds returns each partition's end, which Kafka gives once it has opened the
+// partition. It is -1 if the server refuses for good.
+func (w *wire) listEnds(ctx context.Context, partitions int) ([]int64, error) {
 	topic := kmsg.ListOffsetsRequestTopic{Topic: w.topic}
 	for i := range int32(partitions) {
 		topic.Partitions = append(topic.Partitions, kmsg.ListOffsetsRequestTopicPartition{Partition: i, CurrentLeaderEpoch: -1, Timestamp: -1})
 	}
 	var listed kmsg.ListOffsetsResponse
 	request := &kmsg.ListOffsetsRequest{Version: listOffsetsVersion, ReplicaID: -1, Topics: []kmsg.ListOffsetsRequestTopic{topic}}
-	return w.ask(ctx, request, &listed, func() error {
+	ends := make([]int64, partitions)
+	return ends, w.ask(ctx, request, &listed, func() error {
 		for _, t := range listed.Topics {
 			for _, p := range t.Partitions {
 				if err := refusalOf(p.ErrorCode, nil); kerr.IsRetriable(err) {
 					return err
+				}
+				if uint(p.Partition) < uint(len(ends)) {
+					ends[p.Partition] = p.Offset
 				}
 			}
 		}
