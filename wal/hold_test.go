@@ -220,6 +220,9 @@ func testSalvageKeepsHolds(t *testing.T, bulkEntryBytes int, files string) {
 		"9+1 <009>", "0+1 <000>", "0+1 lost", "6+1 <006>", "11+1 lost", "2+1 <002>", "2+1 lost", "8+1 <008>", "12+1 <011>",
 	})
 	equal(t, l.Extent("a").End, 14)
+	equal(t, scanAll(t, l, 0), []string{
+		"0+1 <000>", "2+1 <002>", "6+1 <006>", "8+1 <008>", "9+1 <009>", "10 release of 0", "11+1 lost", "12+1 <011>", "13 release of 2",
+	})
 	commit(t, l, func(tx *Tx) { discard(tx, "a", 14) })
 	awaitHeldKeys(t, l, 0)
 }

@@ -109,6 +109,13 @@ func (r *run) check() error {
 		if err == nil {
 			err = cmp.Or(checkOffsets(rows, len(r.transactors) == 0), checkTopic(topic, rows, sends), checkTransactions(rows, sends, r.heals))
 		}
+		for _, c := range r.consumers {
+			if err == nil && c.topic == topic {
+				if err = cmp.Or(c.fatal, c.check(rows, sends, r.retainsAll)); err != nil {
+					err = fmt.Errorf("%w (consumer %s, read committed: %v)", err, c.name, c.committed)
+				}
+			}
+		}
 		if err != nil {
 			return fmt.Errorf("%w (topic %s)", err, topic)
 		}

@@ -1,7 +1,7 @@
 // Package faults holds the whole node to its promises under faults.
 //
-// Model producers run against the real broker, WAL and lakewriter on crashable
-// file systems, through several lives of the process. A seed decides the
+// Model producers and consumers run against the real broker, WAL and lakewriter on
+// crashable file systems, through several lives of the process. A seed decides the
 // workload, the settings and the faults; the goroutines' interleaving is the
 // scheduler's, so a failing seed may need several runs to fail again.
 package faults

@@ -33,6 +33,7 @@ var everyFault = []string{
 	"failed data call", "failed lake call", "slow sync", "torn write", "put that landed but failed", "put that landed late",
 	"lost race", "lost acknowledgement", "request on an abandoned connection", "clock stepped back",
 	"transaction: commit", "transaction: abort", "transaction: crash", "late end", "zombie's commit",
+	"consumer: out of range", "consumer: marker", "consumer: record of an open transaction that aborted", "consumer: resumed from a committed offset",
 	"overwrite", "repair: sent records again", "repair: cut short",
 	"upkeep: compaction", "upkeep: vacuum", "upkeep: log clean-up", "upkeep: orphans",
 }

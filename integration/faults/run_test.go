@@ -36,7 +36,11 @@ type run struct {
 	topics      []string
 	producers   []*producer
 	transactors []*transactor
+	consumers   []*consumer
 	story       []string
+	// retainsAll says that no record expires. Otherwise expiry decides when they do.
+	retainsAll bool
+	expiry     *dice
 	// heals says that tables are widened and repaired. Rewriting merges files, and
 	// so would hide a split transaction; half of the seeds go without.
 	heals bool
@@ -72,6 +76,7 @@ func newRun(seed uint64, tally *tally) *run {
 		p := &producer{name: fmt.Sprint("t", i), idempotent: true, dice: d.fork(), tally: tally, sequences: map[string]int32{}}
 		r.transactors = append(r.transactors, &transactor{producer: p, step: "init", timeout: pick(d, time.Millisecond, 24*time.Hour)})
 	}
+	r.addConsumers(newDice(seed, 4))
 	return r
 }
 
@@ -141,6 +146,7 @@ func (r *run) drawSettings() settings {
 			Widen:          r.heals && d.chance(70), WidenLimitBytes: 1 << 30,
 			QuotaBytes: pick[int64](d, 0, 0, 0, 100_000),
 			Upkeep:     r.upkeep, PartitionBy: r.partitionBy,
+			Retention: config.Retention{Bytes: 1 << 30, Age: 24 * time.Hour},
 		},
 		walBytes:    pick[int64](d, 3, 12) << 20,
 		writerBytes: pick[int64](d, 1, 32) << 20,
@@ -158,7 +164,7 @@ func (r *run) losePower(keptPercent int, lakeToo bool) {
 }
 
 // live runs the node until it dies or its producers are done. The last life has
-// no faults, and must leave nothing in the WAL.
+// no faults, and must leave no backlog.
 func (r *run) live(w weather, s settings, last bool) error {
 	r.story = append(r.story, fmt.Sprintf("life with %+v, %+v", w, s))
 	p := &process{weather: w, dice: r.dice.fork(), tally: r.tally, dead: make(chan struct{})}
@@ -207,6 +213,7 @@ func (r *run) serve(ctx context.Context, log *wal.Log, p *process, s settings, l
 		if !last {
 			producing, stop = context.WithTimeout(ctx, lifeMax)
 		}
+		finishConsuming := r.consume(ctx, b, log, p, last)
 		var producers sync.WaitGroup
 		for _, producer := range r.producers {
 			producers.Go(func() { producer.run(producing, b, p.lostAcks) })
@@ -220,6 +227,7 @@ func (r *run) serve(ctx context.Context, log *wal.Log, p *process, s settings, l
 		}
 		producers.Wait()
 		stop()
+		finishConsuming()
 		err = b.Close()
 	}
 	if r.upkeep.Scope != config.UpkeepOff && (last || r.dice.chance(30)) {

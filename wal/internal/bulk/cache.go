@@ -18,6 +18,10 @@ type buffer struct {
 	unread int // records
 }
 
+// freshBuffers of the newest stay even when they have been read, for whoever follows
+// the first reader closely. They are at most half of the cache.
+const freshBuffers = 4
+
 // cache keeps the newest buffers. It is safe for concurrent use. It exceeds its
 // limit only by buffers that are pinned: being filled, written or read.
 type cache struct {
@@ -61,7 +65,7 @@ func (c *cache) take(file uint64, start, sizeBytes int) *buffer {
 // evict returns the memory of the oldest buffer that can go, if any. It requires mu.
 func (c *cache) evict(onlyRead bool) memory {
 	i := slices.IndexFunc(c.buffers, func(b *buffer) bool { return b.pins == 0 && (!onlyRead || b.unread <= 0) })
-	if i < 0 {
+	if i < 0 || onlyRead && c.buffers[i].file != 0 && i >= len(c.buffers)-freshBuffers {
 		return memory{}
 	}
 	m := c.buffers[i].memory
