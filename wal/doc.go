@@ -11,6 +11,7 @@
 //
 // An entry can be held back: it takes its offsets at once, and is read only if
 // and when its hold is released. Other entries neither wait for it nor stay for it.
+// Only Scan, which goes by offsets, shows it earlier.
 //
 // The package knows bytes and offsets, and nothing of Kafka or Delta.
 package wal
