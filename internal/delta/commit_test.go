@@ -36,7 +36,7 @@ func TestCreateAndAppend(t *testing.T) {
 		record, err := ReadCommit(t.Context(), l, testDir, 0)
 		must(t, err)
 		equal(t, "record", record, CommitRecord{
-			map[string]int64{testSource: 0}, map[string]string{testSource: "a <note>"}, testID, time.Now(),
+			map[string]int64{testSource: 0}, map[string]string{testSource: "a <note>"}, testID, time.Now(), 0, 0,
 		})
 		_, err = ReadCommit(t.Context(), l, testDir, 1)
 		wantError(t, err, fs.ErrNotExist, testDir)
