@@ -117,7 +117,11 @@ func (c *tailed) want(events ...string) *tailed {
 
 func (s *served) trim(topic string, before int64) {
 	s.log.Append(func(tx *wal.Tx) { tx.Trim(topic, before) })
-	s.await(func() bool { return s.log.Bounds(topic).Kept == before })
+	s.await(func() bool {
+		_, err := s.log.Expire(topic, wal.Retention{Force: true})
+		s.must(err)
+		return s.log.Bounds(topic).Kept == before
+	})
 }
 
 func TestTailStartsAndEndsWhereItIsAskedTo(t *testing.T) {

@@ -52,14 +52,17 @@ func (v *Viewer) View(r *entry.Record) tail.Decoded {
 	}
 	v.decoded.Tombstone = d.tombstone
 	decoded := v.decoded
-	v.shed()
+	v.shed(len(r.Key) + len(r.Value))
 	return decoded
 }
 
 // shed lets go of the record's bytes and of what a large record has grown, as a viewer may now be idle for long.
-func (v *Viewer) shed() {
+func (v *Viewer) shed(recordBytes int) {
 	const keptBytes = 32 << 10
 	d := v.d
+	if recordBytes > 8*keptBytes {
+		d.bindings, d.microsBindings, d.keys.bindings = bindings[binding]{}, bindings[binding]{}, bindings[keyBinding]{}
+	}
 	d.scan.Data, d.record, v.decoded = nil, record{}, tail.Decoded{}
 	for _, buffer := range [...]*[]byte{&v.key, &v.value, &v.row, &d.json, &d.keys.json, &d.envelopeRest, &d.text, &d.folded} {
 		if cap(*buffer) > keptBytes {
