@@ -113,6 +113,11 @@ func matrixPython(script, requirements string) func(*testing.T, *matrixTap) matr
 }
 
 func matrixKafkaJS(t *testing.T, tap *matrixTap) matrixDriver {
+	return matrixProcess(t, kafkaJSCommand(t, matrixDrivers+"driver.js", tap.address))
+}
+
+// kafkaJSCommand runs a script with the pinned packages.
+func kafkaJSCommand(t *testing.T, args ...string) *exec.Cmd {
 	manifest, err := os.ReadFile(matrixDrivers + "package.json")
 	must(t, err)
 	lock, err := os.ReadFile(matrixDrivers + "package-lock.json")
@@ -127,7 +132,7 @@ func matrixKafkaJS(t *testing.T, tap *matrixTap) matrixDriver {
 		return toolcache.Run(dir, "npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund")
 	})
 	must(t, err)
-	cmd := exec.CommandContext(t.Context(), "node", matrixDrivers+"driver.js", tap.address)
+	cmd := exec.CommandContext(t.Context(), "node", args...)
 	cmd.Env = append(os.Environ(), "NODE_PATH="+filepath.Join(dir, "node_modules"))
-	return matrixProcess(t, cmd)
+	return cmd
 }

@@ -52,7 +52,6 @@ var apis = []api{
 	{kmsg.AlterConfigs, 0, 2, 2, adminBytesMax, handles((*connection).alterConfigs)},
 	{kmsg.CreatePartitions, 0, 3, 2, adminBytesMax, handles((*connection).createPartitions)},
 	{kmsg.IncrementalAlterConfigs, 0, 1, 1, adminBytesMax, handles((*connection).incrementalAlterConfigs)},
-	// Without ConsumerGroupHeartbeat, clients keep to these or say that they cannot.
 	{kmsg.JoinGroup, 0, 9, 6, groupBytesMax, handles((*connection).joinGroup)},
 	{kmsg.SyncGroup, 0, 5, 4, groupBytesMax, handles((*connection).syncGroup)},
 	{kmsg.Heartbeat, 0, 4, 4, 64 << 10, handles((*connection).heartbeat)},
@@ -63,6 +62,7 @@ var apis = []api{
 	{kmsg.ListGroups, 0, 5, 3, 64 << 10, handles((*connection).listGroups)},
 	{kmsg.DescribeGroups, 0, 6, 5, groupBytesMax, handles((*connection).describeGroups)},
 	{kmsg.DeleteGroups, 0, 2, 2, groupBytesMax, handles((*connection).deleteGroups)},
+	{kmsg.ConsumerGroupHeartbeat, 0, 1, 0, 256 << 10, handles((*connection).consumerGroupHeartbeat)},
 	// Also without authentication, so that a client which expects it gets an answer.
 	{kmsg.SASLHandshake, 0, 1, 2, 1 << 10, handles((*connection).saslHandshake)},
 	{kmsg.SASLAuthenticate, 0, 2, 2, strangerFrameBytesMax, handles((*connection).saslAuthenticate)},

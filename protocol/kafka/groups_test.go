@@ -11,6 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"lakeward/broker"
+	"lakeward/internal/auth"
+	"lakeward/internal/auth/authtest"
 )
 
 func joinOf(version int16, member string) *kmsg.JoinGroupRequest {
@@ -169,6 +171,25 @@ func TestAHeldJoinPinsNothingAndEndsAtShutdown(t *testing.T) {
 	n.stopDoor()
 	equal(t, c.receive().(*kmsg.JoinGroupResponse).ErrorCode, 16)
 	equal(t, second.receive().(*kmsg.SyncGroupResponse).ErrorCode, 16)
+}
+
+func TestAGroupBelongsToWhoLoggedIn(t *testing.T) {
+	t.Parallel()
+	all := []string{"*"}
+	users := authtest.UsersFile(t, auth.User{Name: "ada", Read: all, Write: all}, auth.User{Name: "bo", Read: all, Write: all})
+	n := start(t, &node{door: Options{Guard: authtest.Open(t, auth.Options{UsersFile: users})}})
+	ada, bo := n.dial().login("ada"), n.dial().login("bo")
+	ada.metadata(1, "a")
+	ada.call(commitOf(8, "", -1, 7))
+	equal(t, ada.committed(1, false), stored(7))
+	equal(t, bo.committed(1, false), refused(30))
+	equal(t, bo.call(fetchOffsetOf(7, false)).(*kmsg.OffsetFetchResponse).ErrorCode, 30)
+	equal(t, bo.call(joinOf(9, "")).(*kmsg.JoinGroupResponse).ErrorCode, 30)
+	found := bo.call(&kmsg.FindCoordinatorRequest{Version: 2, CoordinatorKey: "g"}).(*kmsg.FindCoordinatorResponse)
+	equal(t, strings.Contains(*found.ErrorMessage, "it belongs to another principal"), true)
+	producer := bo.initTransactions("x", 60_000, -1, -1)
+	equal(t, (&transactor{client: bo, name: "x", id: producer.ProducerID}).addGroup(), 30)
+	equal(t, n.metric("lakeward_group_refusals_total", "forbidden"), 5)
 }
 
 func (p *transactor) addGroup() int16 {

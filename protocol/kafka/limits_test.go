@@ -184,7 +184,7 @@ func TestWhatIsNotARequestClosesTheConnection(t *testing.T) {
 		"HTTP":             []byte("GET / HTTP/1.1\r\n\r\n"),
 		"negative length":  {0xff, 0xff, 0xff, 0xff},
 		"empty":            {0, 0, 0, 0},
-		"unknown key":      frame(&kmsg.ConsumerGroupHeartbeatRequest{}, 1),
+		"unknown key":      frame(&kmsg.ShareGroupHeartbeatRequest{}, 1),
 		"unknown version":  frame(metadataOf(13), 1),
 		"large fetch":      frame(&kmsg.FetchRequest{Version: 4, Topics: make([]kmsg.FetchRequestTopic, 50_000)}, 1),
 		"many topics":      frame(metadataOf(1, make([]string, metadataTopicsMax+1)...), 1),

@@ -14,7 +14,7 @@ const (
 	idBytesMax = 512
 	groupsMax  = 100
 	// timeoutMax is far above Kafka's 15 minutes. A job that is down for longer than
-	// its time-out loses what it had prepared, and an open transaction blocks nobody.
+	// its time-out loses what it had prepared, and an open transaction blocks no table.
 	timeoutMax = 7 * 24 * time.Hour
 	// epochMax leaves one epoch for a time-out to fence with.
 	epochMax = math.MaxInt16 - 1
