@@ -342,3 +342,28 @@ func TestTheWatermarkOutlastsUpkeep(t *testing.T) {
 		t.Errorf("the watermark is %v, with %d late rows and %d files: %v", table.Watermark(), last.LateRows, files, err)
 	}
 }
+
+func TestARangeEndsBeforeItsEventTimesFillTheMemory(t *testing.T) {
+	t.Parallel()
+	r := newTimedRig(t)
+	r.settings.Watermark.EventTime, r.settings.Format = "_meta.timestamp", config.FormatBytes
+	r.start().from("a", 100).gives(1090, 0)
+	r.kill()
+	r.openLog()
+	// Times that leap by decades take 7 bytes each.
+	var batch entry.Builder
+	const batchRows, batches = 10_000, 3 * sampleBytesMax / 7 / 10_000
+	for row := range int64(batchRows) {
+		batch.Add(row%2<<40, nil, []byte{1})
+	}
+	data := batch.Entry(entry.Header{})
+	r.must(r.log.Append(func(tx *wal.Tx) {
+		for range batches {
+			tx.Add("t", batchRows, data)
+		}
+	}).Wait(t.Context()))
+	r.start().gives(1090, batches*batchRows)
+	if version := r.table("t").Version(); version < 2 {
+		t.Errorf("the backlog took %d commits", version)
+	}
+}
