@@ -3,10 +3,12 @@ package kafka
 import (
 	"bytes"
 	"cmp"
+	"crypto/tls"
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -341,6 +343,7 @@ func TestConsumingNeedsTheReadRight(t *testing.T) {
 	writer.store(part{values: "x"})
 	equal(t, writer.fetch(waiting(fetchOf(12, from{}, from{topic: "missing"})), "!29|!29").HighWatermark, -1)
 	equal(t, writer.listOffset(0, latestOffset, 0).ErrorCode, 29)
+	equal(t, reader.metadata(12, "a").Topics[0].ErrorCode, 0)
 	reader.fetch(fetchOf(12, from{}), "0")
 }
 
@@ -363,15 +366,12 @@ func TestAStalledConsumerHoldsUpNobody(t *testing.T) {
 	must(t, binary.Read(stalled, binary.BigEndian, &size))
 	c.store(large)
 	n.await("the stalled client has made way", func() bool {
-		c.fetch(fetchOf(12, from{}), "0")
+		c.call(fetchOf(12, from{}))
 		return n.metric("lakeward_kafka_connections_dropped_total", "stalled") == 1
 	})
+	c.fetch(fetchOf(12, from{}), "0")
 	lease.Release()
-	n.await("all readers' memory is back", func() bool {
-		all := consumer.TryReserve(consumer.MemoryBytes())
-		all.Release()
-		return all != nil
-	})
+	n.await("all readers' memory is back", n.readersIdle)
 }
 
 // dropBelow moves a topic's start, as a commit does where nothing is retained.
@@ -380,4 +380,34 @@ func (n *node) dropBelow(topic string, offset int64) {
 	_, err := n.log.Expire(topic, wal.Retention{Force: true})
 	must(n.t, err)
 	n.await("the start has moved", func() bool { return n.log.Bounds(topic).Kept == offset })
+}
+
+func TestLargeAnswersGoThroughTLS(t *testing.T) {
+	t.Parallel()
+	authority := authtest.NewAuthority(t)
+	certificate := authority.Issue("server", time.Hour)
+	n := start(t, &node{door: Options{Guard: authtest.Open(t, auth.Options{CertificateFile: certificate.File, KeyFile: certificate.KeyFile})}})
+	c := n.dial()
+	c.Conn = tls.Client(c.Conn, authority.Client())
+	c.store(part{values: "x"}, part{values: strings.Repeat("y", 700_000)}, part{values: "z"})
+	c.fetch(fetchOf(12, from{}), "0 1 2")
+}
+
+func TestAWideFetchIsChargedWhileItWaits(t *testing.T) {
+	t.Parallel()
+	n, c := labelled(t, &node{})
+	request := waiting(fetchOf(12, slices.Repeat([]from{{label: 1}}, 1000)...))
+	request.Topics[0].Partitions[0].Partition = 0
+	c.send(request)
+	n.await("the fetch holds memory", func() bool { return !n.readersIdle() })
+	n.dial().store(part{values: "x"})
+	c.expectFetched("0" + strings.Repeat("|m0", 999))
+	n.await("all readers' memory is back", n.readersIdle)
+}
+
+func (n *node) readersIdle() bool {
+	consumer := n.server.broker.NewConsumer(auth.Anonymous)
+	all := consumer.TryReserve(consumer.MemoryBytes())
+	all.Release()
+	return all != nil
 }
