@@ -14,7 +14,7 @@ var (
 	ErrConfig       = errors.New("a config is not allowed")
 	// ErrRepeated is a topic that one call names twice.
 	ErrRepeated = errors.New("the request names it more than once")
-	// ErrUncommitted is a deletion that could not put all records in the table.
+	// ErrUncommitted is a deletion, of a topic or of records, that could not put all records in the table.
 	// They stay in the WAL, and the text says whether the topic is gone.
 	ErrUncommitted = errors.New("some of its records are not in its table yet")
 )

@@ -50,9 +50,6 @@ func (s *Stream) DeleteRecords(ctx context.Context, deletions []RecordDeletion) 
 	errs := make([]error, len(steps))
 	receipt := b.log.Append(func(tx *wal.Tx) {
 		for i, step := range steps {
-			if e := b.log.Extent(step.topic); step.err == nil && e.Start < min(offsets[i], e.End) {
-				step.err = fmt.Errorf("topic %q: no record is deleted, and %w; it is committed up to offset %d", step.topic, ErrUncommitted, e.Start)
-			}
 			if errs[i] = step.err; step.err == nil {
 				tx.Hide(step.topic, offsets[i])
 			}

@@ -135,6 +135,11 @@ func TestInteropErasing(t *testing.T) {
 		must(t, others.send(t.Context(), "2026-01-31"))
 		s.awaitDrained()
 	}
+	if len(placesHolding(t, s.dir, "lakeward-data", erasedSubject)) == 0 {
+		t.Fatal("the value is not retained")
+	}
+	_, err := s.deleteRecords("users", -1)
+	must(t, err)
 	for _, folder := range []string{"lake", "lakeward-data"} {
 		s.await("the value to leave "+folder, func() bool {
 			time.Sleep(200 * time.Millisecond) // A search reads every file.

@@ -338,21 +338,3 @@ func directoryBytes(t *testing.T, disk vfs.FS) (total int64) {
 	}
 	return total
 }
-
-func BenchmarkAppendAndTrim(b *testing.B) {
-	l, err := Open(b.TempDir(), Options{})
-	must(b, err)
-	data := make([]byte, 256<<10)
-	var window [32]Receipt
-	b.SetBytes(int64(len(data)))
-	b.ReportAllocs()
-	for i := 0; b.Loop(); i++ {
-		must(b, window[i%len(window)].Wait(b.Context()))
-		window[i%len(window)] = l.Append(func(tx *Tx) {
-			if offset := tx.Add("a", 1, data); i%64 == 0 {
-				discard(tx, "a", offset-128)
-			}
-		})
-	}
-	must(b, l.Close())
-}

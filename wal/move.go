@@ -3,6 +3,7 @@ package wal
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -10,12 +11,23 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
+// sparseParts is the least that a move frees for each byte that it writes, while there is room.
+const sparseParts = 8
+
 // vacate frees bulk files that hold expired entries beside others, by moving the
 // others to the newest file. Most files expire whole, so unless all is set it
 // acts only if much has gathered, and on files that have mostly expired.
 func (l *Log) vacate(ctx context.Context, all bool) error {
 	if !all {
-		return l.vacateFiles(ctx, l.garbageBytesMax(), l.mostlyExpired)
+		l.mu.Lock()
+		retainedBytes := l.retainedBytes
+		l.mu.Unlock()
+		// What is moved lands among a busy topic's entries, and is soon in a sparse file
+		// again. A quiet topic's retained entries would go round all day, so while there
+		// is room only the sparsest files are vacated for their sake.
+		space, _ := l.options.FS.GetDiskUsage(l.dir) // Unknown counts as none.
+		garbageBytesMax, roomBytes := l.garbageBytesMax(), min(sparseParts*retainedBytes, int64(space.AvailBytes/4))
+		return errors.Join(l.vacateFiles(ctx, garbageBytesMax, l.sparserThan(sparseParts)), l.vacateFiles(ctx, garbageBytesMax+roomBytes, l.sparserThan(2)))
 	}
 	tainted, err := l.purgeBulk(ctx)
 	if err != nil {
@@ -54,9 +66,23 @@ func (l *Log) vacateFiles(ctx context.Context, garbageBytesMin int64, chosen fun
 	return err
 }
 
-// mostlyExpired requires mu.
-func (l *Log) mostlyExpired(f *bulkFile) bool {
-	return f.number != l.bulk.Head().File && 2*f.deadBytes >= f.sizeBytes
+// sparserThan returns a test, which requires mu, for ended files of which at most one part in so many is claimed.
+func (l *Log) sparserThan(parts int64) func(*bulkFile) bool {
+	return func(f *bulkFile) bool {
+		return f.number != l.bulk.Head().File && parts*(f.sizeBytes-f.deadBytes) <= f.sizeBytes
+	}
+}
+
+// worthFreeing reports whether half of an ended file has expired. Claims that have in
+// part count as if their bytes were spread evenly over their offsets. It requires mu.
+func (l *Log) worthFreeing(f *bulkFile) bool {
+	deadBytes := float64(f.deadBytes)
+	for name, c := range f.claims {
+		if l.expired(name, c.from) {
+			deadBytes += float64(c.sizeBytes) * float64(l.topics[name].extent.Kept-c.from) / float64(c.to-c.from)
+		}
+	}
+	return f.number != l.bulk.Head().File && 2*deadBytes >= float64(f.sizeBytes)
 }
 
 // purgeBulk ends the newest file and removes the spares. It returns a test, which

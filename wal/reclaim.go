@@ -145,7 +145,7 @@ func (l *Log) reclaimNow(ctx context.Context) error {
 	if err := errors.Join(l.retireFree(ctx), l.Append(func(*Tx) { s = l.survey() }).Wait(ctx)); err != nil {
 		return err
 	}
-	return errors.Join(l.vacateFiles(ctx, 0, l.mostlyExpired), l.retireFree(ctx), l.reclaim(ctx, s.spans))
+	return errors.Join(l.vacateFiles(ctx, 0, l.worthFreeing), l.retireFree(ctx), l.reclaim(ctx, s.spans))
 }
 
 func (l *Log) warnOfReclaim(ctx context.Context, err error) {

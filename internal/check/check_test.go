@@ -1,6 +1,7 @@
 package check
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -156,7 +157,20 @@ func TestSalvageCommitsSurvivorsOnce(t *testing.T) {
 				withLog(t, c, ahead, true, adding(2, 3))
 				withLog(t, c, c.Data, false, adding(-2))
 			},
-			`ok nothing is pending\nok holds .* 0 lost offsets`, "0@0 1@1 2@2 3@3 9@4 ",
+			`ok nothing is pending\nnote .*none is lost.*\nok holds .* 0 lost offsets`, "0@0 1@1 2@2 3@3 9@4 ",
+		},
+		"a retained entry is damaged": {
+			func(t *testing.T, c *config.Config) {
+				withLog(t, c, c.Data, true, adding(23456789))
+				withLog(t, c, c.Data, false, adding(3))
+				files, _ := filepath.Glob(filepath.Join(c.Data, "wal", "0*"))
+				for _, name := range files {
+					data, err := os.ReadFile(name)
+					must(t, err)
+					must(t, os.WriteFile(name, bytes.ReplaceAll(data, []byte("23456789"), []byte("00000000")), 0o600))
+				}
+			},
+			`no record is lost\n(.|\n)*ok 1 record pending.*\nnote .* 3 offsets later\nok holds .* 0 lost offsets`, "0@0 1@1 23456789@2 3@3 9@4 ",
 		},
 		"FORMAT is lost": {
 			func(t *testing.T, c *config.Config) { must(t, os.Remove(filepath.Join(c.Data, "FORMAT"))) },

@@ -60,7 +60,7 @@ func WAL(ctx context.Context, c *config.Config, target string, report func(Findi
 		subject.say(Problem, "%s", damage)
 	}
 	if len(in.Damage) == 0 {
-		subject.say(OK, "every pending entry is readable")
+		subject.say(OK, "every pending and retained entry is readable")
 	}
 	if in.TornWrites > 0 {
 		subject.say(Note, "its newest log file is torn, as after a power loss; a server drops the %s behind the tear, which nothing shows to have been acknowledged",
@@ -139,6 +139,10 @@ func reportTopic(ctx context.Context, c *config.Config, in *wal.Inspection, t *w
 		f := subject.finding(Problem, "offsets %d to %d are damaged or missing: %s, %s", lost.First, lost.Last, count(loss.To-loss.From, "record"), lost.span())
 		f.Lost = lost
 		report(f)
+	}
+	if t.Unretained > 0 {
+		subject.say(Note, "records that were kept for consumers are damaged or missing; they are committed, so none is lost, but after a salvage consumers start %s later",
+			count(t.Unretained, "offset"))
 	}
 	if batches := t.LostHeld(committed); batches > 0 {
 		subject.say(Problem, "damaged or missing batches of transactions: %d; a salvage puts one rejected row in place of each", batches)
