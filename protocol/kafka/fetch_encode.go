@@ -11,7 +11,7 @@ import (
 )
 
 // encode returns the answer in parts. kmsg would copy each batch twice more.
-func (f *fetchAnswer) encode() (parts [][]byte) {
+func (f *fetchAnswer) encode() [][]byte {
 	order, version := binary.BigEndian, f.header.version
 	e := fetchEncoder{flexible: f.header.flexible, fields: make([]byte, 4, 64+48*f.weight)}
 	e.fields = order.AppendUint32(e.fields, uint32(f.header.correlation))
@@ -48,12 +48,13 @@ func (f *fetchAnswer) encode() (parts [][]byte) {
 	}
 	e.tags()
 
-	parts, size := append(e.parts, e.fields), 0
-	for _, part := range parts {
+	e.parts = append(e.parts, e.fields)
+	size := 0
+	for _, part := range e.parts {
 		size += len(part)
 	}
-	order.PutUint32(parts[0], uint32(size-4))
-	return parts
+	order.PutUint32(e.parts[0], uint32(size-4))
+	return e.parts
 }
 
 type fetchEncoder struct {

@@ -270,7 +270,7 @@ func TestReadCommitted(t *testing.T) {
 	answer := c.expectFetched("1 2 m3")
 	marked, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{KeepControlRecords: true}, &answer, kgo.DefaultDecompressor(), nil)
 	marker := marked.Records[2]
-	equal(t, fmt.Sprint(marker.Key, marker.ProducerID, next), fmt.Sprint([]byte{0, 0, 0, 1}, p.id, 4))
+	equal(t, fmt.Sprintf("%x %d %d", marker.Key, marker.ProducerID, next), fmt.Sprintf("00000001 %d 4", p.id))
 
 	p.write("a", "aborted", 4)
 	equal(t, p.end(abort), 0)
