@@ -32,7 +32,7 @@ func BenchmarkTail(b *testing.B) {
 			if kind != "none" {
 				request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("%s/v1/tables/%s/tail?from=1&until=%d", s.http, topic, records+1), nil)
 				must(b, err)
-				response, err := http.DefaultClient.Do(request) //nolint:bodyclose // cancel does
+				response, err := http.DefaultClient.Do(request)
 				must(b, err)
 				if kind == "reading" {
 					reader.Go(func() {

@@ -78,10 +78,14 @@ func follow(cmd *cobra.Command, o tail.Options) error {
 			cancel()
 		}
 	}()
-	done := make(chan error, 1)
-	go func() { done <- tail.Follow(ctx, o, cmd.OutOrStdout()) }()
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		err = tail.Follow(ctx, o, cmd.OutOrStdout())
+	}()
 	select {
-	case err := <-done:
+	case <-done:
 		if ctx.Err() == nil && !errors.Is(err, syscall.EPIPE) {
 			return err
 		}

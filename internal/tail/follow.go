@@ -19,9 +19,9 @@ import (
 
 const (
 	// silenceMax is how long a connection may bring nothing, not even a keep-alive.
-	silenceMax = 3 * KeepAlive
-	pauseMin   = 50 * time.Millisecond
-	pauseMax   = time.Second
+	silenceMax    = 3 * KeepAlive
+	shortestPause = 50 * time.Millisecond
+	longestPause  = time.Second
 )
 
 var errSilent = fmt.Errorf("nothing came for %v", silenceMax)
@@ -44,7 +44,7 @@ type Options struct {
 // Follow writes a table's records as JSON Lines, each once, through any number of
 // reconnections. It returns nil when it has done what the options ask.
 func Follow(ctx context.Context, o Options, out io.Writer) error {
-	f := &follower{Options: o, out: bufio.NewWriterSize(out, 64<<10), pause: pauseMin}
+	f := &follower{Options: o, out: bufio.NewWriterSize(out, 64<<10), pause: shortestPause}
 	if o.ToEnd {
 		f.until = "end"
 	}
@@ -63,7 +63,7 @@ func Follow(ctx context.Context, o Options, out io.Writer) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-time.After(f.pause):
-			f.pause = min(2*f.pause, pauseMax)
+			f.pause = min(2*f.pause, longestPause)
 		}
 	}
 }
@@ -201,7 +201,7 @@ func (f *follower) take(e *event) (more bool, err error) {
 	return f.Count == 0 || f.written < f.Count, nil
 }
 
-func (f *follower) recovered() { f.awaySince, f.pause = time.Time{}, pauseMin }
+func (f *follower) recovered() { f.awaySince, f.pause = time.Time{}, shortestPause }
 
 // watchedStream flushes the output before it waits, and counts only that wait as the server's silence.
 type watchedStream struct {

@@ -19,8 +19,8 @@ const (
 	// loadBytes is the memory of a load, unless its one batch needs more.
 	loadBytes  = 1 << 20
 	pieceBytes = 32 << 10
-	// A load lasts for loadLifeMin, or loadLifeFactor times as long as its first piece took to make.
-	loadLifeMin    = 100 * time.Millisecond
+	// A load lasts for shortestLife, or loadLifeFactor times as long as its first piece took to make.
+	shortestLife   = 100 * time.Millisecond
 	loadLifeFactor = 4
 )
 
@@ -99,7 +99,7 @@ func (t *tailer) sendLoad() error {
 			return err
 		}
 		if life == nil {
-			life = time.AfterFunc(max(loadLifeMin, loadLifeFactor*time.Since(began)), l.giveUp)
+			life = time.AfterFunc(max(shortestLife, loadLifeFactor*time.Since(began)), l.giveUp)
 			defer life.Stop()
 		}
 		if err := t.flush(); err != nil {

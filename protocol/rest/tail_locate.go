@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,13 +12,14 @@ import (
 
 	"lakeward/broker"
 	"lakeward/internal/consume"
+	"lakeward/internal/definitions"
 	"lakeward/internal/tail"
 )
 
 // locate reads the request, and sets where the tail starts and ends.
 func (t *tailer) locate() (start tail.Start, err error) {
 	from, until, err := t.parse()
-	if err != nil {
+	if err = cmp.Or(definitions.CheckName(t.topic), err); err != nil {
 		return start, fmt.Errorf("%w: %w", errRequest, err)
 	}
 	ctx, cancel := t.bounded()

@@ -53,7 +53,7 @@ func (s *served) tail(target string, headers ...string) *tailed {
 		request.Header.Set(name, value)
 	}
 	client := http.Client{Timeout: time.Minute, Transport: s.Client().Transport}
-	response, err := client.Do(request) //nolint:bodyclose // the clean-up does
+	response, err := client.Do(request)
 	s.must(err)
 	s.t.Cleanup(func() { _ = response.Body.Close() })
 	return &tailed{s: s, response: response, lines: bufio.NewReader(response.Body)}
@@ -145,6 +145,7 @@ func TestTailStartsAndEndsWhereItIsAskedTo(t *testing.T) {
 	for query, text := range map[string]string{"from=11": "ends at offset 10", "from=": "no place", "form=1": "form", "from=1&from=2": "2 of", "until=x": "give end"} {
 		s.tail("a?"+query).refused(400, text)
 	}
+	s.tail("a%2Fb").refused(400, "not allowed")
 	s.tail("b").refused(404, "unknown_table")
 
 	s.trim("a", 4)

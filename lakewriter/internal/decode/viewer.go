@@ -89,7 +89,8 @@ func (v *Viewer) object(value []byte, i int) bool {
 
 // changeEvent takes an event's row, if it has one, with the fields that its table adds.
 func (v *Viewer) changeEvent(event []byte, row int) bool {
-	d, text := v.d, append(v.row[:0], '{')
+	v.row = append(v.row[:0], '{')
+	d, text := v.d, v.row
 	if row != failed {
 		scan := jsonscan.Scanner{Data: event}
 		text = jsonscan.AppendCompact(text[:0], event[row:scan.Skip(row, 0)], true)
