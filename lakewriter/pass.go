@@ -175,7 +175,7 @@ func (p *pass) cut(ctx context.Context, running *sync.WaitGroup, chunks chan<- *
 // done reports whether the range should end as soon as it can.
 func (p *pass) done(takenBytes int64) bool {
 	switch {
-	case p.columnChunks.Load() >= maxColumnChunks, p.sampleBytes.Load() >= sampleBytesMax, p.next.Offset == p.end, p.next.Offset >= p.stop,
+	case p.columnChunks.Load() >= maxColumnChunks, p.sampleBytes.Load() >= p.pool.sampleBytesMax(), p.next.Offset == p.end, p.next.Offset >= p.stop,
 		p.end != openEnded && takenBytes >= backlogRangeBytes:
 		return true
 	case p.end != openEnded && !p.final && takenBytes >= p.pool.chunkBytes && p.gates.ranges.full():

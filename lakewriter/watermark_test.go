@@ -27,12 +27,13 @@ const arrival, noWatermark = 24 * 3600, -1 << 30
 // timedRig is a rig whose clock stands still until a test moves it.
 type timedRig struct {
 	*rig
-	elapsed  *atomic.Int64
-	registry *prometheus.Registry
+	elapsed     *atomic.Int64
+	registry    *prometheus.Registry
+	memoryBytes int64
 }
 
 func newTimedRig(t *testing.T) *timedRig {
-	r := &timedRig{rig: newRig(t), elapsed: new(atomic.Int64)}
+	r := &timedRig{rig: newRig(t), elapsed: new(atomic.Int64), memoryBytes: 16 << 20}
 	r.settings.Watermark = config.Watermark{EventTime: "sent.at", AllowedLateness: 10 * time.Second, IdleAfter: time.Minute}
 	return r
 }
@@ -55,7 +56,7 @@ func (r *timedRig) start() *timedRig {
 	r.registry = prometheus.NewRegistry()
 	r.writer = New(Options{
 		Store:    func(string) store.Store { return hookedStore{r.store(), &r.hook} },
-		Settings: func(string) config.Topic { return settings }, MemoryBytes: 16 << 20, Now: r.now, Registerer: r.registry,
+		Settings: func(string) config.Topic { return settings }, MemoryBytes: r.memoryBytes, Now: r.now, Registerer: r.registry,
 	})
 	r.must(r.writer.Attach(r.log, 0))
 	return r
@@ -347,12 +348,13 @@ func TestARangeEndsBeforeItsEventTimesFillTheMemory(t *testing.T) {
 	t.Parallel()
 	r := newTimedRig(t)
 	r.settings.Watermark.EventTime, r.settings.Format = "_meta.timestamp", config.FormatBytes
+	r.memoryBytes = 1 << 20
 	r.start().from("a", 100).gives(1090, 0)
 	r.kill()
 	r.openLog()
 	// Times that leap by decades take 7 bytes each.
 	var batch entry.Builder
-	const batchRows, batches = 10_000, 3 * sampleBytesMax / 7 / 10_000
+	const batchRows, batches = 500, 60
 	for row := range int64(batchRows) {
 		batch.Add(row%2<<40, nil, []byte{1})
 	}
