@@ -27,6 +27,11 @@ func large(name any, sizeBytes int) []byte {
 	return bytes.Repeat([]byte(text), sizeBytes/len(text)+1)[:sizeBytes]
 }
 
+// filesWithLarge returns the files that hold more of a large entry than the head beside its address.
+func filesWithLarge(t *testing.T, disk vfs.FS, name any) []string {
+	return filesWith(t, disk, string(large(name, 2*headBytes)))
+}
+
 func dataOf(entries []Entry) (data []string) {
 	for _, e := range entries {
 		data = append(data, string(e.Data))
@@ -69,7 +74,7 @@ func TestAGroupIsSyncedInEachFileThatItSpans(t *testing.T) {
 			tx.Add("a", 1, data)
 		}
 	})
-	equal(t, len(filesWith(t, memory, "<0>")), 3)
+	equal(t, len(filesWithLarge(t, memory, "0")), 3)
 	equal(t, len(readAll(t, mustOpen(t, Options{FS: memory.CrashClone(vfs.CrashCloneCfg{})}), "a", 0)), 5)
 }
 
@@ -169,9 +174,9 @@ func TestAStuckTopicKeepsNoFilesOfOthers(t *testing.T) {
 	equal(t, got, want)
 }
 
-// retire trims a topic and waits until no bulk file is in use.
-func retire(t *testing.T, l *Log, topic string) {
-	commit(t, l, func(tx *Tx) { discard(tx, topic, math.MaxInt64); l.bulk.Rotate(); offer(l.removals, struct{}{}) })
+// retire trims topic "a" and waits until no bulk file is in use.
+func retire(t *testing.T, l *Log) {
+	commit(t, l, func(tx *Tx) { discard(tx, "a", math.MaxInt64); l.bulk.Rotate(); offer(l.removals, struct{}{}) })
 	eventually(t, "the files are retired", func() bool { return l.bulkBytes.Load() == 0 })
 }
 
@@ -179,11 +184,11 @@ func TestAReusedFileGivesUpWhatItHeldBefore(t *testing.T) {
 	disk := vfs.NewMem()
 	l := mustOpen(t, Options{FS: disk, reclaimInterval: time.Hour})
 	commit(t, l, func(tx *Tx) { tx.Add("a", 1, large("secret", 600_000)); tx.Add("a", 1, large("secret", 600_000)) })
-	retire(t, l, "a")
+	retire(t, l)
 	commit(t, l, func(tx *Tx) { tx.Add("a", 1, large("kept", 10_000)) })
-	equal(t, filesWith(t, disk, "<secret>")[1:], []string{"000003.bulk"}) // Either spare may have been taken.
+	equal(t, filesWithLarge(t, disk, "secret")[1:], []string{"000003.bulk"}) // Either spare may have been taken.
 	must(t, l.vacate(t.Context(), true))
-	eventually(t, "no file has the secret", func() bool { return filesWith(t, disk, "<secret>") == nil })
+	eventually(t, "no file has the secret", func() bool { return filesWithLarge(t, disk, "secret") == nil })
 	equal(t, dataOf(readAll(t, l, "a", 2)), []string{string(large("kept", 10_000))})
 }
 
@@ -192,7 +197,7 @@ func TestAFileThatIsReusedUnderAReaderIsNotDamage(t *testing.T) {
 	var armed atomic.Bool
 	l = mustOpen(t, Options{reclaimInterval: time.Hour, FS: errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if strings.HasSuffix(op.Path, bulk.Suffix) && op.Kind == errorfs.OpFileReadAt && armed.CompareAndSwap(true, false) {
-			retire(t, l, "a")
+			retire(t, l)
 			commit(t, l, func(tx *Tx) { tx.Add("b", 1, large("b", 10_000)) })
 		}
 		return nil
@@ -220,7 +225,7 @@ func TestAnEntryThatIsTrimmedWhileItMovesStaysGone(t *testing.T) {
 	l.bulk.Shed()
 	armed.Store(true)
 	must(t, l.vacate(t.Context(), true))
-	eventually(t, "only the last entry is left", func() bool { return len(filesWith(t, l.options.FS, "<1><1>")) == 0 })
+	eventually(t, "only the last entry is left", func() bool { return len(filesWithLarge(t, l.options.FS, 1)) == 0 })
 	equal(t, dataOf(readAll(t, l, "a", 2)), []string{string(large(2, 10_000))})
 }
 
@@ -391,7 +396,7 @@ func TestAFileThatStartsDuringAPurgeIsNoSpare(t *testing.T) {
 	for range 2 {
 		commit(t, l, func(tx *Tx) { tx.Add("a", 1, large("secret", 100_000)); l.bulk.Rotate() })
 	}
-	retire(t, l, "a")
+	retire(t, l)
 	commit(t, l, func(tx *Tx) { tx.Add("a", 1, large("first", 10_000)) })
 
 	syncs.Lock()
@@ -408,5 +413,5 @@ func TestAFileThatStartsDuringAPurgeIsNoSpare(t *testing.T) {
 	eventually(t, "the next one is written", func() bool { return filesWith(t, memory, "<second>") != nil })
 	resume()
 	must(t, <-vacated)
-	eventually(t, "no file has the secret", func() bool { return filesWith(t, memory, "<secret>") == nil })
+	eventually(t, "no file has the secret", func() bool { return filesWithLarge(t, memory, "secret") == nil })
 }

@@ -120,11 +120,11 @@ func TestScanMatchesAModel(t *testing.T) {
 				apply(func(tx *Tx) { discard(tx, "a", before) })
 				m.kept = l.Extent("a").Start
 			},
-			"move": func(r *rapid.T) {
+			"move": func(*rapid.T) {
 				must(t, l.vacate(t.Context(), true))
 				l.bulk.Shed()
 			},
-			"power loss": func(r *rapid.T) {
+			"power loss": func(*rapid.T) {
 				after := disk.CrashClone(vfs.CrashCloneCfg{})
 				must(t, l.Close())
 				disk, o.FS = after, after
@@ -250,7 +250,7 @@ func TestABulkFileThatGoesUnderAScanIsNotDamage(t *testing.T) {
 			l = mustOpen(t, Options{reclaimInterval: time.Hour, FS: errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
 				if strings.HasSuffix(op.Path, bulk.Suffix) && op.Kind == errorfs.OpFileReadAt && armed.CompareAndSwap(true, false) {
 					commit(t, l, func(tx *Tx) { tx.Drop("a", 1) })
-					retire(t, l, "a")
+					retire(t, l)
 					commit(t, l, func(tx *Tx) { tx.Add("b", 1, large("b", 30_000)) })
 				}
 				return nil

@@ -95,7 +95,7 @@ func (c *consumer) live(ctx, tailing context.Context, b *broker.Broker, last boo
 		case errors.Is(err, broker.ErrUnknownTopic) && c.bounds.End > 0:
 			return wrong("lost: the topic is unknown after it had %+v", c.bounds)
 		case errors.Is(err, broker.ErrUnknownTopic) && draining:
-			return nil
+			return nil //nolint:nilerr // Nothing was ever sent to it.
 		case errors.Is(err, broker.ErrUnknownTopic):
 			time.Sleep(time.Millisecond)
 			continue

@@ -19,7 +19,7 @@ func put(t testing.TB, s *Store, value []byte) Address {
 
 func TestMemoryFollowsTheReaders(t *testing.T) {
 	const memoryBytes = 1 << 20
-	for keeping, wantBytes := range map[bool]int{true: memoryBytes / 8, false: memoryBytes} {
+	for keeping, wantBytes := range map[bool]int{true: (freshBuffers + 1) * memoryBytes / 8, false: memoryBytes} {
 		s := New(vfs.NewMem(), "", 1, 1<<20, memoryBytes)
 		var r Reader
 		for range 100 {
