@@ -51,9 +51,8 @@ func (c *connection) control(ctx context.Context, api api, start []byte, size in
 		return err
 	}
 	if f, ok := response.(*fetchAnswer); ok {
-		lease.Release()
 		f.header = h
-		return c.enqueue(ctx, answer{fetch: f, weight: int64(f.weight)})
+		return c.enqueueFetch(ctx, f, lease)
 	}
 	return c.send(ctx, h, response, lease)
 }

@@ -136,17 +136,26 @@ func (c *connection) fetch(ctx context.Context, request *kmsg.FetchRequest) (kms
 				t.partitions[i].err = broker.ErrUnknownPartition // Not consume.AllLabels.
 			}
 		}
-		f.topics, f.weight = append(f.topics, t), f.weight+1+len(asked.Partitions)
-	}
-	if f.weight > fetchWeightFree {
-		ctx, cancel := context.WithTimeout(ctx, c.server.options.StallTimeout)
-		defer cancel()
-		var err error
-		if f.lease, err = f.consumer.Reserve(ctx, f.weight*weightBytes); err != nil {
-			return nil, tcp.Dropf("overloaded", "consumers have used up their memory: %v", err)
-		}
+		f.topics, f.weight = append(f.topics, t), f.weight+1+len(t.Name)/weightBytes+len(asked.Partitions)
 	}
 	return f, nil
+}
+
+// enqueueFetch moves a fetch from the memory for requests, of which it holds lease, to the consumers'.
+func (c *connection) enqueueFetch(ctx context.Context, f *fetchAnswer, lease *broker.Lease) error {
+	if size := f.weight * weightBytes; f.weight > fetchWeightFree {
+		// It waits for other consumers only where it keeps no producer waiting.
+		if f.lease = f.consumer.TryReserve(size); f.lease == nil && lease.Park() {
+			ctx, cancel := context.WithTimeout(ctx, c.server.options.StallTimeout)
+			defer cancel()
+			f.lease, _ = f.consumer.Reserve(ctx, size) // It fails only as ctx ends.
+		}
+		if f.lease == nil {
+			return tcp.Dropf("overloaded", "consumers have used up their memory; raise --memory")
+		}
+	}
+	lease.Release()
+	return c.enqueue(ctx, answer{fetch: f, weight: int64(f.weight)})
 }
 
 // answerFetch waits for records, and sends them.
@@ -157,6 +166,11 @@ func (c *connection) answerFetch(ctx context.Context, f *fetchAnswer) error {
 	}
 	turns := f.turns(c.fetching.firstTopic)
 	f.poll(ctx, turns)
+	for _, t := range f.topics {
+		if len(t.partitions) > 0 {
+			c.warnOfRead(t.partitions[0].err)
+		}
+	}
 	if i := slices.IndexFunc(turns, (*fetchTopic).hasRecords); i >= 0 {
 		c.fetching.firstTopic = turns[i].Name
 	}
@@ -168,6 +182,13 @@ func (c *connection) answerFetch(ctx context.Context, f *fetchAnswer) error {
 		held = f.memory.leases[0]
 	}
 	return c.socket.SendParts(f.encode(), held.Wanted)
+}
+
+// warnOfRead logs an error of which a client learns only that it is the server's.
+func (c *connection) warnOfRead(err error) {
+	if readCodeOf(err) == kerr.UnknownServerError.Code {
+		c.server.port.Warn("read_failed", "cannot read records for a consumer", "error", err)
+	}
 }
 
 // turns has the topics take turns at being read first, in an order that the client's

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"log/slog"
 	"net"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"lakeward/broker"
 	"lakeward/internal/auth"
 	"lakeward/internal/auth/authtest"
 	"lakeward/wal"
@@ -403,6 +405,44 @@ func TestAWideFetchIsChargedWhileItWaits(t *testing.T) {
 	n.dial().store(part{values: "x"})
 	c.expectFetched("0" + strings.Repeat("|m0", 999))
 	n.await("all readers' memory is back", n.readersIdle)
+}
+
+func TestAQueuedFetchIsChargedForItsNames(t *testing.T) {
+	t.Parallel()
+	n, c := labelled(t, &node{})
+	c.send(waiting(fetchOf(12, from{})), fetchOf(12, from{topic: strings.Repeat("x", 100_000)}))
+	n.await("the second fetch holds memory", func() bool { return !n.readersIdle() })
+}
+
+func TestAFetchThatWaitsForMemoryHoldsUpNoProducer(t *testing.T) {
+	t.Parallel()
+	n, c := labelled(t, &node{broker: broker.Options{MemoryBytes: 16 << 20}, door: Options{StallTimeout: time.Hour}})
+	consumer := n.server.broker.NewConsumer(auth.Anonymous)
+	all := consumer.TryReserve(consumer.MemoryBytes())
+	defer all.Release()
+	c.send(fetchOf(12, slices.Repeat([]from{{}}, 300)...))
+	n.await("the fetch waits", all.Wanted)
+
+	// Requests of this size can fill their share, the first of three eighths, only if the fetch is not in it.
+	const size = 256 << 10
+	for range 16 << 20 * 3 / 8 * 3 / 8 / size {
+		lease, err := n.server.broker.Reserve(t.Context(), time.Now(), size)
+		must(t, err)
+		defer lease.Release()
+	}
+	all.Release()
+	c.expectFetched(strings.Repeat("|", 299))
+}
+
+func TestAReadThatFailsIsLogged(t *testing.T) {
+	t.Parallel()
+	var log bytes.Buffer
+	n, c := labelled(t, &node{door: Options{Logger: slog.New(slog.NewTextHandler(&log, nil))}})
+	c.store(part{values: "x"})
+	must(t, n.log.Close())
+	c.fetch(fetchOf(12, from{}), "!-1")
+	n.stopDoor()
+	equal(t, strings.Contains(log.String(), wal.ErrClosed.Error()), true)
 }
 
 func (n *node) readersIdle() bool {

@@ -13,6 +13,8 @@ const (
 	groupBytesMax = 1 << 20
 	// itemBytes covers the fixed fields of one member, group or partition in an answer.
 	itemBytes = 48
+	// topicBytesKept is more than any topic's name has.
+	topicBytesKept = 256
 )
 
 // heldResponse is an answer that waits for a group's other members. It keeps
@@ -30,6 +32,11 @@ var groupStateNames = map[group.State]string{
 
 func claimOf(id, member string, instance *string, generation int32) group.Claim {
 	return group.Claim{Group: id, Identity: group.Identity{Member: member, Instance: orEmpty(instance)}, Generation: generation}
+}
+
+// partitionOf cuts a name that no topic can have, since it is looked up for each partition.
+func partitionOf(topic string, index int32) group.Partition {
+	return group.Partition{Topic: topic[:min(len(topic), topicBytesKept)], Index: index}
 }
 
 func orEmpty(text *string) string {
@@ -54,9 +61,9 @@ func membersBytes(members []group.Member) (size int) {
 }
 
 // distinct drops the items whose key has come before, so that a short request
-// cannot ask for one large answer many times.
-func distinct[T any](items []T, key func(T) string) (kept []T) {
-	seen := map[string]bool{}
+// cannot ask for one large answer many times. Its result is never nil.
+func distinct[T any, K comparable](items []T, key func(T) K) []T {
+	seen, kept := map[K]bool{}, []T{}
 	for _, item := range items {
 		if !seen[key(item)] {
 			seen[key(item)], kept = true, append(kept, item)

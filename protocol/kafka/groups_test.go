@@ -173,6 +173,24 @@ func TestAHeldJoinPinsNothingAndEndsAtShutdown(t *testing.T) {
 	equal(t, second.receive().(*kmsg.SyncGroupResponse).ErrorCode, 16)
 }
 
+func TestARequestAboutAGroupCannotMultiplyItsCost(t *testing.T) {
+	t.Parallel()
+	c := start(t, &node{}).dial()
+	c.metadata(1, "a")
+	c.call(commitOf(8, "", -1, 7))
+	request := fetchOffsetOf(7, false)
+	asked := kmsg.OffsetFetchRequestTopic{Topic: "a", Partitions: make([]int32, 1000)}
+	request.Topics = []kmsg.OffsetFetchRequestTopic{asked, asked, {Topic: strings.Repeat("x", 100_000), Partitions: []int32{0}}}
+	topics := c.call(request).(*kmsg.OffsetFetchResponse).Topics
+	equal(t, fmt.Sprint(len(topics[0].Partitions), topics[0].Partitions[0].Offset, len(topics[1].Topic)), fmt.Sprint(1, 7, topicBytesKept))
+
+	request.Topics = []kmsg.OffsetFetchRequestTopic{} // None is not all.
+	equal(t, len(c.call(request).(*kmsg.OffsetFetchResponse).Topics), 0)
+
+	leave := &kmsg.LeaveGroupRequest{Version: 5, Group: "g", Members: make([]kmsg.LeaveGroupRequestMember, 2001)}
+	equal(t, c.call(leave).(*kmsg.LeaveGroupResponse).ErrorCode, 42)
+}
+
 func TestAGroupBelongsToWhoLoggedIn(t *testing.T) {
 	t.Parallel()
 	all := []string{"*"}

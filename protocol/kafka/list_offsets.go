@@ -64,6 +64,7 @@ func (c *connection) listTopicOffsets(ctx context.Context, asked kmsg.ListOffset
 		if err = consumer.FindTimes(ctx, asked.Topic, committed, queries); err != nil && ctx.Err() != nil {
 			err = broker.ErrTopicUnavailable // Every client asks again.
 		}
+		c.warnOfRead(err)
 	}
 	for i, q := range queries {
 		answer := queried[i]

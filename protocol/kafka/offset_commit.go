@@ -18,7 +18,7 @@ func (c *connection) offsetCommit(ctx context.Context, request *kmsg.OffsetCommi
 	var offsets []group.Offset
 	for _, topic := range request.Topics {
 		for _, p := range topic.Partitions {
-			offsets = append(offsets, group.Offset{Partition: group.Partition{Topic: topic.Topic, Index: p.Partition}, Offset: p.Offset, Metadata: orEmpty(p.Metadata)})
+			offsets = append(offsets, group.Offset{Partition: partitionOf(topic.Topic, p.Partition), Offset: p.Offset, Metadata: orEmpty(p.Metadata)})
 		}
 	}
 	code := codeOf(c.stream.Groups().Commit(ctx, claimOf(request.Group, request.MemberID, request.InstanceID, request.Generation), offsets))

@@ -14,7 +14,7 @@ func (c *connection) offsetDelete(ctx context.Context, request *kmsg.OffsetDelet
 	var partitions []group.Partition
 	for _, topic := range request.Topics {
 		for _, p := range topic.Partitions {
-			partitions = append(partitions, group.Partition{Topic: topic.Topic, Index: p.Partition})
+			partitions = append(partitions, partitionOf(topic.Topic, p.Partition))
 		}
 	}
 	errs, err := c.stream.Groups().DeleteOffsets(ctx, request.Group, partitions)

@@ -59,17 +59,18 @@ func onlyGroup(request *kmsg.OffsetFetchRequest) kmsg.OffsetFetchRequestGroup {
 	return g
 }
 
+// askedPartitions returns each partition once, or nil for all.
 func askedPartitions(g kmsg.OffsetFetchRequestGroup) []group.Partition {
 	if g.Topics == nil {
 		return nil
 	}
-	partitions := []group.Partition{}
+	var partitions []group.Partition
 	for _, topic := range g.Topics {
 		for _, index := range topic.Partitions {
-			partitions = append(partitions, group.Partition{Topic: topic.Topic, Index: index})
+			partitions = append(partitions, partitionOf(topic.Topic, index))
 		}
 	}
-	return partitions
+	return distinct(partitions, func(p group.Partition) group.Partition { return p })
 }
 
 func fetchedTopics(offsets []group.Offset) (topics []kmsg.OffsetFetchResponseGroupTopic) {

@@ -16,7 +16,7 @@ func (c *connection) txnOffsetCommit(ctx context.Context, request *kmsg.TxnOffse
 	var offsets []group.Offset
 	for _, topic := range request.Topics {
 		for _, p := range topic.Partitions {
-			offsets = append(offsets, group.Offset{Partition: group.Partition{Topic: topic.Topic, Index: p.Partition}, Offset: p.Offset, Metadata: orEmpty(p.Metadata)})
+			offsets = append(offsets, group.Offset{Partition: partitionOf(topic.Topic, p.Partition), Offset: p.Offset, Metadata: orEmpty(p.Metadata)})
 		}
 	}
 	producer := broker.Producer{ID: request.ProducerID, Epoch: request.ProducerEpoch}

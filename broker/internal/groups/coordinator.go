@@ -25,10 +25,10 @@ type Options struct {
 
 // Coordinator holds all groups. It is safe for concurrent use.
 //
-// mu guards everything, and is taken before the WAL's sequencer, so a producer
-// never waits while groups are read. Whoever changes a group notes the changes
-// to the WAL's state, and unlock appends them as one. So receipt covers all that
-// anyone has seen under mu.
+// mu guards everything, and is taken before the WAL's sequencer, so no batch
+// waits while groups are read, though the calls about transactions do. Whoever
+// changes a group notes the changes to the WAL's state, and unlock appends them
+// as one. So receipt covers all that anyone has seen under mu.
 type Coordinator struct {
 	log     *wal.Log
 	options Options

@@ -152,6 +152,9 @@ func (cl Client) Heartbeat(claim group.Claim) error {
 
 // Leave removes members, and returns an outcome for each. A static one may be named by its instance alone.
 func (cl Client) Leave(ctx context.Context, id string, leavers []group.Identity) ([]error, error) {
+	if len(leavers) > membersMax {
+		return nil, cl.c.metrics.refused(refusal(id, fmt.Errorf("%w: it names %d members to remove, and a group has at most %d", group.ErrInvalid, len(leavers), membersMax)))
+	}
 	c, errs := cl.c, make([]error, len(leavers))
 	return errs, c.doDurably(ctx, func() error {
 		g, err := cl.find(id)
