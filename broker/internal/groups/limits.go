@@ -19,7 +19,7 @@ const (
 	protocolsMax     = 16
 	metadataBytesMax = 4 << 10
 
-	sessionTimeoutMin   = time.Second
+	sessionTimeoutFloor = time.Second
 	sessionTimeoutMax   = time.Hour
 	rebalanceTimeoutMax = 24 * time.Hour
 
@@ -56,8 +56,8 @@ func checkID(id string) error {
 
 func checkJoin(j *group.Join) error {
 	switch {
-	case j.SessionTimeout < sessionTimeoutMin || j.SessionTimeout > sessionTimeoutMax:
-		return fmt.Errorf("%w: it is %v; set session.timeout.ms from %d to %d", group.ErrSessionTimeout, j.SessionTimeout, sessionTimeoutMin.Milliseconds(), sessionTimeoutMax.Milliseconds())
+	case j.SessionTimeout < sessionTimeoutFloor || j.SessionTimeout > sessionTimeoutMax:
+		return fmt.Errorf("%w: it is %v; set session.timeout.ms from %d to %d", group.ErrSessionTimeout, j.SessionTimeout, sessionTimeoutFloor.Milliseconds(), sessionTimeoutMax.Milliseconds())
 	case j.Instance != "" && !validName(j.Instance):
 		return fmt.Errorf("%w: group.instance.id has %d bytes; use up to %d of UTF-8", group.ErrInvalid, len(j.Instance), nameBytesMax)
 	case len(j.Protocols) == 0 || len(j.Protocols) > protocolsMax:

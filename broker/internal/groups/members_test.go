@@ -190,7 +190,7 @@ func TestJoinsPastALimitAreRefused(t *testing.T) {
 			{func(j *group.Join) { j.Group = "\xff" }, group.ErrID},
 			{func(j *group.Join) { j.Instance = long }, group.ErrInvalid},
 			{func(j *group.Join) { j.Member = "made up" }, group.ErrUnknownMember},
-			{func(j *group.Join) { j.SessionTimeout = sessionTimeoutMin - 1 }, group.ErrSessionTimeout},
+			{func(j *group.Join) { j.SessionTimeout = sessionTimeoutFloor - 1 }, group.ErrSessionTimeout},
 			{func(j *group.Join) { j.SessionTimeout = sessionTimeoutMax + 1 }, group.ErrSessionTimeout},
 			{func(j *group.Join) { j.ProtocolType = "" }, group.ErrProtocol},
 			{func(j *group.Join) { j.Protocols = nil }, group.ErrProtocol},

@@ -111,6 +111,8 @@ func TestTheOffsetThatWasSentLastCounts(t *testing.T) {
 		r.end(1, true)
 		r.same(r.offsets(), "a=5")
 
+		r.want(r.stage(2, outsider, 35), nil)
+		r.end(2, false)
 		r.want(r.stage(3, outsider, 40), nil)
 		r.c.Append(func(*wal.Tx) { r.c.DropOrphans(func(int64) bool { return false }) })
 		r.end(3, true)

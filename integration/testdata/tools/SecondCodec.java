@@ -65,7 +65,10 @@ public class SecondCodec {
             in.readFully(answer.array());
         }
         require(new ResponseHeaderData(new ByteBufferAccessor(answer), type.responseHeaderVersion(version)).correlationId() == 77, "wrong correlation id");
-        refuseUnknownTags(type.responseSchemas()[version].read(answer.duplicate()));
+        // This answer has a null struct, which in Kafka 3 only the generated class below can read.
+        if (type != ApiMessageType.CONSUMER_GROUP_HEARTBEAT) {
+            refuseUnknownTags(type.responseSchemas()[version].read(answer.duplicate()));
+        }
         ApiMessage response = type.newResponse();
         response.read(new ByteBufferAccessor(answer), version);
         require(!answer.hasRemaining(), answer.remaining() + " bytes are left over after " + response);
