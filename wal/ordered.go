@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -212,8 +213,10 @@ func (r *scanner) explain(ctx context.Context, cause error) error {
 	return cause
 }
 
-// kept returns the first offset that the sequencer has not given up, and when that is durable.
+// kept returns the first offset that the sequencer has not given up, and when that is
+// durable. If the log has stopped, any offset may be given up, and the receipt fails.
 func (r *scanner) kept() (kept int64, _ Receipt) {
+	kept = math.MaxInt64
 	receipt := r.log.Append(func(*Tx) { kept = r.log.topics[r.Topic].extent.Kept })
 	return kept, receipt
 }

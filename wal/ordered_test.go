@@ -269,6 +269,22 @@ func TestABulkFileThatGoesUnderAScanIsNotDamage(t *testing.T) {
 	}
 }
 
+// A stopped sequencer cannot say whether an expiry made the gap.
+func TestScanPassesNoGapOnceTheLogHasStopped(t *testing.T) {
+	l := mustOpen(t, Options{FS: vfs.NewMem(), reclaimInterval: time.Hour})
+	commit(t, l, func(tx *Tx) {
+		tx.Add("a", 1, []byte("plain"))
+		tx.Hold("a", 1, 1, []byte("gone"))
+		tx.Drop("a", 1)
+	})
+	next, err := l.Scan(t.Context(), Scan{Topic: "a", To: math.MaxInt64}, func(*Scanned) bool {
+		l.failure.set(errors.New("the disk broke"))
+		return true
+	})
+	wantError(t, err, "the disk broke")
+	equal(t, next, 1)
+}
+
 func TestScanCallsAMissingEntryDamage(t *testing.T) {
 	l := mustOpen(t, Options{FS: vfs.NewMem()})
 	commit(t, l, func(tx *Tx) {
