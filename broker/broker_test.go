@@ -21,7 +21,10 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func start(t *testing.T, logOptions wal.Options, o Options) *Broker {
-	logOptions.FS, logOptions.MemoryBytes, o.Lake = vfs.NewMem(), 1, store.Local(vfs.NewMem(), "/lake")
+	if logOptions.FS == nil {
+		logOptions.FS = vfs.NewMem()
+	}
+	logOptions.MemoryBytes, o.Lake = 1, store.Local(vfs.NewMem(), "/lake")
 	log, err := wal.Open("data", logOptions)
 	if err != nil {
 		t.Fatal(err)

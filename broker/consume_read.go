@@ -12,8 +12,13 @@ import (
 	"lakeward/wal"
 )
 
-// offersMax ends a read whose markers are many, and its places too.
-const offersMax = 1 << 16
+const (
+	// offersMax ends a read whose markers are many, and its places too.
+	offersMax = 1 << 16
+	// aheadBytesSpare is how much all scans of a read may read ahead beyond its BytesMax.
+	// A place that declines its first batch wastes all that was read ahead for it.
+	aheadBytesSpare = 16 << 20
+)
 
 // Read offers visit, in the order of the offsets, each batch that belongs to one of
 // the places. A place ends at the first that visit does not take. The batch is valid
@@ -79,10 +84,16 @@ func (p *pass) run(ctx context.Context, b *Broker, limit int64) error {
 	for _, i := range slices.Backward(p.waiting) {
 		p.earliest[p.Places[i].Label] = p.Places[i].From
 	}
-	for len(p.waiting) > 0 && len(p.open) == 0 && !p.full() {
+	spareBytes := aheadBytesSpare
+	for first := true; len(p.waiting) > 0 && len(p.open) == 0 && !p.full(); first = false {
+		aheadBytes := max(p.BytesMax-p.takenBytes, 0)
+		if !first {
+			aheadBytes = min(aheadBytes, spareBytes)
+			spareBytes -= aheadBytes
+		}
 		from := p.Places[p.waiting[0]].From
 		p.reach(from + 1)
-		scan := wal.Scan{Topic: p.Topic, From: from, To: limit, AheadBytes: int64(max(p.BytesMax-p.takenBytes, 0)), Wanted: p.wants}
+		scan := wal.Scan{Topic: p.Topic, From: from, To: limit, AheadBytes: int64(aheadBytes), Wanted: p.wants}
 		next, err := b.log.Scan(ctx, scan, p.offer)
 		if p.err != nil {
 			return p.err

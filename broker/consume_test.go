@@ -9,9 +9,11 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/google/go-cmp/cmp"
 	"github.com/klauspost/compress/snappy"
 
@@ -161,6 +163,50 @@ func TestOnePassServesPlacesThatStandAndStopAnywhere(t *testing.T) {
 			}
 		}
 		c.same(got, want)
+	}
+}
+
+// countedDisk counts the bytes that are read at an offset, as bulk files are.
+type countedDisk struct {
+	vfs.FS
+	readBytes atomic.Int64
+}
+
+func (d *countedDisk) Open(name string, options ...vfs.OpenOption) (vfs.File, error) {
+	file, err := d.FS.Open(name, options...)
+	if err != nil {
+		return nil, err
+	}
+	return countedFile{file, d}, nil
+}
+
+type countedFile struct {
+	vfs.File
+	disk *countedDisk
+}
+
+func (f countedFile) ReadAt(into []byte, at int64) (int, error) {
+	f.disk.readBytes.Add(int64(len(into)))
+	return f.File.ReadAt(into, at)
+}
+
+func TestPlacesThatTakeNothingShareOneReadAhead(t *testing.T) {
+	const bytesMax, places, valueBytes = 4 << 20, 64, 100_000
+	disk := &countedDisk{FS: vfs.NewMem()}
+	b := start(t, wal.Options{FS: disk}, Options{})
+	c := consumed{t, b, b.NewConsumer(auth.Anonymous)}
+	r := consume.Read{Topic: "a", BytesMax: bytesMax}
+	stream := b.NewStream(auth.Anonymous)
+	for offset := range int64(places) {
+		ack := stream.Produce(t.Context(), Request{Batches: []Batch{{Topic: "a", Data: batchOf(valueBytes)}}, Deadline: later()})
+		c.same(ack.Wait(later())[0].Err, nil)
+		r.Places = append(r.Places, consume.Place{From: offset})
+	}
+	offers := 0
+	_, err := c.Read(t.Context(), r, func(int, *consume.Batch) bool { offers++; return false })
+	c.same([]any{err, offers}, []any{nil, places})
+	if got, most := disk.readBytes.Load(), int64(bytesMax+aheadBytesSpare+2*places*valueBytes); got == 0 || got > most {
+		t.Errorf("read %d bytes from the disk, want up to %d", got, most)
 	}
 }
 
