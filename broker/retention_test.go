@@ -88,9 +88,9 @@ func (r *retaining) commit(topic string) {
 	_ = r.log.Append(func(tx *wal.Tx) { tx.Trim(topic, math.MaxInt64) }).Wait(context.Background())
 }
 
-func (r *retaining) configure(topic, name, value string) {
+func (r *retaining) configure(name, value string) {
 	r.t.Helper()
-	wantErrors(r.t, r.admin.AlterTopics(r.t.Context(), []Alteration{{Topic: topic, Configs: []ConfigEdit{{Name: name, Value: value}}}}, false), nil)
+	wantErrors(r.t, r.admin.AlterTopics(r.t.Context(), []Alteration{{Topic: "a", Configs: []ConfigEdit{{Name: name, Value: value}}}}, false), nil)
 }
 
 // expect compares, after a while, a topic's first offset for consumers and its first stored one.
@@ -119,16 +119,16 @@ func TestRetentionFollowsATopicsConfigs(t *testing.T) {
 		r.commit("a")
 		r.send("a", 1, 10_000)
 		r.expect("a", 0, 0)
-		r.configure("a", "retention.bytes", "155000")
+		r.configure("retention.bytes", "155000")
 		r.expect("a", 5, 5)
 		time.Sleep(53 * time.Second)
 		r.expect("a", 5, 5)
 		time.Sleep(time.Second)
 		r.expect("a", 10, 10)
-		r.configure("a", "retention.ms", "-1")
+		r.configure("retention.ms", "-1")
 		time.Sleep(2 * time.Minute)
 		r.expect("a", 10, 10)
-		r.configure("a", "retention.ms", "0")
+		r.configure("retention.ms", "0")
 		r.expect("a", 20, 20)
 		r.commit("a")
 		r.expect("a", 21, 21)
@@ -212,7 +212,7 @@ func TestARecreatedTopicShowsNothingOfItsPredecessor(t *testing.T) {
 		r.expect("a", 5, 3)
 		r.commit("a")
 		r.expect("a", 5, 5)
-		r.configure("a", "retention.ms", "2h")
+		r.configure("retention.ms", "2h")
 		r.expect("a", 5, 5)
 	})
 }
