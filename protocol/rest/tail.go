@@ -165,10 +165,14 @@ func (t *tailer) await() error {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), min(recheckInterval, t.keepAlive))
 	defer cancel()
-	if err := t.consumer.Wait(ctx, true, []consume.Position{{Topic: t.topic, Next: t.at.Next}}); ctx.Err() == nil {
+	switch err := t.consumer.Wait(ctx, true, []consume.Position{{Topic: t.topic, Next: t.at.Next}}); {
+	case ctx.Err() != nil:
+		return t.Context().Err()
+	case err == nil, errors.Is(err, broker.ErrForbidden):
 		return err
+	default: // The WAL has failed or is closing. The tail can go on once the server is back.
+		return fmt.Errorf("%w: %w", errBusy, err)
 	}
-	return t.Context().Err()
 }
 
 func (t *tailer) announce(name string, data any) {

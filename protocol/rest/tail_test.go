@@ -222,6 +222,14 @@ func TestTailsAreBoundedAndEndWithTheServer(t *testing.T) {
 	s.tail("a", "Accept: text/event-stream").want("stopping", "closed")
 }
 
+func TestTailThatTheWALEndsIsToldToComeBack(t *testing.T) {
+	s := serveTails(t, servedOptions{})
+	s.post("a", `{}`, 200, "")
+	c := s.tail("a").want("start")
+	s.must(s.log.Close())
+	c.want(`stop {"code":"unavailable"`, "closed")
+}
+
 func TestIdleTailOutlivesTheServersTimeOuts(t *testing.T) {
 	const timeout = 300 * time.Millisecond
 	s := serveTails(t, servedOptions{prepare: func(s *served) {
@@ -249,6 +257,9 @@ func (l smallBuffers) Accept() (net.Conn, error) {
 func (s *served) stallTail() *tailed {
 	c := s.tail("a?from=start")
 	c.want("start", `"offset":0`)
+	// Until the next record has begun, the memory may be free only because the server has yet to read it.
+	_, err := c.lines.Peek(1)
+	s.must(err)
 	consumer := s.broker.NewConsumer(auth.Anonymous)
 	free := 0
 	s.await(func() bool {
