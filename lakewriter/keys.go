@@ -46,6 +46,11 @@ func (k *keyLookups) find(ref schemas.Ref) (typed.Schema, error) {
 	return k.compiler.compile(source)
 }
 
+// declines says that ask would not turn to the registry. The caller holds mu, or is the only user.
+func (k *keyLookups) declines(ref schemas.Ref, now time.Time) bool {
+	return !now.After(k.forgetAt) && (k.missed[ref] || len(k.missed) >= keyMissesMax) || now.Before(k.pauseUntil)
+}
+
 // ask holds the lock throughout, so that decoders which meet one id share one look-up.
 func (k *keyLookups) ask(ref schemas.Ref) *schemas.Source {
 	k.mu.Lock()
@@ -57,7 +62,7 @@ func (k *keyLookups) ask(ref schemas.Ref) *schemas.Source {
 	if now.After(k.forgetAt) {
 		k.missed, k.forgetAt = map[schemas.Ref]bool{}, now.Add(keyMissesPeriod)
 	}
-	if k.missed[ref] || len(k.missed) >= keyMissesMax || now.Before(k.pauseUntil) {
+	if k.declines(ref, now) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), keyLookupTimeout)

@@ -90,3 +90,28 @@ func TestRecordsWaitForTheSchemaOfAKeyThatFillsAColumn(t *testing.T) {
 		t.Errorf("missed %t, %d look-ups, %d rescued", l.missed(), registry.asked, d.RescuedRows)
 	}
 }
+
+func TestATailAsksForAKeysSchemaOnlyWhenItResolves(t *testing.T) {
+	for hangs, want := range map[bool]string{false: "1", true: ""} {
+		synctest.Test(t, func(t *testing.T) {
+			registry := &keyRegistry{hangs: hangs}
+			v := newViewer(&compiler{registry: registry}, func() config.Topic { return config.Topic{} })
+			if err := v.Begin(entry.Reading{}); err != nil {
+				t.Fatal(err)
+			}
+			tombstone := &entry.Record{Key: []byte{0, 0, 0, 0, 1, 2}}
+			if _, ok := v.Decode(tombstone); ok || registry.asked > 0 {
+				t.Fatalf("decoded %t, with %d look-ups", ok, registry.asked)
+			}
+			if err := v.Resolve(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+			for range 2 {
+				if decoded, ok := v.Decode(tombstone); !ok || string(decoded.Key) != want || registry.asked != 1 {
+					t.Errorf("decoded %t, the key %q, with %d look-ups", ok, decoded.Key, registry.asked)
+				}
+				v.Forget()
+			}
+		})
+	}
+}

@@ -10,7 +10,7 @@ import (
 type Decoder interface {
 	// Begin comes before a batch's records. It fails if the topic's settings cannot be used.
 	Begin(entry.Reading) error
-	// Decode waits for no value's schema. Once one is missing it returns false, for
+	// Decode waits for no schema. Once one is missing it returns false, for
 	// later records too, and notes what they lack until Resolve is called.
 	Decode(*entry.Record) (Decoded, bool)
 	// Resolve asks the registry for what was missing. It fails if the records should wait.
