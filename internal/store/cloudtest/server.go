@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"lakeward/internal/toolcache"
 )
 
 // Bucket is the one bucket or container that a server starts with.
@@ -80,7 +82,7 @@ func (s *Server) run(tb testing.TB, program string, command func(program, dir, p
 	defer func() { _ = log.Close() }()
 	cmd := command(program, filepath.Join(dir, "data"), port)
 	cmd.Env = append(cmd.Env, "PATH="+os.Getenv("PATH"), "HOME="+dir)
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = dir, log, log, dieWithParent()
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = dir, log, log, toolcache.DieWithParent()
 	if err := cmd.Start(); err != nil {
 		return err
 	}

@@ -1,7 +1,0 @@
-//go:build !linux
-
-package cloudtest
-
-import "syscall"
-
-func dieWithParent() *syscall.SysProcAttr { return nil }
