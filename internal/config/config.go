@@ -34,6 +34,7 @@ type Config struct {
 	Security Security
 	Registry Registry
 	Catalogs Catalogs
+	Cluster  Cluster
 
 	rules []rule
 }

@@ -45,6 +45,9 @@ func TestDefaults(t *testing.T) {
 	want := &Config{
 		Data: filepath.Join(here, "lakeward-data"), Kafka: "127.0.0.1:9092", HTTP: "127.0.0.1:8081",
 		MemoryBytes: 1 << 30, DiskBytes: 16 << 30, AutoCreateTopics: true, Server: "http://127.0.0.1:8081",
+		Cluster: Cluster{
+			SegmentWait: 5 * time.Millisecond, SegmentSizeBytes: 4 << 20, Etcd: Etcd{Prefix: "/lakeward/"}, Lease: 5 * time.Second, DrainTimeout: 20 * time.Second,
+		},
 		Defaults: Topic{
 			Format: FormatAuto, Timezone: time.UTC, Partitions: 1, CommitInterval: time.Second, intervalByLake: true,
 			Lake: filepath.Join(here, "lake"), QuotaBytes: 4 << 30, Widen: true, WidenLimitBytes: 256 << 20,
@@ -80,10 +83,15 @@ func TestEverySettingWorksFromEverySource(t *testing.T) {
 		"partitions": "3", "auto-create-topics": "false", "log-level": "warn", "log-format": "json", "server": "h:4",
 		"schema": "/a.proto", "message": "A", "on-bad-record": "refuse", "widen": "false", "widen-limit": "1GiB",
 		"columns": "a long, b drop", "unwrap": "debezium",
+		"durability": "lake", "segment-wait": "20ms", "segment-size": "1MiB", "etcd": "h:6", "etcd-prefix": "/p", "etcd-user": "u",
+		"etcd-password-file": "/p", "etcd-ca": "/a", "etcd-cert": "/c", "etcd-key": "/k", "lease": "9s", "peer": "h:7", "agent-check": "h:8", "drain-timeout": "1m",
 	}
 	// The default directories differ with each working directory.
 	base := map[string]string{"data": "/d", "lake": "/l"}
-	for _, s := range generalSettings {
+	for _, s := range slices.Concat(generalSettings, clusterSettings) {
+		if s.usage == "" {
+			continue
+		}
 		var others string
 		for key, value := range base {
 			if key != s.name {

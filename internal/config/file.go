@@ -111,6 +111,12 @@ func (f *file) mapping(n *yaml.Node, known []string) (values map[string]given, t
 				return nil, nil, f.errorAt(key, "partition_by is not a list of names; write it like [region, date(sent_at)]")
 			}
 			values[key.Value] = given{strings.Join(items, ", "), fmt.Sprintf("%s:%d: %s", f.name, key.Line, key.Value)}
+		case key.Value == "etcd" && value.Kind == yaml.SequenceNode:
+			var items []string
+			if value.Decode(&items) != nil {
+				return nil, nil, f.errorAt(key, "etcd is not a list of addresses; write it like [etcd-1:2379, etcd-2:2379]")
+			}
+			values[key.Value] = given{strings.Join(items, ","), fmt.Sprintf("%s:%d: %s", f.name, key.Line, key.Value)}
 		case key.Value == mqttRoutesKey && value.Kind == yaml.MappingNode:
 			values[key.Value] = given{mqttRoutesText(value), fmt.Sprintf("%s:%d: %s", f.name, key.Line, key.Value)}
 		case key.Value == mqttRoutesKey && value.Kind != yaml.ScalarNode:

@@ -142,6 +142,7 @@ func (f *file) resolve() (*Config, error) {
 		}
 		c.rules = append(c.rules, r)
 	}
+	c.Cluster.settle()
 	if err := c.check(); err != nil {
 		return nil, err
 	}

@@ -49,7 +49,7 @@ func (s setting) apply(c *Config, text string) error {
 	return s.node(c, text)
 }
 
-var settings = slices.Concat(generalSettings, mqttSettings, securitySettings, registrySettings, partitionSettings, watermarkSettings, retentionSettings, upkeepSettings, catalogSettings)
+var settings = slices.Concat(generalSettings, mqttSettings, securitySettings, registrySettings, partitionSettings, watermarkSettings, retentionSettings, upkeepSettings, catalogSettings, clusterSettings)
 
 var generalSettings = []setting{
 	{
