@@ -24,7 +24,7 @@ func measureConsuming(s *sitting) {
 	s.warmUntilCompiled(timed[1], 3)
 	s.contest(loadedCase, timed...)
 
-	flatOut := j.of(s.count(2 * workloads[0].short))
+	flatOut := j.of(s.count(5 * workloads[0].short))
 	contenders := []contender{
 		s.onDoor(nothingRetained, flatOut, tuning{retentionBytes: "0"}, s.byKafka),
 		s.onDoor(noConsumer, flatOut, tuning{}, s.byKafka),

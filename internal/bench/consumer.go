@@ -12,8 +12,11 @@ import (
 )
 
 const (
-	// These are the Java consumer's defaults, but for a whole answer's bytes.
-	fetchWaitMillis, partitionFetchBytes, fetchBytes = 500, 1 << 20, answerBytesMax / 2
+	// fetchWaitMillis is the Java consumer's default.
+	fetchWaitMillis = 500
+	// fetchBytes also bounds each partition. With Java's 1 MiB, round trips on busy
+	// cores would keep one consumer from following 400 MB/s.
+	fetchBytes = answerBytesMax / 2
 	// stalledFetches ask for more than the sockets' buffers take.
 	stalledFetches = 32
 
@@ -53,7 +56,7 @@ func Follow(ctx context.Context, address string, l Load) (*Consumer, error) {
 	topic := kmsg.FetchRequestTopic{Topic: l.Topic}
 	for i, end := range ends {
 		p := kmsg.NewFetchRequestTopicPartition()
-		p.Partition, p.FetchOffset, p.PartitionMaxBytes = int32(i), end, partitionFetchBytes
+		p.Partition, p.FetchOffset, p.PartitionMaxBytes = int32(i), end, fetchBytes
 		topic.Partitions = append(topic.Partitions, p)
 	}
 	c.fetch.Version, c.fetch.ReplicaID, c.fetch.Topics = fetchVersion, -1, []kmsg.FetchRequestTopic{topic}
@@ -66,7 +69,7 @@ func (c *Consumer) Close() { _ = c.socket.Close() }
 
 // Stall asks for the coming records many times over, and never reads an answer.
 func (c *Consumer) Stall() error {
-	c.fetch.MaxWaitMillis, c.fetch.MinBytes = int32(patience.Milliseconds()), partitionFetchBytes/2
+	c.fetch.MaxWaitMillis, c.fetch.MinBytes = int32(patience.Milliseconds()), 512<<10
 	for range stalledFetches {
 		c.format(&c.fetch)
 		if _, err := c.socket.Write(c.output); err != nil {

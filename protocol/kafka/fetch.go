@@ -17,7 +17,7 @@ import (
 
 const (
 	// fetchBytesMax bounds an answer's batches, but for a first one that is larger.
-	fetchBytesMax = 4 << 20
+	fetchBytesMax = 8 << 20
 	fetchWaitMax  = 30 * time.Second
 	// gapWait is how long a fetch that has found only a gap waits for records. With no
 	// wait, the consumer of an idle label would ask again after each sync of the others.
