@@ -118,7 +118,7 @@ func TestCommitsMakeNoCallsToTheCatalog(t *testing.T) {
 	})
 	send(t, n, "t", 2, 3, 4)
 	send(t, n, "private", 1)
-	_, errs := n.broker.NewStream(auth.Anonymous).DeleteTopics(t.Context(), []broker.Deletion{{Topic: "gone"}})
+	_, errs := n.term.Load().broker.NewStream(auth.Anonymous).DeleteTopics(t.Context(), []broker.Deletion{{Topic: "gone"}})
 	must(t, errs[0])
 	send(t, n, "brief", 1)
 	must(t, stop())
@@ -148,13 +148,13 @@ func TestATopicFollowsAMovedEntryOnlyWhenItIsDeleted(t *testing.T) {
 		return strings.Contains(statusOf(n, "sales.orders").CatalogTrouble, "now points to /lake/private-new")
 	})
 	send(t, n, "sales.orders", 4)
-	_, errs := n.broker.NewStream(auth.Anonymous).DeleteTopics(t.Context(), []broker.Deletion{{Topic: "sales.orders"}})
+	_, errs := n.term.Load().broker.NewStream(auth.Anonymous).DeleteTopics(t.Context(), []broker.Deletion{{Topic: "sales.orders"}})
 	must(t, errs[0])
 	send(t, n, "sales.orders", 5)
 	if s := statusOf(n, "sales.orders"); s.State != "parked" || s.Location != "/lake/private-new" {
 		t.Errorf("at a table without its history, the topic is %+v", s)
 	}
-	must(t, n.writer.Resume(t.Context(), "sales.orders"))
+	must(t, n.Writer().Resume(t.Context(), "sales.orders"))
 	await(t, "all to be well", func() bool { s := statusOf(n, "sales.orders"); return s.PendingBytes == 0 && s.CatalogTrouble == "" })
 	must(t, stop())
 	if old, moved := rowsOf(t, fs, "private-old"), rowsOf(t, fs, "private-new"); old != "134" || moved != "25" {
@@ -165,7 +165,7 @@ func TestATopicFollowsAMovedEntryOnlyWhenItIsDeleted(t *testing.T) {
 func TestLookUpsAreBoundedAndHoldUpNothing(t *testing.T) {
 	l, c := withCatalog(t)
 	n, _, _ := run(t, c, on(vfs.NewMem()))
-	stream := n.broker.NewStream(auth.Anonymous)
+	stream := n.term.Load().broker.NewStream(auth.Anonymous)
 	ask := func(names ...string) string {
 		_, errs := stream.EnsureTopics(t.Context(), names)
 		return fmt.Sprint(errs)
@@ -197,7 +197,7 @@ func TestATableThatCouldNeverTakeRecordsIsRefused(t *testing.T) {
 		name := fmt.Sprint("t", len(want))
 		must(t, store.Local(fs, "/theirs").Put(t.Context(), name+"/_delta_log/00000000000000000000.json", []byte(commit)))
 		l.point("main.sales."+name, "/theirs/"+name)
-		_, errs := n.broker.NewStream(auth.Anonymous).CreateTopics(t.Context(), []broker.NewTopic{{Name: "sales." + name, Partitions: -1}}, false)
+		_, errs := n.term.Load().broker.NewStream(auth.Anonymous).CreateTopics(t.Context(), []broker.NewTopic{{Name: "sales." + name, Partitions: -1}}, false)
 		if !errors.Is(errs[0], broker.ErrTopicName) || !strings.Contains(errs[0].Error(), want) {
 			t.Errorf("got %v, want %q", errs[0], want)
 		}
@@ -213,7 +213,7 @@ func TestARejectedTableIsNoTopicsTable(t *testing.T) {
 	must(t, producer.ProduceSync(t.Context(), &kgo.Record{Topic: "private", Value: []byte(`{"id":`)}).FirstErr())
 	await(t, "the commit", func() bool { return statusOf(n, "private").PendingBytes == 0 })
 	l.point("main.sales.rejects", "/lake/private~rejected")
-	_, errs := n.broker.NewStream(auth.Anonymous).CreateTopics(t.Context(), []broker.NewTopic{{Name: "sales.rejects", Partitions: -1}}, false)
+	_, errs := n.term.Load().broker.NewStream(auth.Anonymous).CreateTopics(t.Context(), []broker.NewTopic{{Name: "sales.rejects", Partitions: -1}}, false)
 	if !errors.Is(errs[0], broker.ErrTopicName) || !strings.Contains(errs[0].Error(), "is a rejected table") {
 		t.Errorf("got %v", errs[0])
 	}

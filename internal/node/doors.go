@@ -28,17 +28,16 @@ type doorSetup struct {
 // door is a protocol with a port of its own.
 type door struct {
 	flag, address string
-	open          func(doorSetup) doorServer
+	open          func(*term, doorSetup) doorServer
 	listeners     []net.Listener
-	server        doorServer
 }
 
 // bindDoors binds the ports of the doors that are on.
 func (n *Node) bindDoors(c *config.Config) (err error) {
 	for _, d := range []*door{
-		{flag: "kafka", address: c.Kafka, open: n.openKafka},
-		{flag: "grpc", address: c.GRPC, open: n.openGRPC},
-		{flag: "mqtt", address: c.MQTT.Address, open: n.openMQTT},
+		{flag: "kafka", address: c.Kafka, open: (*term).openKafka},
+		{flag: "grpc", address: c.GRPC, open: (*term).openGRPC},
+		{flag: "mqtt", address: c.MQTT.Address, open: (*term).openMQTT},
 	} {
 		if d.address == "" {
 			continue
@@ -52,16 +51,16 @@ func (n *Node) bindDoors(c *config.Config) (err error) {
 }
 
 // openDoors gives each door an equal part of the connections, so that a crowd at one locks nobody out of another.
-func (n *Node) openDoors(setup doorSetup) {
-	setup.connectionsMax = max(1, setup.connectionsMax/len(n.doors))
-	for _, d := range n.doors {
-		d.server = d.open(setup)
+func (t *term) openDoors() {
+	for _, d := range t.doors {
+		setup := doorSetup{config: t.config, connectionsMax: max(1, t.files.doors/len(t.doors)), logger: t.options.Logger, registerer: t.metrics}
+		t.servers[d] = d.open(t, setup)
 	}
 }
 
-func (n *Node) openKafka(s doorSetup) doorServer {
-	return kafka.NewServer(n.broker, kafka.Options{
-		Advertise: s.config.Advertise, Guard: n.guard, ConnectionsMax: min(s.connectionsMax, kafkaConnectionsMax), Logger: s.logger, Registerer: s.registerer,
+func (t *term) openKafka(s doorSetup) doorServer {
+	return kafka.NewServer(t.broker, kafka.Options{
+		Advertise: s.config.Advertise, Guard: t.guard, ConnectionsMax: min(s.connectionsMax, kafkaConnectionsMax), Logger: s.logger, Registerer: s.registerer,
 	})
 }
 

@@ -13,11 +13,11 @@ const (
 	grpcStreamsMax  = 4096
 )
 
-func (n *Node) openGRPC(s doorSetup) doorServer {
+func (t *term) openGRPC(s doorSetup) doorServer {
 	streams := int(min(s.config.MemoryBytes/grpcStreamBytes, grpcStreamsMax))
-	return zerobus.NewServer(n.broker, zerobus.Options{
-		StreamsMax: streams, ConnectionsMax: min(s.connectionsMax, 2*streams), Guard: n.guard, Logger: s.logger, Registerer: s.registerer,
+	return zerobus.NewServer(t.broker, zerobus.Options{
+		StreamsMax: streams, ConnectionsMax: min(s.connectionsMax, 2*streams), Guard: t.guard, Logger: s.logger, Registerer: s.registerer,
 	})
 }
 
-func (n *Node) tokenRoutes(mux *http.ServeMux) { zerobus.MountTokens(mux, n.guard) }
+func (t *term) tokenRoutes(mux *http.ServeMux) { zerobus.MountTokens(mux, t.guard) }

@@ -18,28 +18,24 @@ import (
 
 	"lakeward/broker"
 	"lakeward/internal/auth"
+	"lakeward/internal/cluster"
+	"lakeward/internal/cluster/coordination"
 	"lakeward/internal/config"
+	"lakeward/internal/registry/remote"
 	"lakeward/internal/status"
 	"lakeward/internal/store"
 	"lakeward/lakewriter"
 	"lakeward/protocol/rest"
-	"lakeward/wal"
 )
-
-// lane is the number of a single node's only log.
-const lane = 0
 
 // httpGrace is how long requests may go on once everything else has stopped.
 const httpGrace = time.Second
 
 // ErrUncommitted is what Run returns after a clean stop that left records in the
-// WAL. Nothing is lost: the next start commits them.
+// WAL. Nothing is lost: the next start commits them, or in a pool another node.
 var ErrUncommitted = errors.New("some records are not in their tables yet")
 
-var (
-	errStarting = errors.New("starting")
-	errStopping = errors.New("stopping")
-)
+var errAborted = errors.New("the node was aborted")
 
 // Options replaces a node's surroundings. The zero value is ready for production.
 type Options struct {
@@ -49,47 +45,71 @@ type Options struct {
 	Store  func(lake string) store.Store
 	Now    func() time.Time
 	Logger *slog.Logger
+	// Coordination puts the node in a pool, in place of --etcd.
+	Coordination coordination.Client
+	// Peers carries the calls between the pool's nodes.
+	Peers cluster.Transport
+	// SnapshotBytes is how much a lane in the lake appends between two snapshots.
+	SnapshotBytes int64
 }
 
-// Node is a started node. Its owner must call Run, once; the other methods are
-// safe for concurrent use.
+// Node is all that lives as long as the process: ports, stores and the way to etcd. The
+// rest is in its term. Its owner must call Run, once; the other methods are safe for concurrent use.
 type Node struct {
-	doors         []*door
-	httpListeners []net.Listener
-	guard         *auth.Guard
+	config  *config.Config
+	options Options
+	files   files
+	room    room
+	metrics *prometheus.Registry
+
+	doors            []*door
+	httpListeners    []net.Listener
+	guard            *auth.Guard
+	existingRegistry *remote.Client
+	lanes            lanes
 
 	http      *http.Server
-	rest      *rest.Door
 	places    places
 	httpGroup errgroup.Group
 	// httpFailed holds the first failure of an HTTP listener.
 	httpFailed chan error
 
-	// These, and the doors' servers, are set before started, and never after.
-	log               *wal.Log
-	broker            *broker.Broker
-	writer            *lakewriter.Writer
-	schemas           resolver
-	started, stopping atomic.Bool
+	// term is set before HTTP is served.
+	term      atomic.Pointer[term]
+	unaborted context.Context
+	abort     context.CancelFunc
 }
 
 // Start binds the ports and recovers the data directory. Producers that connect
 // are answered once Run is called.
-func Start(c *config.Config, o Options) (_ *Node, err error) {
+func Start(c *config.Config, o Options) (*Node, error) {
+	return StartUntil(context.Background(), c, o)
+}
+
+// StartUntil is Start for a node of a pool, which waits for etcd and the lake until ctx ends.
+func StartUntil(ctx context.Context, c *config.Config, o Options) (_ *Node, err error) {
 	o.fillDefaults()
-	n := &Node{httpFailed: make(chan error, 1)}
+	if o.Coordination != nil {
+		pooled := *c
+		pooled.Cluster.InLake, c = true, &pooled
+	}
+	n := &Node{config: c, options: o, metrics: prometheus.NewRegistry(), httpFailed: make(chan error, 1)}
+	n.unaborted, n.abort = context.WithCancel(context.Background())
 	defer func() {
 		if err != nil {
-			n.closePorts()
+			n.release()
 		}
 	}()
-	files, err := splitFiles(openFilesLimit(), c.MemoryBytes)
-	if err != nil {
+	if err := c.Cluster.Check(); err != nil {
 		return nil, err
 	}
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	if n.guard, err = openGuard(c, o, registry); err != nil {
+	if n.files, err = splitFiles(openFilesLimit(), c.MemoryBytes); err != nil {
+		return nil, err
+	}
+	n.room = splitRoom(c, n.pooled(), &n.files)
+	n.places.limit, n.places.taken = n.files.http, map[*placedConn]struct{}{}
+	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if n.guard, err = openGuard(c, o, n.metrics); err != nil {
 		return nil, err
 	}
 	if err := n.connectRegistry(c.Registry); err != nil {
@@ -104,35 +124,19 @@ func Start(c *config.Config, o Options) (_ *Node, err error) {
 	if err := n.bindDoors(c); err != nil {
 		return nil, err
 	}
-	if n.httpListeners, err = listen("http", c.HTTP); err != nil {
-		return nil, err
+	if c.HTTP != "" {
+		if n.httpListeners, err = listen("http", c.HTTP); err != nil {
+			return nil, err
+		}
 	}
 
-	o.Store = lakeOpener(c, o, registry)
-	if err := probeLakes(c, o.Store, o.Logger); err != nil {
+	n.options.Store = lakeOpener(c, o, n.metrics)
+	if err := probeLakes(c, n.options.Store, o.Logger); err != nil {
 		return nil, err
 	}
-
-	setup := doorSetup{config: c, connectionsMax: files.doors, logger: o.Logger, registerer: registry}
-	storage := n.newStorage(c, o, files, registry)
-	// Health is served during recovery, so that a supervisor does not cut a long one short.
-	n.serveHTTP(status.Source{
-		Healthy: n.healthy, Ready: n.ready, Tables: n.Tables, Metrics: registry,
-		Pause: tableAction(n.writer.Pause), Resume: tableAction(n.writer.Resume),
-		Routes: func(mux *http.ServeMux) {
-			n.restRoutes(mux, setup)
-			n.tokenRoutes(mux)
-			n.registryRoutes(mux)
-			n.repairRoutes(mux)
-		},
-		Access: httpAccess(c, n.guard),
-	}, files.http, o.Logger)
-
-	if err := n.openStorage(storage); err != nil {
+	if err := n.awaitTerm(ctx, nil); err != nil {
 		return nil, err
 	}
-	n.openDoors(setup)
-	n.started.Store(true)
 	return n, nil
 }
 
@@ -148,9 +152,21 @@ func (o *Options) fillDefaults() {
 	}
 }
 
-func (n *Node) serveHTTP(source status.Source, connectionsMax int, logger *slog.Logger) {
-	n.places.limit = connectionsMax
-	n.http = status.NewServer(source, logger)
+func (n *Node) pooled() bool {
+	return n.options.Coordination != nil || len(n.config.Cluster.Etcd.Endpoints) > 0
+}
+
+// serveHTTP gives each request to the term that is the node's at that moment.
+func (n *Node) serveHTTP(server *http.Server) {
+	n.http = server
+	n.http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		t := n.term.Load()
+		if n.config.Cluster.InLake && t.serving() != nil {
+			// The client's next try may reach another node.
+			w.Header().Set("Connection", "close")
+		}
+		t.routes.ServeHTTP(w, r)
+	})
 	n.http.ConnContext = rest.ConnContext
 	n.http.ConnState = n.places.track
 	for _, l := range n.httpListeners {
@@ -170,41 +186,41 @@ func (n *Node) serveHTTP(source status.Source, connectionsMax int, logger *slog.
 	}
 }
 
-// Run serves until ctx ends or a part fails. Then it answers the requests in
-// flight, commits what the WAL holds, and releases everything.
+// Run serves until ctx ends or a part fails. Then it answers the requests in flight, commits
+// what the WAL holds, and releases everything. A lane in the lake that is lost is no such
+// failure: the node closes its connections, takes a lane again, and goes on.
 func (n *Node) Run(ctx context.Context) error {
-	defer n.closePorts()
-	group, ctx := errgroup.WithContext(ctx)
-	for _, d := range n.doors {
-		for _, l := range d.listeners {
-			group.Go(func() error { return d.server.Serve(ctx, l) })
+	defer n.release()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(n.unaborted, cancel)()
+	for {
+		t := n.term.Load()
+		failure := t.serve(ctx)
+		lost := t.log.Err()
+		if ctx.Err() != nil || !n.recovers(lost) {
+			n.closeDoors()
+			return n.outcome(t, failure)
+		}
+		n.options.Logger.Warn("lost the lane; closing connections, and taking one again", "lane", t.lane, "cause", lost)
+		admit := n.turnAway()
+		n.places.clear()
+		_, _ = t.end() // It can only repeat why the lane was lost.
+		admit()
+		if err := n.awaitTerm(ctx, lost); ctx.Err() != nil && err != nil {
+			return fmt.Errorf("%w: %w", ErrUncommitted, lost)
+		} else if err != nil {
+			return err
 		}
 	}
-	group.Go(func() (err error) {
-		select {
-		case <-ctx.Done():
-		case <-n.log.Failed():
-			err = n.log.Err()
-		case err = <-n.httpFailed:
-		}
-		n.stopping.Store(true)
-		n.log.StopWaiting()
-		n.rest.Stop()
-		return err
-	})
-	failure := group.Wait()
-	failure = errors.Join(failure, n.broker.Close())
+}
 
-	// Draining has no deadline, as its end is near or the process can be killed
-	// without harm. After a failure of the WAL it is pointless.
-	drain, abandon := context.WithCancel(context.WithoutCancel(ctx))
-	defer abandon()
-	if n.log.Err() != nil {
-		abandon()
-	}
-	uncommitted := n.writer.Detach(drain, n.log)
-	n.schemas.close()
-	switch err := n.log.Close(); {
+// outcome ends the last term.
+func (n *Node) outcome(t *term, failure error) error {
+	uncommitted, err := t.end()
+	switch {
+	case n.recovers(t.log.Err()):
+		return fmt.Errorf("%w: %w", ErrUncommitted, t.log.Err())
 	case err != nil:
 		return err
 	case failure != nil:
@@ -215,7 +231,18 @@ func (n *Node) Run(ctx context.Context) error {
 	return nil
 }
 
-func (n *Node) closePorts() {
+// Abort makes Run return without committing anything more, much as if the process had died.
+func (n *Node) Abort() { n.abort() }
+
+func (n *Node) closeDoors() {
+	for _, d := range n.doors {
+		for _, l := range d.listeners {
+			_ = l.Close()
+		}
+	}
+}
+
+func (n *Node) release() {
 	if n.http != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), httpGrace)
 		defer cancel()
@@ -224,59 +251,35 @@ func (n *Node) closePorts() {
 		}
 		_ = n.httpGroup.Wait()
 	}
-	listeners := n.httpListeners
-	for _, d := range n.doors {
-		listeners = append(listeners, d.listeners...)
-	}
-	for _, l := range listeners {
+	for _, l := range n.httpListeners {
 		_ = l.Close()
 	}
+	n.closeDoors()
+	n.lanes.close()
 	if n.guard != nil {
 		n.guard.Close()
 	}
-}
-
-func (n *Node) healthy() error {
-	if !n.started.Load() {
-		return nil
-	}
-	return n.log.Err()
-}
-
-func (n *Node) ready() error {
-	switch {
-	case !n.started.Load():
-		return errStarting
-	case n.stopping.Load():
-		return errStopping
-	}
-	return n.log.Err()
-}
-
-// tableAction puts the lakewriter's errors in the routes' terms.
-func tableAction(do func(context.Context, string) error) func(context.Context, string) error {
-	return func(ctx context.Context, table string) error {
-		err := do(ctx, table)
-		if errors.Is(err, lakewriter.ErrUnknownTable) {
-			return fmt.Errorf("table %q: %w", table, status.ErrUnknownTable)
-		}
-		return err
-	}
+	n.abort()
 }
 
 // HTTPAddress is the bound address of the HTTP routes.
 func (n *Node) HTTPAddress() string { return n.httpListeners[0].Addr().String() }
 
+// Ready returns nil while new clients should come to this node.
+func (n *Node) Ready() error { return n.term.Load().ready() }
+
 // Tables reports the tables that the node writes.
-func (n *Node) Tables() []status.Table {
-	var tables []status.Table
-	for _, t := range n.writer.Tables() {
-		tables = append(tables, status.Table{
-			Name: t.Name, Location: t.Location, State: t.State, Reason: t.Reason, Version: t.Version,
-			PendingRecords: t.PendingRecords, PendingBytes: t.PendingBytes, LastCommit: t.LastCommit.UTC(), Rescuing: t.Rescuing,
-			Watermark: t.Watermark, WatermarkHeldBy: t.WatermarkHeldBy, WatermarkNotice: t.WatermarkNotice,
-			CatalogEntry: t.CatalogEntry, CatalogTrouble: t.CatalogTrouble,
-		})
+func (n *Node) Tables() []status.Table { return n.term.Load().tables() }
+
+// Writer returns the table path of the node's present lane.
+func (n *Node) Writer() *lakewriter.Writer { return n.term.Load().writer }
+
+// Broker returns the broker of the node's present lane, or nil if that cannot serve.
+// over is closed when the lane's doors close their connections.
+func (n *Node) Broker() (_ *broker.Broker, over <-chan struct{}) {
+	t := n.term.Load()
+	if t.serving() != nil {
+		return nil, nil
 	}
-	return tables
+	return t.broker, t.over
 }

@@ -17,9 +17,8 @@ type resolver struct {
 	schemas.Resolver
 	close func()
 	find  func(context.Context, *auth.Principal, registry.Query) (registry.Found, error)
-	// At most one of these is set.
-	builtIn  *registry.Registry
-	existing *remote.Client
+	// builtIn is nil if the node uses an existing registry.
+	builtIn *registry.Registry
 }
 
 // connectRegistry checks the settings of an existing registry, and sends nothing.
@@ -27,41 +26,41 @@ func (n *Node) connectRegistry(c config.Registry) (err error) {
 	if c.URL == "" {
 		return c.Check()
 	}
-	n.schemas.existing, err = remote.Connect(c)
+	n.existingRegistry, err = remote.Connect(c)
 	return err
 }
 
-func (n *Node) openRegistry(s *storage) (err error) {
+func (t *term) openRegistry(s *storage) (err error) {
 	o := s.registry
-	if err := remote.Claim(context.Background(), n.log, s.origin, o.Logger); err != nil {
+	if err := remote.Claim(context.Background(), t.log, s.origin, o.Logger); err != nil {
 		return err
 	}
-	if n.schemas.existing == nil {
-		if n.schemas.builtIn, err = registry.Open(n.log, o); err == nil {
-			n.schemas.Resolver, n.schemas.close, n.schemas.find = n.schemas.builtIn, n.schemas.builtIn.Close, n.schemas.builtIn.Find
+	if t.existingRegistry == nil {
+		if t.schemas.builtIn, err = registry.Open(t.log, o); err == nil {
+			t.schemas.Resolver, t.schemas.close, t.schemas.find = t.schemas.builtIn, t.schemas.builtIn.Close, t.schemas.builtIn.Find
 		}
 		return err
 	}
-	existing, err := remote.Open(n.log, remote.Options{Client: n.schemas.existing, Origin: s.origin, Wait: o.Wait, MemoryBytes: o.MemoryBytes, Logger: o.Logger})
+	existing, err := remote.Open(t.log, remote.Options{Client: t.existingRegistry, Origin: s.origin, Wait: o.Wait, MemoryBytes: o.MemoryBytes, Logger: o.Logger})
 	if err == nil {
-		n.schemas.Resolver, n.schemas.close, n.schemas.find = existing, existing.Close, existing.Find
+		t.schemas.Resolver, t.schemas.close, t.schemas.find = existing, existing.Close, existing.Find
 	}
 	return err
 }
 
 // findSchema may be called once the node is ready.
-func (n *Node) findSchema(ctx context.Context, principal *auth.Principal, q registry.Query) (registry.Found, error) {
-	return n.schemas.find(ctx, principal, q)
+func (t *term) findSchema(ctx context.Context, principal *auth.Principal, q registry.Query) (registry.Found, error) {
+	return t.schemas.find(ctx, principal, q)
 }
 
-func (n *Node) registryRoutes(mux *http.ServeMux) {
+func (t *term) registryRoutes(mux *http.ServeMux) {
 	registry.Mount(mux, func() (*registry.Registry, error) {
-		if n.schemas.existing != nil {
+		if t.existingRegistry != nil {
 			return nil, registry.ErrOff
 		}
-		if err := n.ready(); err != nil {
+		if err := t.serving(); err != nil {
 			return nil, err
 		}
-		return n.schemas.builtIn, nil
+		return t.schemas.builtIn, nil
 	})
 }

@@ -11,9 +11,9 @@ import (
 	"lakeward/lakewriter"
 )
 
-func (n *Node) repairRoutes(mux *http.ServeMux) {
-	status.MountRepair(mux, n.ready, func(ctx context.Context, table string, request repair.Request, show func(repair.Progress)) (repair.Report, error) {
-		report, err := n.writer.Repair(ctx, table, request, show)
+func (t *term) repairRoutes(mux *http.ServeMux) {
+	status.MountRepair(mux, t.ready, func(ctx context.Context, table string, request repair.Request, show func(repair.Progress)) (repair.Report, error) {
+		report, err := t.writer.Repair(ctx, table, request, show)
 		if errors.Is(err, lakewriter.ErrUnknownTable) {
 			err = fmt.Errorf("table %q: %w", table, status.ErrUnknownTable)
 		}

@@ -10,29 +10,29 @@ import (
 // tailsMax is the most tails on any node. They take at most a quarter of its HTTP connections.
 const tailsMax = 256
 
-func (n *Node) restRoutes(mux *http.ServeMux, setup doorSetup) {
-	n.rest = rest.Mount(mux, rest.Options{
+func (t *term) restRoutes(mux *http.ServeMux) {
+	t.rest = rest.Mount(mux, rest.Options{
 		Broker: func() (*broker.Broker, error) {
-			if err := n.ready(); err != nil {
+			if err := t.serving(); err != nil {
 				return nil, err
 			}
-			return n.broker, nil
+			return t.broker, nil
 		},
-		Progress:   n.progress,
-		FindSchema: n.findSchema,
-		Decoder:    n.writer.Decoder,
-		TailsMax:   min(n.places.limit/4, tailsMax),
-		Registerer: setup.registerer,
-		Crowded:    n.places.crowded,
+		Progress:   t.progress,
+		FindSchema: t.findSchema,
+		Decoder:    t.writer.Decoder,
+		TailsMax:   min(t.places.limit/4, tailsMax),
+		Registerer: t.metrics,
+		Crowded:    t.places.crowded,
 	})
 }
 
-func (n *Node) progress(topic string) rest.Progress {
+func (t *term) progress(topic string) rest.Progress {
 	// The end is read first, so records that arrive meanwhile can only lower the result.
-	end := n.log.Extent(topic).End
-	for _, t := range n.writer.Tables() {
-		if t.Name == topic {
-			return rest.Progress{State: t.State, Reason: t.Reason, CommittedOffset: max(0, end-t.PendingRecords)}
+	end := t.log.Extent(topic).End
+	for _, table := range t.writer.Tables() {
+		if table.Name == topic {
+			return rest.Progress{State: table.State, Reason: table.Reason, CommittedOffset: max(0, end-table.PendingRecords)}
 		}
 	}
 	return rest.Progress{State: "ok"}

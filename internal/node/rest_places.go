@@ -18,7 +18,7 @@ type places struct {
 	limit int
 
 	mu    sync.Mutex
-	taken int
+	taken map[*placedConn]struct{}
 	idle  list.List // of *placedConn, the longest idle first
 }
 
@@ -26,22 +26,32 @@ type places struct {
 func (p *places) crowded() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.taken-p.idle.Len() > p.limit*3/4
+	return len(p.taken)-p.idle.Len() > p.limit*3/4
 }
 
 // take returns nil if there is no place.
 func (p *places) take(conn net.Conn) net.Conn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.taken == p.limit {
+	if len(p.taken) == p.limit {
 		oldest := p.idle.Front()
 		if oldest == nil || time.Since(oldest.Value.(*placedConn).idleSince) < idleBeforeEviction {
 			return nil
 		}
 		_ = oldest.Value.(*placedConn).leave() // It is owed no answer.
 	}
-	p.taken++
-	return &placedConn{Conn: conn, places: p}
+	placed := &placedConn{Conn: conn, places: p}
+	p.taken[placed] = struct{}{}
+	return placed
+}
+
+// clear closes every connection.
+func (p *places) clear() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for c := range p.taken {
+		_ = c.leave() // Its client tries again.
+	}
 }
 
 // track is the server's ConnState.
@@ -76,7 +86,7 @@ func (c *placedConn) Close() error {
 func (c *placedConn) leave() error {
 	if c.wake(); !c.left {
 		c.left = true
-		c.places.taken--
+		delete(c.places.taken, c)
 	}
 	return c.Conn.Close()
 }

@@ -1,0 +1,149 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/google/uuid"
+
+	"lakeward/internal/cluster/coordination"
+	"lakeward/internal/store"
+	"lakeward/internal/warn"
+)
+
+// poolName is the object by which nodes know that they share a lake, however each spells its location.
+const poolName = "_lakeward/pool.json"
+
+// ErrOtherLake is matched by the error of a node whose lake is not its pool's.
+var ErrOtherLake = errors.New("this node's lake is not the pool's")
+
+// identity is the content of poolName, and with Lake that of poolKey.
+type identity struct {
+	ID   string `json:"id"`
+	Lake string `json:"lake,omitempty"`
+}
+
+// Join takes the lowest lane that is no other node's own. It tries once: an error that
+// matches neither ErrOtherLake nor coordination.ErrRefused may pass with time.
+func Join(ctx context.Context, o Options) (*Member, error) {
+	m := &Member{
+		options: o, id: nodeID(o.Transport.Address()), beat: o.Lease / beatsPerLease, warnings: &warn.Limiter{Logger: o.Logger},
+		handlers: map[string]Handler{}, held: map[int]*holding{}, shunned: map[int]time.Time{},
+		started: make(chan struct{}), leaving: make(chan struct{}), changed: make(chan struct{}),
+	}
+	// The lake comes first, so that a node which cannot reach it takes no lane from one that can.
+	if err := m.identify(ctx); err != nil {
+		return nil, err
+	}
+	if err := m.grant(ctx); err != nil {
+		return nil, fmt.Errorf("asking etcd for a lease: %w", err)
+	}
+	m.alive, m.end = context.WithCancel(context.Background())
+	m.keepers.Go(m.keepLease)
+	if err := m.takeOwn(ctx); err != nil {
+		m.quit()
+		return nil, err
+	}
+	// Others can call this node as soon as etcd names it; their calls wait for Start.
+	m.keepers.Go(func() { o.Transport.Serve(m.alive, callee{m}) })
+	var told presenceTold
+	if _, err := m.look(ctx, &told); err != nil {
+		return nil, errors.Join(fmt.Errorf("joining the pool: %w", err), m.Leave(ctx, func() {}))
+	}
+	m.keepers.Go(func() { m.keepLooking(&told) })
+	m.keepers.Go(m.keepStore)
+	o.Metrics.follow(m)
+	o.Logger.Info("joined the pool", "lane", m.own.number, "epoch", m.own.Epoch(), "node", m.id)
+	return m, nil
+}
+
+// identify makes sure that the pool's lake is this node's. The first node settles both records.
+func (m *Member) identify(ctx context.Context) error {
+	lake := m.options.Lake
+	record, err := m.get(ctx, poolKey)
+	if err != nil {
+		return fmt.Errorf("reading from etcd: %w", err)
+	}
+	patient, cancel := context.WithTimeout(ctx, 2*m.options.Lease)
+	defer cancel()
+	// A node with the wrong lake leaves nothing in it.
+	own, err := readIdentity(patient, lake, record.Revision == 0)
+	if err != nil {
+		return fmt.Errorf("reading from the lake: %w", err)
+	}
+	own.Lake = lake.Location("_lakeward")
+	if record.Revision == 0 {
+		if record, _, err = m.swap(ctx, poolKey, 0, own, coordination.Forever); err != nil {
+			return fmt.Errorf("writing to etcd: %w", err)
+		}
+	}
+	var pool identity
+	if json.Unmarshal(record.Value, &pool) != nil || pool.ID != own.ID || own.ID == "" {
+		return fmt.Errorf("%w: the pool began with %.300q, and %q is another folder or has been emptied; give this node the same --lake, or another --etcd-prefix to begin a new pool",
+			ErrOtherLake, pool.Lake, own.Lake)
+	}
+	m.poolID = own.ID
+	return nil
+}
+
+// readIdentity returns no id if the lake has none and create is false.
+func readIdentity(ctx context.Context, lake store.Store, create bool) (found identity, err error) {
+	data, err := lake.Get(ctx, poolName)
+	if errors.Is(err, fs.ErrNotExist) {
+		if !create {
+			return found, nil
+		}
+		if err := lake.PutIfAbsent(ctx, poolName, encode(identity{ID: uuid.NewString()})); err != nil && !errors.Is(err, fs.ErrExist) {
+			return found, err
+		}
+		data, err = lake.Get(ctx, poolName)
+	}
+	if err == nil && create {
+		err = lake.Settle(ctx, poolName)
+	}
+	if err == nil && (json.Unmarshal(data, &found) != nil || found.ID == "") {
+		err = fmt.Errorf("%s is damaged; restore it from the key %q in etcd", lake.Location(poolName), poolKey)
+	}
+	return found, err
+}
+
+// takeOwn takes a lane from a taker, or from an earlier member of this process, as if it were free.
+func (m *Member) takeOwn(ctx context.Context) error {
+	lanes, _, err := m.listLanes(ctx)
+	if err != nil {
+		return fmt.Errorf("reading from etcd: %w", err)
+	}
+	address, lease := m.options.Transport.Address(), m.currentLease()
+	for number := 0; number < LanesMax; {
+		found := lanes[number].holder
+		if found.Own && found.Address != address {
+			number++
+			continue
+		}
+		record, swapped, err := m.swap(ctx, holderKey(number), found.revision, holder{Address: address, Own: true}, lease)
+		if err != nil {
+			return fmt.Errorf("writing to etcd: %w", err)
+		}
+		if !swapped {
+			lanes[number] = laneKeys{}
+			if record.Revision != 0 {
+				lanes[number] = parseLanes([]coordination.Record{record})[number]
+			}
+			continue
+		}
+		h := m.newHolding(number)
+		h.holderRevision = record.Revision
+		if err := m.claim(ctx, h, true); err != nil {
+			return fmt.Errorf("claiming lane %d: %w", number, err)
+		}
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		h.open, m.own, m.held[number], m.ownLease = true, h, h, lease
+		return nil
+	}
+	return fmt.Errorf("the pool has %d nodes, which is the limit", LanesMax)
+}

@@ -1,0 +1,104 @@
+package cluster
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"lakeward/internal/cluster/coordination"
+)
+
+const (
+	// RecordBytesMax bounds what a node publishes.
+	RecordBytesMax = 1 << 10
+	// freshBeats is how long a node leads tables by one look at the pool.
+	freshBeats = 3
+)
+
+// Node is a live node of the pool.
+type Node struct {
+	// ID lasts as long as the node's process.
+	ID   string
+	Lane int
+	// Record is what the node last published. It must not be changed.
+	Record []byte
+	Self   bool
+
+	address string
+}
+
+// roster is the nodes that were live from one moment until the next roster's.
+type roster struct {
+	since time.Time
+	ids   []string
+}
+
+func parseNodes(records []coordination.Record, self string) []Node {
+	var nodes []Node
+	for _, r := range records {
+		var p presence
+		if json.Unmarshal(r.Value, &p) == nil {
+			id := strings.TrimPrefix(r.Key, nodesPrefix)
+			nodes = append(nodes, Node{ID: id, Lane: p.Lane, Record: p.Record, Self: id == self, address: p.Address})
+		}
+	}
+	slices.SortFunc(nodes, func(a, b Node) int { return cmp.Or(a.Lane-b.Lane, strings.Compare(a.ID, b.ID)) })
+	return nodes
+}
+
+// Nodes returns the live nodes by lane, as they were at the last look. It does not wait for etcd.
+func (m *Member) Nodes() []Node {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Clone(m.view.nodes)
+}
+
+// Publish sets the record that other nodes see of this one, within two beats. It does not
+// wait for etcd. A record above RecordBytesMax is left out.
+func (m *Member) Publish(record []byte) {
+	if len(record) > RecordBytesMax {
+		m.warnings.Warn("publish", "this node's record is too large to publish", "bytes", len(record), "limit", RecordBytesMax)
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.record = bytes.Clone(record)
+}
+
+// noteRoster requires mu.
+func (m *Member) noteRoster(nodes []Node) {
+	var ids []string
+	for _, n := range nodes {
+		ids = append(ids, n.ID)
+	}
+	if len(m.rosters) == 0 || !slices.Equal(ids, m.rosters[len(m.rosters)-1].ids) {
+		m.rosters = append(m.rosters, roster{time.Now(), ids})
+	}
+	for len(m.rosters) > 1 && time.Since(m.rosters[1].since) > freshBeats*m.beat {
+		m.rosters = m.rosters[1:]
+	}
+}
+
+// Leads reports whether this node should do a table's upkeep now. Tables are spread over the
+// live nodes by a hash. A node waits to lead one until every look by which another could
+// still lead it has grown stale, so it is true on at most one node at a time.
+func (m *Member) Leads(table string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	fresh := freshBeats * m.beat
+	if !m.sure() || time.Since(m.view.at) >= fresh || time.Since(m.rosters[0].since) < fresh {
+		return false
+	}
+	rank := func(id string) uint64 { return xxhash.Sum64String(id + table) }
+	for _, r := range m.rosters {
+		if len(r.ids) == 0 || slices.MaxFunc(r.ids, func(a, b string) int { return cmp.Compare(rank(a), rank(b)) }) != m.id {
+			return false
+		}
+	}
+	return true
+}
