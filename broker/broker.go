@@ -14,7 +14,7 @@ import (
 
 	"lakeward/broker/internal/admission"
 	"lakeward/broker/internal/groups"
-	"lakeward/broker/internal/idempotency"
+	"lakeward/internal/idempotency"
 	"lakeward/broker/internal/producers"
 	"lakeward/broker/internal/txn"
 	"lakeward/internal/config"

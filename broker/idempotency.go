@@ -9,7 +9,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"lakeward/broker/internal/admission"
-	"lakeward/broker/internal/idempotency"
+	"lakeward/internal/idempotency"
 	"lakeward/internal/auth"
 	"lakeward/wal"
 )
