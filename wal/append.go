@@ -108,8 +108,13 @@ func (l *Log) Append(build func(*Tx)) Receipt {
 		return Receipt{l.newest}
 	}
 	receipt := Receipt{l.open.outcome}
-	if l.open.batch.Len() >= groupBytesTarget || l.open.bulkBytes >= groupBulkBytesTarget {
+	if batchBytes, bulkBytes := l.open.batch.Len(), l.open.bulkBytes; l.options.Replica == nil {
+		if batchBytes >= groupBytesTarget || bulkBytes >= groupBulkBytesTarget {
+			l.seal()
+		}
+	} else if batchBytes+bulkBytes >= l.groupBytesMax {
 		l.seal()
+		offer(l.pressed, struct{}{})
 	}
 	l.work.Signal()
 	return receipt
@@ -130,6 +135,17 @@ func (tx *Tx) Add(topicName string, count int, parts ...[]byte) (offset int64) {
 	l.touch(t)
 	tx.putEntry(topicName, Entry{Offset: offset, Count: count, Position: t.extent.EndPosition}, nil, parts)
 	return offset
+}
+
+// Clock returns a time, in Unix microseconds, that no entry's is beyond.
+func (tx *Tx) Clock() int64 { return tx.log.clockMicros }
+
+// AdvanceClock makes the times of all later entries lie beyond the given one.
+func (tx *Tx) AdvanceClock(micros int64) {
+	if l := tx.log; micros >= l.clockMicros {
+		l.clockMicros, tx.timeMicros = micros+1, max(tx.timeMicros, micros+1)
+		l.group().advanced = true
+	}
 }
 
 // topic requires mu.
@@ -168,7 +184,10 @@ func (tx *Tx) putEntry(name string, e Entry, head []byte, parts [][]byte) {
 		return
 	}
 	e.TimeMicros = tx.timeMicros
-	l.putBulk(name, &e, tx.scratch, entryHeaderBytes+dataBytes, func(value []byte) { tx.fill(value, uint32(e.Count), e.Position, head, parts) })
+	value := l.putBulk(name, &e, tx.scratch, entryHeaderBytes+dataBytes, func(value []byte) { tx.fill(value, uint32(e.Count), e.Position, head, parts) })
+	if values := l.open.values; len(values) > 0 {
+		values[len(values)-1] = value
+	}
 }
 
 // put stores an entry in Pebble, under the key in scratch.

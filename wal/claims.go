@@ -55,12 +55,14 @@ func (l *Log) claimIn(number uint64, name string) *claim {
 	return c
 }
 
-// putBulk stores an entry of a topic or a hold, whose value fill writes. It requires mu.
-func (l *Log) putBulk(name string, e *Entry, key []byte, valueBytes int, fill func(value []byte)) {
+// putBulk stores an entry of a topic or a hold, whose value fill writes. That value
+// is valid until its group is written. It requires mu.
+func (l *Log) putBulk(name string, e *Entry, key []byte, valueBytes int, fill func(value []byte)) (filled []byte) {
 	g := l.group()
 	var head []byte
 	a := l.bulk.Put(l.groups+1, key, valueBytes, func(value []byte) {
 		fill(value)
+		filled = value
 		head = value[entryHeaderBytes:min(entryHeaderBytes+headBytes, len(value))]
 	})
 	g.bulkBytes += a.Size
@@ -77,6 +79,10 @@ func (l *Log) putBulk(name string, e *Entry, key []byte, valueBytes int, fill fu
 	if !slices.Contains(g.claims, c) {
 		g.claims = append(g.claims, c)
 	}
+	if l.options.Replica != nil {
+		g.values = append(g.values, nil)
+	}
+	return filled
 }
 
 // sealBulk has a group store its claims and take its records along. It requires mu.
@@ -129,8 +135,8 @@ func (l *Log) removeLoop(ctx context.Context) {
 }
 
 func (l *Log) retireFree(ctx context.Context) error {
-	l.removalMu.Lock()
-	defer l.removalMu.Unlock()
+	l.retiring <- struct{}{}
+	defer func() { <-l.retiring }()
 	var free []*bulkFile
 	err := l.Append(func(*Tx) {
 		for number, f := range l.bulkFiles {
@@ -167,7 +173,7 @@ func (l *Log) openBulk() error {
 			return fmt.Errorf("%s/%s: %w", storeName, bulk.Name(number), errGone)
 		}
 	}
-	l.bulk = bulk.New(l.disk, dir, head.File+1, int(l.memtableBytes()), int(l.bulkCacheBytes()))
+	l.newBulk(head.File + 1)
 	for _, name := range names {
 		if number, ok := bulk.ParseName(name); ok {
 			err = errors.Join(err, l.adoptBulk(number, l.disk.PathJoin(dir, name), head))
@@ -175,6 +181,10 @@ func (l *Log) openBulk() error {
 	}
 	// What was removed must not come back: its offsets are given out again.
 	return errors.Join(err, syncDirectory(l.disk, dir))
+}
+
+func (l *Log) newBulk(first uint64) {
+	l.bulk = bulk.New(l.disk, l.disk.PathJoin(l.dir, storeName), first, int(l.memtableBytes()), int(l.bulkCacheBytes()))
 }
 
 func (l *Log) adoptBulk(number uint64, path string, head bulk.Address) error {

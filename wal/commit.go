@@ -29,7 +29,13 @@ type group struct {
 	bulkBytes int
 	claims    []*claim
 	mark      mark
-	wait      func() error // nil if the group never reached Pebble
+	// For a replica: the values of the bulk records, nil for those that were only moved;
+	// the backlog after the group; and whether the clock has moved without an entry.
+	values       [][]byte
+	backlogBytes int64
+	advanced     bool
+
+	wait func() error // nil if the group never reached Pebble
 }
 
 type change struct {
@@ -72,7 +78,7 @@ func (l *Log) seal() {
 	}
 	l.sealBulk(g)
 	l.groups++
-	g.mark = mark{l.groups, l.clockMicros}
+	g.mark, g.backlogBytes = mark{l.groups, l.clockMicros}, l.backlogBytes
 	l.tx.scratch = g.mark.append(append(l.tx.scratch[:0], markKey))
 	l.check(g.batch.Set(l.tx.scratch[:1], l.tx.scratch[1:], nil))
 	l.sealed = append(l.sealed, g)
@@ -81,6 +87,9 @@ func (l *Log) seal() {
 
 // nextGroup returns nil once the log is closed and drained.
 func (l *Log) nextGroup() *group {
+	if l.options.Replica != nil {
+		l.pace()
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for len(l.sealed) == 0 {
@@ -112,6 +121,13 @@ func (l *Log) apply(inFlight chan<- *group) {
 }
 
 func (l *Log) write(g *group) error {
+	if l.options.Replica != nil {
+		l.replicate(g)
+		if err := cmp.Or(l.bulk.Write(g.stretches), l.Err()); err != nil {
+			return err
+		}
+		return l.db.Apply(g.batch, pebble.NoSync)
+	}
 	if l.options.Durable == nil {
 		// Behind the fuse, a failed write looks like a good one.
 		if err := cmp.Or(l.bulk.Write(g.stretches), l.Err()); err != nil {
@@ -133,7 +149,9 @@ func (l *Log) write(g *group) error {
 
 func (l *Log) publish(inFlight <-chan *group) {
 	marks, finished := make(chan mark, 1), make(chan struct{})
-	l.users.Go(func() { l.witness(marks, finished) })
+	if l.options.Replica == nil {
+		l.users.Go(func() { l.witness(marks, finished) })
+	}
 	defer close(l.waiters.closed)
 	defer close(finished)
 	defer close(marks)

@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,6 +24,8 @@ const (
 	draftName = "FORMAT.new"
 	lockName  = "LOCK"
 	storeName = "wal"
+	// CopiesName is the folder of a data directory in which logs with a replica have theirs.
+	CopiesName = "lanes"
 
 	identityBytesMax = 4096
 	damageAdvice     = "nothing was discarded; run 'lakeward check' to see which records are affected and how to keep the rest"
@@ -57,7 +60,9 @@ func (l *Log) openDirectory() error {
 		return err
 	}
 	version := 0
-	if exists {
+	if exists && (l.options.Replica != nil || l.options.Restore != nil) {
+		return errors.New("it holds a WAL of its own; choose an empty or new directory")
+	} else if exists {
 		version, err = l.readIdentity()
 	} else {
 		err = l.draftIdentity()
@@ -67,6 +72,9 @@ func (l *Log) openDirectory() error {
 	}
 	if err := l.openStore(exists); err != nil {
 		return err
+	}
+	if l.options.Replica != nil {
+		return nil // As a draft, the copy is discarded by whoever opens it next.
 	}
 	if exists && version < formatVersion {
 		if err := l.indexHolds(); err != nil {
@@ -104,13 +112,42 @@ func inspect(disk vfs.FS, dir string) (exists bool, err error) {
 	slices.Sort(names)
 	for _, name := range names {
 		switch {
-		case name == lockName, name == draftName, name == "lost+found", name == ".DS_Store":
+		case name == lockName, name == draftName, name == CopiesName, name == "lost+found", name == ".DS_Store":
 		case name == storeName && slices.Contains(names, draftName):
 		default:
 			return false, fmt.Errorf("it holds %q but no %s file, so it is not a Lakeward data directory; choose an empty or new directory", name, identityName)
 		}
 	}
 	return false, nil
+}
+
+// Exists reports whether dir holds a log without a replica. It fails if dir holds a stranger's files.
+func Exists(disk vfs.FS, dir string) (bool, error) {
+	exists, err := inspect(disk, dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false, fmt.Errorf("data directory %q: %w", dir, err)
+	}
+	return exists, nil
+}
+
+// Remove deletes the log in dir, which must be closed. A crash leaves all of it or none.
+func Remove(disk vfs.FS, dir string) error {
+	path := func(name string) string { return disk.PathJoin(dir, name) }
+	if err := disk.RemoveAll(path(witnessName)); err != nil {
+		return err
+	}
+	for _, step := range []func() error{
+		func() error { return disk.Rename(path(identityName), path(draftName)) },
+		func() error { return disk.RemoveAll(path(storeName)) },
+		func() error { return disk.Remove(path(draftName)) },
+	} {
+		if err := syncDirectory(disk, dir); err != nil {
+			return err
+		} else if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (l *Log) readIdentity() (version int, err error) {
@@ -140,7 +177,7 @@ func (l *Log) draftIdentity() error {
 	if err := disk.RemoveAll(disk.PathJoin(l.dir, storeName)); err != nil {
 		return err
 	}
-	l.id = uuid.NewString()
+	l.id = cmp.Or(l.options.ID, uuid.NewString())
 	return l.writeIdentity(draftName)
 }
 
@@ -167,14 +204,21 @@ func (l *Log) openStore(exists bool) error {
 	options := l.pebbleOptions()
 	options.ErrorIfNotExists = exists
 	db, err := pebble.Open(l.disk.PathJoin(l.dir, storeName), options)
+	restored := l.options.Restore != nil
+	if l.db = db; err == nil && restored {
+		if err := l.restore(); err != nil {
+			return err
+		}
+	}
 	if err == nil {
-		l.db = db
 		err = l.loadTopics()
 	}
 	if err == nil {
 		err = l.checkWitness()
 	}
-	if err == nil {
+	if err == nil && restored {
+		l.dropRestoredClaims()
+	} else if err == nil {
 		err = l.openBulk()
 	}
 	if err == nil {

@@ -13,5 +13,7 @@
 // and when its hold is released. Other entries neither wait for it nor stay for it.
 // Only Scan, which goes by offsets, shows it earlier.
 //
+// With a replica, that takes the place of the sync, and the directory is only a copy.
+//
 // The package knows bytes and offsets, and nothing of Kafka or Delta.
 package wal

@@ -24,6 +24,8 @@ import (
 type fusedFS struct {
 	vfs.FS
 	failure *failure
+	// volatile leaves out syncs, for a directory that is never opened again.
+	volatile bool
 	// shedLogs makes Pebble's recycling of a log file give up its old content.
 	shedLogs atomic.Bool
 
@@ -74,7 +76,7 @@ func (f *fusedFS) openToChange(open func() (vfs.File, error)) (vfs.File, error) 
 // Create syncs the directory before one of Pebble's marker files. A marker names
 // the new manifest, and some file systems keep a later name and lose an earlier one.
 func (f *fusedFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	if strings.HasPrefix(f.PathBase(name), "marker.") {
+	if !f.volatile && strings.HasPrefix(f.PathBase(name), "marker.") {
 		_ = f.change(func() error { return syncDirectory(f.FS, f.PathDir(name)) })
 	}
 	return f.openToChange(func() (vfs.File, error) {
@@ -184,12 +186,19 @@ func (f *fusedFile) WriteAt(p []byte, offset int64) (int, error) {
 	return len(p), f.fs.change(func() error { _, err := f.file.WriteAt(p, offset); return err })
 }
 
-func (f *fusedFile) Sync() error { return f.fs.change(func() error { return f.file.Sync() }) }
+func (f *fusedFile) sync(operation func() error) error {
+	if f.fs.volatile {
+		return nil
+	}
+	return f.fs.change(operation)
+}
 
-func (f *fusedFile) SyncData() error { return f.fs.change(func() error { return f.file.SyncData() }) }
+func (f *fusedFile) Sync() error { return f.sync(func() error { return f.file.Sync() }) }
+
+func (f *fusedFile) SyncData() error { return f.sync(func() error { return f.file.SyncData() }) }
 
 func (f *fusedFile) SyncTo(length int64) (full bool, err error) {
-	err = f.fs.change(func() (err error) { full, err = f.file.SyncTo(length); return err })
+	err = f.sync(func() (err error) { full, err = f.file.SyncTo(length); return err })
 	return full, err
 }
 

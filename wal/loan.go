@@ -98,20 +98,27 @@ func (l *Log) readBulk(loan *Loan, a bulk.Address, key []byte) ([]byte, error) {
 // resolve reads the data of an entry that is in a bulk file.
 func (l *Log) resolve(e *stored, name string, loan *Loan) error {
 	loan.key = appendEntryKey(loan.key[:0], name, e.Offset+int64(e.Count)-1)
+	value, err := l.readMoved(e, loan.key, loan)
+	if err == nil {
+		e.Data = value[entryHeaderBytes:]
+	}
+	return err
+}
+
+// readMoved is readBulk for an entry that may have been moved since its iterator was opened.
+func (l *Log) readMoved(e *stored, key []byte, loan *Loan) ([]byte, error) {
 	for {
-		value, err := l.readBulk(loan, e.address, loan.key)
+		value, err := l.readBulk(loan, e.address, key)
 		if err == nil {
-			e.Data = value[entryHeaderBytes:]
-			return nil
+			return value, nil
 		}
-		// It may have been moved since the iterator was opened.
-		current, closer, getErr := l.db.Get(loan.key)
+		current, closer, getErr := l.db.Get(key)
 		if getErr != nil {
-			return err
+			return nil, err
 		}
-		moved, decodeErr := decodeEntry(loan.key, current)
+		moved, decodeErr := decodeEntry(key, current)
 		if errors.Join(decodeErr, closer.Close()) != nil || !moved.inBulk() || moved.address == e.address {
-			return err
+			return nil, err
 		}
 		e.address = moved.address
 	}

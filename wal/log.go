@@ -42,6 +42,12 @@ type Options struct {
 	// returns. Several groups may be in flight; they are acknowledged in order.
 	// An error from wait fails the log.
 	Durable func(group []byte) (wait func() error)
+	// Replica, if set, takes the place of the disk, and of Durable.
+	Replica Replica
+	// Restore, if set, fills a log that is being created. It passes apply the parts of
+	// a Copy and then the Changes since, in order. ID is such a log's id, if not a new one.
+	Restore func(apply func(changes []byte) error) error
+	ID      string
 
 	reclaimInterval time.Duration
 	bulkEntryBytes  int
@@ -70,6 +76,13 @@ type Log struct {
 	diskBytes atomic.Int64
 	bulkBytes atomic.Int64
 	memoBytes atomic.Int64
+
+	// A replica gets its next group groupInterval after sentAt. One that reaches
+	// groupBytesMax signals pressed.
+	groupBytesMax int
+	groupInterval time.Duration
+	sentAt        time.Time
+	pressed       chan struct{}
 
 	mu            sync.Mutex
 	work          sync.Cond // signals apply: a group has content, or closed is set
@@ -107,7 +120,7 @@ type Log struct {
 	users       sync.WaitGroup // everything that may touch db
 	sweeps      chan struct{}  // signals that releases may have expired
 	reclaims    chan struct{}  // signals that reclaimed is set
-	removalMu   sync.Mutex     // held while files are retired
+	retiring    chan struct{}  // full while files are retired
 	removals    chan struct{}  // signals that bulk files may be free
 	stopReclaim context.CancelFunc
 	closeOnce   sync.Once
@@ -131,6 +144,8 @@ func Open(dir string, o Options) (*Log, error) {
 		reclaims:  make(chan struct{}, 1),
 		sweeps:    make(chan struct{}, 1),
 		removals:  make(chan struct{}, 1),
+		retiring:  make(chan struct{}, 1),
+		pressed:   make(chan struct{}, 1),
 		bulkFiles: map[uint64]*bulkFile{},
 		claims:    map[string][]*claim{},
 		watchers:  map[*func(string)]struct{}{},
@@ -138,7 +153,11 @@ func Open(dir string, o Options) (*Log, error) {
 	l.work.L = &l.mu
 	l.tx.log = l
 	l.room = &patientFS{FS: o.FS, logger: o.Logger, failure: l.failure}
-	l.disk = &fusedFS{FS: l.room, failure: l.failure}
+	l.disk = &fusedFS{FS: l.room, failure: l.failure, volatile: o.Replica != nil}
+	if o.Replica != nil {
+		l.failure.replicated = true
+		l.groupInterval, l.groupBytesMax = o.Replica.Pace()
+	}
 	if err := l.openDirectory(); err != nil {
 		_ = l.release() // The first error is the one to report.
 		return nil, fmt.Errorf("data directory %q: %w", dir, err)
@@ -190,6 +209,7 @@ func (l *Log) Close() error {
 		l.mu.Lock()
 		l.closed = true
 		l.work.Signal()
+		offer(l.pressed, struct{}{})
 		l.mu.Unlock()
 		l.stopReclaim()
 		l.users.Wait()
@@ -239,21 +259,27 @@ func (l *Log) unusable() error {
 
 // failure holds the first error that the log cannot recover from.
 type failure struct {
-	dir   string
-	once  sync.Once
-	done  chan struct{}
-	cause error
-	err   error
+	dir        string
+	replicated bool
+	once       sync.Once
+	done       chan struct{}
+	cause      error
+	err        error
 }
 
 func (f *failure) set(cause error) {
+	advice := "check the disk and its free space, then start again"
+	if f.replicated {
+		advice += "; it is only a copy, so nothing is lost"
+	} else if pebble.IsCorruptionError(cause) || errors.Is(cause, errDamaged) || errors.Is(cause, errMissing) || errors.Is(cause, bulk.ErrDamaged) {
+		advice = damageAdvice
+	}
+	f.stop(cause, fmt.Errorf("the WAL in %q has stopped: %w; %s", f.dir, cause, advice))
+}
+
+func (f *failure) stop(cause, err error) {
 	f.once.Do(func() {
-		f.cause = cause
-		advice := "check the disk and its free space, then start again"
-		if pebble.IsCorruptionError(cause) || errors.Is(cause, errDamaged) || errors.Is(cause, errMissing) || errors.Is(cause, bulk.ErrDamaged) {
-			advice = damageAdvice
-		}
-		f.err = fmt.Errorf("the WAL in %q has stopped: %w; %s", f.dir, cause, advice)
+		f.cause, f.err = cause, err
 		close(f.done)
 	})
 }

@@ -39,8 +39,9 @@ func (l *Log) bulkCacheBytes() int64 {
 func (l *Log) pebbleOptions() *pebble.Options {
 	memtableBytes := l.memtableBytes()
 	o := &pebble.Options{
-		FS:     l.disk,
-		Logger: pebbleLogger{l},
+		FS:         l.disk,
+		Logger:     pebbleLogger{l},
+		DisableWAL: l.options.Replica != nil,
 		// The newest that Pebble has, named so that an upgrade of the library
 		// cannot change the stored format. Its log records say how far it
 		// was synced, which helps the witness to tell damage from a torn tail.
@@ -112,8 +113,8 @@ type Usage struct {
 	HeadroomBytes int64
 	// RetainedHeadroomBytes is what they may need besides for retained entries.
 	RetainedHeadroomBytes int64
-	// Congested says that flushes or compactions are behind the appends, or that a
-	// write is waiting for room.
+	// Congested says that flushes or compactions are behind the appends, that a
+	// write is waiting for room, or that the replica is not keeping up.
 	Congested bool
 }
 
@@ -142,7 +143,7 @@ func (l *Log) Usage() (Usage, error) {
 	u.DiskBytes = int64(m.DiskSpaceUsage()) + l.bulkBytes.Load() + l.bulk.SpareBytes()
 	u.HeadroomBytes = min(backlogBytes, memtablesMax*l.memtableBytes()) + min(backlogBytes, m.Levels[0].TablesSize+memtablesMax*l.memtableBytes())
 	u.HeadroomBytes += min(l.memoBytes.Load(), 8*l.memtableBytes())
-	u.Congested = l.stalled.Load() || m.Levels[0].Sublevels >= sublevelsCongested
+	u.Congested = l.stalled.Load() || m.Levels[0].Sublevels >= sublevelsCongested || l.options.Replica != nil && l.options.Replica.Congested()
 	l.diskBytes.Store(u.DiskBytes)
 	return u, nil
 }

@@ -122,5 +122,10 @@ func (f *patientFile) WriteAt(p []byte, offset int64) (written int, err error) {
 
 // StopWaiting makes a want of space or of file descriptors fail the log, which
 // otherwise waits for them without end. Call it before waiting for the log's
-// users to finish.
-func (l *Log) StopWaiting() { l.room.patient.Store(false) }
+// users to finish. The same goes for a replica that does not answer.
+func (l *Log) StopWaiting() {
+	l.room.patient.Store(false)
+	if l.options.Replica != nil {
+		l.options.Replica.StopWaiting()
+	}
+}

@@ -64,7 +64,7 @@ func (l *Log) checkWitness() error {
 	if err != nil {
 		return err
 	}
-	l.groups = stored.groups
+	l.groups, l.clockMicros = stored.groups, max(l.clockMicros, stored.clockMicros)
 
 	witnessed, err := l.readWitness()
 	if err == nil && witnessed.groups > stored.groups {

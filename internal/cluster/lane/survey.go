@@ -1,0 +1,116 @@
+package lane
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strconv"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/sync/errgroup"
+
+	"lakeward/internal/store"
+)
+
+// Status is what the lake says of a lane. Its owner, if it has one, may be changing it.
+type Status struct {
+	Number int
+	// BacklogBytes is the size of the entries that are not known to be in their tables.
+	BacklogBytes int64
+
+	// opened says that the lane has any content, and onDisk that a data directory has gone on with it.
+	opened, onDisk bool
+}
+
+// vacant reports whether a data directory's log may take the lane's place.
+func (s Status) vacant() bool { return !s.opened || s.onDisk }
+
+// Survey returns the status of every lane, by number. It changes nothing.
+func Survey(ctx context.Context, lake store.Store) ([]Status, error) {
+	var names []string
+	if err := persist(ctx, func() (err error) { names, err = lake.List(ctx, root, ""); return err }); err != nil {
+		return nil, err
+	}
+	var lanes []Status
+	for _, name := range names {
+		if number, err := strconv.ParseUint(name, 10, 31); err == nil && strconv.Itoa(int(number)) == name {
+			lanes = append(lanes, Status{Number: int(number)})
+		}
+	}
+	slices.SortFunc(lanes, func(a, b Status) int { return a.Number - b.Number })
+	var group errgroup.Group
+	group.SetLimit(requestsMax)
+	for i := range lanes {
+		group.Go(func() (err error) { lanes[i], err = folder{lake, lanes[i].Number}.survey(ctx); return err })
+	}
+	return lanes, group.Wait()
+}
+
+func (f folder) survey(ctx context.Context) (s Status, err error) {
+	// An owner may trim what was listed.
+	for range attemptsMax {
+		var l *listing
+		if l, err = f.list(ctx); err == nil {
+			s, err = f.status(ctx, l)
+		}
+		if !errors.Is(err, errDamaged) {
+			break
+		}
+	}
+	if s.Number = f.number; err != nil {
+		return s, fmt.Errorf("lane %d: %w", f.number, err)
+	}
+	return s, nil
+}
+
+// status reads the lane's last segment, and the seal after it.
+func (f folder) status(ctx context.Context, l *listing) (Status, error) {
+	s := Status{Number: f.number}
+	end := l.lastEnd(max(l.newestEpoch, l.from.epoch) + 1)
+	if s.opened = end.number > 0; !s.opened {
+		return s, nil
+	}
+	names := []string{l.floor}
+	if end != l.from {
+		names[0] = segmentName(position{end.epoch, end.number - 1})
+	}
+	if _, sealed := l.objects[segmentName(end)]; sealed {
+		names = append(names, segmentName(end))
+	}
+	err := f.readAll(ctx, l, names, func(_ string, o object) error {
+		if o.kind == kindSeal {
+			s.onDisk = o.flags&flagOnDisk != 0
+		} else {
+			s.BacklogBytes = o.backlogBytes
+		}
+		return nil
+	})
+	return s, err
+}
+
+// Undrained describes the lanes that have a backlog, or returns nothing.
+func Undrained(lanes []Status) (text string) {
+	for _, s := range lanes {
+		if s.BacklogBytes > 0 {
+			if text != "" {
+				text += ", "
+			}
+			text += fmt.Sprintf("%s in lane %d", humanize.IBytes(uint64(s.BacklogBytes)), s.Number)
+		}
+	}
+	return text
+}
+
+// DrainAdvice is the way to get the backlog of lanes that nobody holds into the tables.
+const DrainAdvice = "start a server with --durability lake (with --etcd for lanes above 0), and stop it once 'lakeward tables' shows nothing pending"
+
+// WarnOfBacklog is for a server with disk durability, which commits no lane's records. It
+// says nothing if the lake does not answer.
+func WarnOfBacklog(ctx context.Context, lake store.Store, logger *slog.Logger) {
+	if lanes, err := Survey(ctx, lake); err == nil && Undrained(lanes) != "" {
+		logger.Warn("the lake holds acknowledged records that may not be in their tables, and this server will not commit them; unless another server is at it, "+DrainAdvice,
+			"backlog", Undrained(lanes))
+	}
+}
