@@ -90,10 +90,17 @@ func (s *Server) serveConnection(ctx context.Context, socket *tcp.Socket) {
 			}
 		}
 	})
-	socket.Dropped(c.readRequests(ctx))
+	err := c.readRequests(ctx)
+	socket.Dropped(err)
 	c.fetching.hurry()
 	close(c.pending)
 	writer.Wait()
+	if errors.Is(err, tcp.ErrDismissed) {
+		socket.HangUp(func() {
+			for c.readStraggler(ctx) == nil {
+			}
+		})
+	}
 }
 
 func (c *connection) readRequests(ctx context.Context) (err error) {
@@ -109,8 +116,7 @@ func (c *connection) readRequests(ctx context.Context) (err error) {
 }
 
 func (c *connection) readRequest(ctx context.Context) error {
-	c.socket.AwaitRequest(c.server.options.IdleTimeout)
-	if _, err := c.input.Peek(1); err != nil {
+	if err := c.socket.NextRequest(c.input, c.server.options.IdleTimeout, c.owesAnswers); err != nil {
 		return err
 	}
 	c.socket.ContinueRequest(nil)

@@ -53,6 +53,7 @@ func (c *connection) greet() error {
 func (c *connection) admit(principal *auth.Principal) {
 	c.stream = c.server.broker.NewStream(principal)
 	c.socket.Admit()
+	c.socket.Enlist(false)
 }
 
 func (c *connection) stranger() bool { return c.stream.Principal() == auth.Nobody }

@@ -14,6 +14,7 @@ import (
 
 	"lakeward/broker"
 	"lakeward/internal/auth"
+	"lakeward/internal/cluster/load"
 	"lakeward/protocol/internal/tcp"
 )
 
@@ -38,6 +39,9 @@ type Options struct {
 	AuthenticationTimeout time.Duration
 	// StrangersMax bounds the connections that have yet to authenticate: half of all.
 	StrangersMax int
+
+	// Roster, if set, weighs the connections, and dismisses those that are to move to another node.
+	Roster *load.Roster
 
 	Logger     *slog.Logger
 	Registerer prometheus.Registerer
@@ -87,7 +91,7 @@ func NewServer(b *broker.Broker, o Options) *Server {
 	s.port, s.err = tcp.NewPort(tcp.Options{
 		Protocol: "Kafka", TLS: o.Guard.TLS(), PlaintextAdvice: "set its security.protocol to SSL or SASL_SSL",
 		ConnectionsMax: o.ConnectionsMax, StrangersMax: o.StrangersMax, AuthenticationTimeout: o.AuthenticationTimeout, StallTimeout: o.StallTimeout,
-		Logger: o.Logger, Registerer: o.Registerer,
+		Roster: o.Roster, Logger: o.Logger, Registerer: o.Registerer,
 	})
 	s.requests = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "lakeward_kafka_requests_total", Help: "Kafka requests read."}, []string{"api"})
 	s.err = cmp.Or(s.err, s.port.Register(s.requests))

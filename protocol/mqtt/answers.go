@@ -2,6 +2,7 @@ package mqtt
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -49,10 +50,20 @@ type answers struct {
 	syncWaitMax time.Duration
 	pending     chan answer
 	room        *semaphore.Weighted
+	// close returns once all answers are written, and may be called again.
+	close func()
 }
 
+// newAnswers starts the writer.
 func newAnswers(socket *tcp.Socket, peer packet.Peer, syncWaitMax time.Duration) *answers {
-	return &answers{socket, peer, syncWaitMax, make(chan answer, pendingBytesMax/answerBytesMin), semaphore.NewWeighted(pendingBytesMax)}
+	q := &answers{socket: socket, peer: peer, syncWaitMax: syncWaitMax, pending: make(chan answer, pendingBytesMax/answerBytesMin), room: semaphore.NewWeighted(pendingBytesMax)}
+	var writer sync.WaitGroup
+	writer.Go(q.write)
+	q.close = sync.OnceFunc(func() {
+		close(q.pending)
+		writer.Wait()
+	})
+	return q
 }
 
 // add blocks while the client is behind with reading.
@@ -62,7 +73,14 @@ func (q *answers) add(a answer) {
 	}
 }
 
-func (q *answers) close() { close(q.pending) }
+// owed reports whether any has yet to be written.
+func (q *answers) owed() bool {
+	if !q.room.TryAcquire(pendingBytesMax) {
+		return true
+	}
+	q.room.Release(pendingBytesMax)
+	return false
+}
 
 // write runs until close. After a failure it ends the connection and sends nothing more.
 func (q *answers) write() {

@@ -25,7 +25,7 @@ const (
 	endingGrace = time.Second
 )
 
-// errGoodbye ends a connection at its client's wish.
+// errGoodbye ends a connection of which nothing is left to say.
 var errGoodbye = errors.New("the client disconnected")
 
 // connection has two goroutines. The reader gathers messages for as long as
@@ -56,11 +56,12 @@ func (s *Server) serveConnection(ctx context.Context, socket *tcp.Socket) {
 	}
 	c.answers = newAnswers(socket, c.peer, s.options.StallTimeout)
 	c.answers.add(answer{packets: welcome})
+	// A move would store the will of a device that is well, or leave its session behind.
+	socket.Enlist(c.will != nil || c.session.ExpirySeconds > 0)
 
 	// A client that publishes and leaves at once, or is taken over, loses nothing that has arrived.
 	graced, endGrace := context.WithCancel(context.WithoutCancel(ctx))
 	var workers sync.WaitGroup
-	workers.Go(c.answers.write)
 	workers.Go(func() {
 		select {
 		case <-ctx.Done():
@@ -74,7 +75,10 @@ func (s *Server) serveConnection(ctx context.Context, socket *tcp.Socket) {
 			err = c.readPacket(graced)
 		}
 	}
-	err = cmp.Or(c.flush(graced), err)
+	if err = cmp.Or(c.flush(graced), err); errors.Is(err, tcp.ErrDismissed) {
+		c.dismiss(graced)
+		err = errGoodbye
+	}
 	endGrace()
 	c.session.Close(c.will)
 
@@ -98,8 +102,7 @@ func (c *connection) peek(ctx context.Context, size int) ([]byte, error) {
 		return nil, err
 	}
 	if !c.within && c.input.Buffered() == 0 {
-		c.socket.AwaitRequest(c.keepAlive * 3 / 2)
-		if _, err := c.input.Peek(1); err != nil {
+		if err := c.socket.NextRequest(c.input, c.keepAlive*3/2, c.answers.owed); err != nil {
 			return nil, err
 		}
 	}
@@ -151,10 +154,17 @@ func (c *connection) readBody(ctx context.Context, size int) ([]byte, error) {
 }
 
 func (c *connection) readPacket(ctx context.Context) error {
+	if c.socket.Overdue() {
+		return tcp.ErrDismissed
+	}
 	h, err := c.readHeader(ctx)
 	if err != nil {
 		return err
 	}
+	return c.handle(ctx, h)
+}
+
+func (c *connection) handle(ctx context.Context, h packet.Header) error {
 	if err := c.checkSize(h); err != nil {
 		return err
 	}

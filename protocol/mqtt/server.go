@@ -14,6 +14,7 @@ import (
 
 	"lakeward/broker"
 	"lakeward/internal/auth"
+	"lakeward/internal/cluster/load"
 	"lakeward/protocol/internal/tcp"
 	"lakeward/protocol/mqtt/internal/sessions"
 )
@@ -36,6 +37,8 @@ type Options struct {
 
 	// Guard turns on TLS and authentication, as far as it has them.
 	Guard *auth.Guard
+	// Roster, if set, weighs the connections, and dismisses those that are to move to another node.
+	Roster *load.Roster
 	// Now is the clock for sessions and wills. Waits use the real one.
 	Now        func() time.Time
 	Logger     *slog.Logger
@@ -75,7 +78,7 @@ func NewServer(b *broker.Broker, o Options) *Server {
 	s.port, portErr = tcp.NewPort(tcp.Options{
 		Protocol: "MQTT", TLS: o.Guard.TLS(), PlaintextAdvice: "have it connect with TLS (mqtts://)",
 		ConnectionsMax: o.ConnectionsMax, StrangersMax: (o.ConnectionsMax + 1) / 2, AuthenticationTimeout: o.ConnectTimeout, StallTimeout: o.StallTimeout,
-		ReadsWhileEnding: true, Logger: o.Logger, Registerer: o.Registerer,
+		ReadsWhileEnding: true, Roster: o.Roster, Logger: o.Logger, Registerer: o.Registerer,
 	})
 	s.sessions, sessionsErr = sessions.Load(b, sessions.Options{
 		IdleBytesMax: o.SessionsBytesMax, UnreleasedSure: receiveMax, UnreleasedMax: int(o.SessionsBytesMax / unreleasedBytes), Now: o.Now,

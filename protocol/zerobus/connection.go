@@ -15,34 +15,52 @@ import (
 	"google.golang.org/grpc/peer"
 
 	"lakeward/internal/auth"
+	"lakeward/internal/cluster/load"
 )
 
 // strangerBytesMax is how much of a connection is read before one of its calls has authenticated.
 const strangerBytesMax = 64 << 10
 
-// limitedListener closes the connections for which there is no place.
-type limitedListener struct {
-	net.Listener
-	server *serving
+// takePlace reports whether there is a place for a connection. It is given back by newConnection's result.
+func (s *Server) takePlace(conn net.Conn) bool {
+	switch {
+	case !s.connections.TryAcquire(1):
+		s.metrics.dropped(conn, "connection_limit", "%d connections are open, which is the limit; it follows --memory and `ulimit -n`", s.options.ConnectionsMax)
+	case s.options.Guard.Required() && !s.strangers.TryAcquire(1):
+		s.connections.Release(1)
+		s.metrics.dropped(conn, "stranger_limit", "half of the %d connections have yet to authenticate, which is the limit", s.options.ConnectionsMax)
+	default:
+		return true
+	}
+	return false
 }
 
-func (l *limitedListener) Accept() (net.Conn, error) {
-	for s := l.server; ; {
-		conn, err := l.Listener.Accept()
-		switch {
-		case err != nil:
-			return nil, err
-		case !s.connections.TryAcquire(1):
-			s.metrics.dropped(conn, "connection_limit", "%d connections are open, which is the limit; it follows --memory and `ulimit -n`", s.options.ConnectionsMax)
-		case s.options.Guard.Required() && !s.strangers.TryAcquire(1):
-			s.connections.Release(1)
-			s.metrics.dropped(conn, "stranger_limit", "half of the %d connections have yet to authenticate, which is the limit", s.options.ConnectionsMax)
-		default:
-			return s.newConnection(conn), nil
-		}
-		_ = conn.Close() // Nothing was written.
-	}
+// soleListener hands out one connection, and then waits to be closed.
+type soleListener struct {
+	address net.Addr
+	conns   chan net.Conn
+	closing sync.Once
 }
+
+func newSoleListener(conn net.Conn) *soleListener {
+	l := &soleListener{address: conn.LocalAddr(), conns: make(chan net.Conn, 1)}
+	l.conns <- conn
+	return l
+}
+
+func (l *soleListener) Accept() (net.Conn, error) {
+	if conn, ok := <-l.conns; ok {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (l *soleListener) Close() error {
+	l.closing.Do(func() { close(l.conns) })
+	return nil
+}
+
+func (l *soleListener) Addr() net.Addr { return l.address }
 
 // connection lies beneath TLS. It is also the peer's AuthInfo, by which a call finds it.
 type connection struct {
@@ -50,6 +68,8 @@ type connection struct {
 	server    *serving
 	tls       *tls.ConnectionState // nil for plaintext
 	readBytes atomic.Int64
+	listed    *load.Connection
+	closed    chan struct{}
 	// known is closed once the limits on strangers are lifted, or the connection is closed.
 	known chan struct{}
 	// admit lifts those limits, and keep spares the connection at the start of a shutdown.
@@ -58,7 +78,7 @@ type connection struct {
 
 func (s *serving) newConnection(conn net.Conn) *connection {
 	s.metrics.connections.Inc()
-	c := &connection{Conn: conn, server: s, known: make(chan struct{})}
+	c := &connection{Conn: conn, server: s, known: make(chan struct{}), closed: make(chan struct{})}
 	required := s.options.Guard.Required()
 	lift := sync.OnceFunc(func() {
 		close(c.known)
@@ -91,6 +111,7 @@ func (s *serving) newConnection(conn net.Conn) *connection {
 		c.admit()
 		s.metrics.connections.Dec()
 		s.connections.Release(1)
+		close(c.closed)
 	})
 	return c
 }
@@ -101,6 +122,7 @@ func (c *connection) Read(p []byte) (int, error) {
 	}
 	n, err := c.Conn.Read(p)
 	c.readBytes.Add(int64(n))
+	c.listed.Count(n)
 	return n, err
 }
 

@@ -23,7 +23,9 @@ import (
 
 	"lakeward/broker"
 	"lakeward/internal/auth"
+	"lakeward/internal/cluster/load"
 	"lakeward/internal/recycle"
+	"lakeward/protocol/internal/tcp"
 )
 
 // Options configures NewServer. Zero means the default.
@@ -40,6 +42,9 @@ type Options struct {
 	Guard *auth.Guard
 	// AuthenticationTimeout closes a connection that has not authenticated: 10 seconds.
 	AuthenticationTimeout time.Duration
+
+	// Roster, if set, weighs the connections, and dismisses those that are to move to another node.
+	Roster *load.Roster
 
 	Logger     *slog.Logger
 	Registerer prometheus.Registerer
@@ -69,6 +74,10 @@ const (
 	farewell = 3 * time.Second
 	// linger is how long a stream stays open after its close signal.
 	linger = 2 * time.Second
+	// goAwayLead is the time from a dismissed connection's GOAWAY to its streams' close signals.
+	goAwayLead = 100 * time.Millisecond
+
+	acceptRetryInterval = 100 * time.Millisecond
 )
 
 // Server serves the Zerobus protocol.
@@ -76,6 +85,7 @@ type Server struct {
 	broker  *broker.Broker
 	options Options
 	metrics *metrics
+	files   descriptors
 	err     error // from the options, for Serve to return
 
 	connections, strangers *semaphore.Weighted
@@ -98,13 +108,15 @@ func NewServer(b *broker.Broker, o Options) *Server {
 		strangeNewcomers: semaphore.NewWeighted(int64(o.ConnectionsMax + o.StreamsMax)),
 	}
 	s.metrics, s.err = newMetrics(o.Registerer, o.Logger)
+	s.err = errors.Join(s.err, s.files.own.RegisterFile(protoFile()))
 	return s
 }
 
-// serving is one call of Serve.
+// serving is one connection. Each has a gRPC server of its own, as grpc-go
+// sends GOAWAY only to all connections of a server at once.
 type serving struct {
 	*Server
-	// stopping ends with Serve's context.
+	// stopping ends with Serve's context, or soon after a dismissal.
 	stopping context.Context
 	// workers are the calls' goroutines, which only the end of their handler interrupts.
 	workers sync.WaitGroup
@@ -114,36 +126,68 @@ type serving struct {
 // what it has stored, sends each stream the close signal, closes the listener and
 // all connections, and returns nil.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	if s.err != nil {
+		return errors.Join(s.err, listener.Close())
+	}
+	var workers sync.WaitGroup
+	defer workers.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	run := &serving{Server: s, stopping: ctx}
-	server, checks, err := run.newGRPC()
-	if err = errors.Join(s.err, err); err != nil {
-		return errors.Join(err, listener.Close())
-	}
-	var stopper sync.WaitGroup
-	stopper.Go(func() {
+	workers.Go(func() {
 		<-ctx.Done()
-		checks.Shutdown()
-		impatience := time.AfterFunc(farewell, server.Stop)
-		defer impatience.Stop()
-		server.GracefulStop()
+		_ = listener.Close() // Accept reports anything that matters.
 	})
-	err = server.Serve(&limitedListener{listener, run})
-	stopped := ctx.Err() != nil
-	cancel()
-	stopper.Wait()
-	run.workers.Wait()
-	if stopped {
-		return nil
+	for {
+		conn, err := listener.Accept()
+		switch {
+		case err == nil && s.takePlace(conn):
+			workers.Go(func() { s.serveConnection(ctx, conn) })
+		case err == nil:
+			_ = conn.Close() // Nothing was written.
+		case ctx.Err() != nil:
+			return nil
+		case errors.Is(err, net.ErrClosed):
+			return fmt.Errorf("accepting gRPC connections on %s: %w", listener.Addr(), err)
+		default:
+			// Running out of file descriptors passes as connections end.
+			s.metrics.Warn("accept", "cannot accept gRPC connections", "error", err)
+			tcp.Pause(ctx, acceptRetryInterval)
+		}
 	}
-	return fmt.Errorf("accepting gRPC connections on %s: %w", listener.Addr(), err)
+}
+
+func (s *Server) serveConnection(ctx context.Context, conn net.Conn) {
+	stopping, stop := context.WithCancel(ctx)
+	defer stop()
+	run := &serving{Server: s, stopping: stopping}
+	defer run.workers.Wait()
+	server, checks := run.newGRPC()
+	c, dismissed := run.newConnection(conn), make(chan struct{})
+	defer c.Close() //nolint:errcheck // It is closed already, unless the server stopped before it began.
+	c.listed = s.options.Roster.Add(func() { close(dismissed) })
+	defer c.listed.Remove()
+	run.workers.Go(func() { _ = server.Serve(newSoleListener(c)) }) // It ends only by being stopped.
+
+	signal, impatience := time.Duration(0), farewell
+	select {
+	case <-c.closed:
+		signal = farewell // Its calls end as cancelled.
+	case <-ctx.Done():
+	case <-dismissed:
+		// A stream that heard the close signal before the GOAWAY would be opened again on this connection.
+		signal, impatience = goAwayLead, s.options.StallTimeout
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(farewell, server.Stop) })()
+	}
+	checks.Shutdown()
+	defer time.AfterFunc(signal, stop).Stop()
+	defer time.AfterFunc(impatience, server.Stop).Stop()
+	server.GracefulStop()
 }
 
 // frames holds HTTP/2's data. The library's own pool would round a frame up to four times its size, and clear it.
 var frames recycle.Buffers
 
-func (s *serving) newGRPC() (*grpc.Server, *health.Server, error) {
+func (s *serving) newGRPC() (*grpc.Server, *health.Server) {
 	server := grpc.NewServer(
 		grpc.Creds(newHandshake(s.options.Guard)), grpc.ConnectionTimeout(s.options.AuthenticationTimeout),
 		grpc.InTapHandle(s.arrive), grpc.StreamInterceptor(s.guardOthers),
@@ -159,9 +203,8 @@ func (s *serving) newGRPC() (*grpc.Server, *health.Server, error) {
 	checks.SetServingStatus(serviceName, grpc_health_v1.HealthCheckResponse_SERVING)
 	grpc_health_v1.RegisterHealthServer(server, checks)
 
-	files := new(descriptors)
-	mirror := reflection.ServerOptions{Services: server, DescriptorResolver: files}
+	mirror := reflection.ServerOptions{Services: server, DescriptorResolver: &s.files}
 	grpc_reflection_v1.RegisterServerReflectionServer(server, reflection.NewServerV1(mirror))
 	grpc_reflection_v1alpha.RegisterServerReflectionServer(server, reflection.NewServer(mirror))
-	return server, checks, files.own.RegisterFile(protoFile())
+	return server, checks
 }

@@ -37,6 +37,12 @@ func (m *Memory) UsedBytes() (total int64) {
 	return total
 }
 
+// Fullness is the part in use of the share for ordinary requests.
+func (m *Memory) Fullness() float64 {
+	used, _ := m.ordinary.state()
+	return float64(used) / float64(m.ordinary.capacity)
+}
+
 // Lease is one request's part of the budget. One goroutine uses it at a time.
 // A nil lease holds nothing.
 type Lease struct {

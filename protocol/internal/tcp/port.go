@@ -14,12 +14,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
 
+	"lakeward/internal/cluster/load"
 	"lakeward/internal/warn"
 )
 
 const acceptRetryInterval = 100 * time.Millisecond
 
-// Options configures NewPort. Only TLS and Registerer may be missing.
+// Options configures NewPort. Only TLS, Roster and Registerer may be missing.
 type Options struct {
 	// Protocol names the door in logs and metrics.
 	Protocol string
@@ -37,6 +38,8 @@ type Options struct {
 	// ReadsWhileEnding lets what has arrived be read after a connection's context
 	// has ended. The door must then stop by itself.
 	ReadsWhileEnding bool
+	// Roster gets the connections that enlist.
+	Roster *load.Roster
 
 	Logger     *slog.Logger
 	Registerer prometheus.Registerer
@@ -138,6 +141,7 @@ func (p *Port) ServeConn(ctx context.Context, conn net.Conn, serve func(context.
 		_ = conn.SetReadDeadline(time.Now())
 		_ = conn.SetWriteDeadline(time.Now().Add(endingWriteTimeout))
 	})
+	defer func() { s.listed.Remove() }()
 	serve(ctx, s)
 	if !stopInterrupt() {
 		<-interrupted

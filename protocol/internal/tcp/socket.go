@@ -7,9 +7,11 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"lakeward/broker"
+	"lakeward/internal/cluster/load"
 )
 
 const (
@@ -54,6 +56,11 @@ type Socket struct {
 	heard       time.Time // the end of the last period that brought anything
 	periodBytes int
 	slowPeriods int
+
+	listed *load.Connection
+	// quietBy is nil until a dismissal, which sets it from another goroutine.
+	quietBy          atomic.Pointer[time.Time]
+	wakeable, hungUp bool
 }
 
 // Dropped counts and logs a Drop. It ignores the errors of a client that simply went away.
@@ -91,11 +98,14 @@ func (s *Socket) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (s *Socket) readArrived(p []byte) (int, error) {
+func (s *Socket) readArrived(p []byte) (n int, err error) {
 	if s.port.options.TLS != nil {
-		return s.Conn.Read(p)
+		n, err = s.Conn.Read(p)
+	} else {
+		n, err = s.wire.Read(p)
 	}
-	return s.wire.Read(p)
+	s.listed.Count(n)
+	return n, err
 }
 
 // Discard must cost far less than serving the bytes would. Otherwise a crowd's
@@ -128,8 +138,12 @@ func (s *Socket) receive(read func() (int, error)) (int, error) {
 		if err := s.ctx.Err(); err != nil {
 			return 0, err
 		}
+		if s.wakeable && s.quietBy.Load() != nil {
+			return 0, errWoken
+		}
 		n, err := read()
 		s.periodBytes += n
+		s.listed.Count(n)
 		switch {
 		case n > 0:
 			return n, nil
@@ -137,6 +151,8 @@ func (s *Socket) receive(read func() (int, error)) (int, error) {
 			return 0, s.ctx.Err()
 		case !errors.Is(err, os.ErrDeadlineExceeded):
 			return 0, err
+		case s.quietBy.Load() != nil && (s.deadline.IsZero() || time.Now().Before(s.deadline)):
+			continue // The dismissal interrupted the read.
 		case !s.within:
 			return 0, ErrIdle
 		}

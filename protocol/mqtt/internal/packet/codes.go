@@ -30,6 +30,7 @@ const (
 	TooLarge              Code = 0x95
 	QuotaExceeded         Code = 0x97
 	PayloadInvalid        Code = 0x99
+	UseAnotherServer      Code = 0x9C
 )
 
 // connectCodes are MQTT 3.1.1's. For any other fault it has the server just close.

@@ -21,10 +21,13 @@ type Publish struct {
 	ID, Alias uint16
 }
 
+// QoS is that of a PUBLISH.
+func (h Header) QoS() byte { return h.flags >> 1 & 3 }
+
 // ParsePublish decodes a PUBLISH.
 func ParsePublish(version Version, h Header, body []byte) (p Publish, err error) {
 	d := decoder{kind: PUBLISH, data: body}
-	p.QoS, p.Retain = h.flags>>1&3, h.flags&1 != 0
+	p.QoS, p.Retain = h.QoS(), h.flags&1 != 0
 	if p.QoS == 3 {
 		d.fail(Malformed, "has QoS 3")
 	}
