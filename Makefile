@@ -4,7 +4,7 @@ RUFF_VERSION          := 0.17.8
 MYPY_VERSION          := 2.5.0
 FUZZTIME              ?= 30s
 INTEROP_PARALLEL      ?= 2
-LOAD                  ?= Memory|Scaling|Outage|Aging
+LOAD                  ?= Memory|Scaling|Outage|Aging|Lanes
 BENCH                 ?= .
 BENCH_FLAGS           ?= -publish
 
@@ -71,9 +71,9 @@ bench: interop-tools
 bench-decoders:
 	go test -p 1 -run '^$$' -bench AgainstPeers -cpu 1 -benchtime 3s -count 3 ./lakewriter/internal/protobuf ./lakewriter/internal/avro
 
-# Memory, scaling, a five-minute outage and 100,000 commits, on Linux. LOAD selects benchmarks as -bench does.
+# Memory, scaling, a five-minute outage, 100,000 commits and 64 lanes, on Linux. LOAD selects benchmarks as -bench does.
 load:
-	go test -tags interop -run '^$$' -bench '$(LOAD)' -benchtime 1x -timeout 1h ./integration
+	go test -tags interop -run '^$$' -bench '$(LOAD)' -benchtime 1x -timeout 1h -p 1 ./integration ./lakewriter
 
 soak:
 	go test -count=1 -timeout 2h -v -run Promises ./integration/faults -seeds 10000

@@ -2,6 +2,10 @@ package lakewriter
 
 import (
 	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
 	"slices"
 	"time"
 
@@ -88,4 +92,29 @@ func (m memos) Store(ctx context.Context, name string, memo []byte) error {
 			tx.Set(memoKey(name), memo)
 		}
 	}).Wait(ctx)
+}
+
+// storedMemos keeps them in the table's folder, where a cluster's next leader finds them. It lasts for one call to the catalog.
+type storedMemos struct {
+	ctx   context.Context
+	table *table
+}
+
+func (m storedMemos) path(name string) string {
+	return fmt.Sprintf("%s/%s/entry-%x", m.table.name, stagingDir, sha256.Sum256([]byte(name)))
+}
+
+func (m storedMemos) Load(name string) ([]byte, error) {
+	memo, err := m.table.store.Get(m.ctx, m.path(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return memo, err
+}
+
+func (m storedMemos) Store(ctx context.Context, name string, memo []byte) error {
+	if memo == nil {
+		return m.table.store.Delete(ctx, m.path(name))
+	}
+	return m.table.store.Put(ctx, m.path(name), memo)
 }

@@ -73,6 +73,8 @@ type sighting struct {
 	schema     *delta.Type
 	partitions []string
 	lastCommit time.Time
+	// reshaped says that another lane has changed the schema.
+	reshaped bool
 }
 
 func sight(t *table) sighting {
@@ -82,7 +84,9 @@ func sight(t *table) sighting {
 	t.contract.mu.Unlock()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	s.lastCommit = t.health.lastCommit
+	if s.lastCommit, s.reshaped = t.health.lastCommit, t.heard.reshaped; t.heard.at.After(s.lastCommit) {
+		s.lastCommit = t.heard.at
+	}
 	return s
 }
 
@@ -92,11 +96,15 @@ func (r *registrar) round(ctx context.Context) {
 		s := sight(t)
 		state := r.entries[t.name]
 		switch {
-		case s.schema == nil, s.settings.Location == "" && s.settings.Mode != config.CatalogRegister:
+		case !t.leads():
+			if state.name != "" || state.trouble != nil {
+				r.forget(t)
+			}
+		case s.schema == nil && !s.reshaped, s.settings.Location == "" && s.settings.Mode != config.CatalogRegister:
 		// A deleted topic's entry gets one try at its last columns, and may then be dropped for good.
 		case s.settings.Deleted && state.trouble != nil:
 			r.record(s, entryState{name: state.name, schema: state.schema})
-		case s.settings.Deleted && (s.settings.Location != "" || s.lastCommit.IsZero() || s.schema == state.schema):
+		case s.settings.Deleted && (s.settings.Location != "" || s.lastCommit.IsZero() || s.schema == state.schema && !s.reshaped):
 		case state.due(s):
 			due = append(due, s)
 		}
@@ -121,7 +129,7 @@ func (e entryState) due(s sighting) bool {
 		return true
 	case e.trouble != nil:
 		return since >= min(entryRetryFirst<<min(e.failures-1, 16), entryRetryLongest)
-	case s.settings.Location == "" && s.schema != e.schema && !s.schema.Equal(e.schema):
+	case s.settings.Location == "" && (s.reshaped || s.schema != e.schema && !s.schema.Equal(e.schema)):
 		return true
 	}
 	return since >= recheckInterval && s.lastCommit.After(e.checked)
@@ -133,14 +141,48 @@ func (r *registrar) check(ctx context.Context, s sighting) entryState {
 		state.name, state.trouble = r.checkFound(ctx, s)
 	} else {
 		name := r.client.RegisteredName(s.name, s.settings)
-		state.name, state.trouble = name.String(), r.client.Register(ctx, name, catalog.Table{
-			Topic: s.name, Location: s.store.Location(s.name), Schema: s.schema, Partitions: s.partitions, Memos: memos{r.log},
-		})
+		state.name, state.trouble = name.String(), r.register(ctx, name, &s)
+		state.schema = s.schema
 	}
 	if state.checked = time.Now(); state.trouble != nil {
 		state.failures = r.entries[s.name].failures + 1
 	}
 	return state
+}
+
+func (r *registrar) register(ctx context.Context, name catalog.Name, s *sighting) error {
+	var kept catalog.Memos = memos{r.log}
+	if s.cluster != nil {
+		// What this lane has last seen may be older than what the last leader told the catalog.
+		s.setReshaped(false)
+		snapshot, err := s.openLog(ctx, s.name)
+		if err != nil || snapshot.Version() < 0 {
+			if err != nil {
+				s.setReshaped(true)
+			}
+			return err
+		}
+		s.contract.saw(snapshot)
+		s.schema, s.partitions = snapshot.Schema(), snapshot.Layout().Partitions
+		kept = storedMemos{ctx, s.table}
+	}
+	return r.client.Register(ctx, name, catalog.Table{
+		Topic: s.name, Location: s.store.Location(s.name), Schema: s.schema, Partitions: s.partitions, Memos: kept,
+	})
+}
+
+func (t *table) setReshaped(reshaped bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.heard.reshaped = reshaped
+}
+
+// forget drops the entry of a table that another node leads now.
+func (r *registrar) forget(t *table) {
+	r.entriesMu.Lock()
+	defer r.entriesMu.Unlock()
+	delete(r.entries, t.name)
+	r.failing.DeleteLabelValues(t.name)
 }
 
 // checkFound never follows an entry: only a person knows whether the table moved with it.

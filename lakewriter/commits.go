@@ -45,7 +45,7 @@ func (t *table) openLog(ctx context.Context, dir string) (*delta.Table, error) {
 	if dir != t.name {
 		peers = &t.commits.rejectedPeers
 	}
-	return delta.OpenWith(ctx, t.store, dir, delta.Options{Now: t.now, Peers: peers})
+	return delta.OpenWith(ctx, t.store, dir, delta.Options{Now: t.now, Peers: peers, Shared: t.cluster != nil})
 }
 
 // awaitConfirmation queues a commit, unless it is confirmed or queued already.

@@ -23,7 +23,7 @@ type confirmer struct {
 func newConfirmer(t *table) *confirmer { return &confirmer{table: t, checkpoints: make(chan int64, 1)} }
 
 // run confirms until landings is closed. Its own troubles don't stop the commits.
-func (c *confirmer) run(ctx context.Context, landings <-chan struct{}) error {
+func (c *confirmer) run(ctx context.Context, landings <-chan struct{}, marks *poster) error {
 	defer close(c.checkpoints)
 	for failures, open := 0, true; ; {
 		var retry <-chan time.Time
@@ -40,15 +40,18 @@ func (c *confirmer) run(ctx context.Context, landings <-chan struct{}) error {
 		default:
 			c.report(&c.health.confirmTrouble, nil)
 			if failures = 0; found {
+				marks.keepUp(ctx, false)
 				continue
 			}
 		}
+		repost := marks.keepUp(ctx, !open)
 		if !open {
 			return nil
 		}
 		select {
 		case <-ctx.Done():
 		case <-retry:
+		case <-repost:
 		case _, open = <-landings:
 		}
 	}
@@ -143,6 +146,7 @@ func (c *confirmer) release(ctx context.Context, latest landed, links []link) er
 		return err
 	}
 	c.keeper.confirmed()
+	c.tell(News{Version: latest.version})
 	for _, l := range links {
 		// Counted here, a commit counts once even if its answer was lost or it had to be made again.
 		if l.lateRows+l.futureRows > 0 {

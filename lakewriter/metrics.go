@@ -1,6 +1,8 @@
 package lakewriter
 
 import (
+	"math"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 )
@@ -8,8 +10,8 @@ import (
 type metrics struct {
 	timingMetrics
 	commits, rows, rescued, rejected *prometheus.CounterVec
-	blocked, lag                     *prometheus.GaugeVec
-	rescuing                         *prometheus.GaugeVec
+	lag                              *prometheus.GaugeVec
+	blocked, rescuing                *jointGauge
 
 	compactedFiles, compactedBytes, deletedFiles, expired, upkeepFailures *prometheus.CounterVec
 	liveFiles                                                             *prometheus.GaugeVec
@@ -29,9 +31,9 @@ func (m timingMetrics) countTiming(table string, lateRows, futureRows int64) {
 type tableMetrics struct {
 	timingMetrics
 	commits, rows, rescued, rejected prometheus.Counter
-	blocked, lag                     prometheus.Gauge
+	lag                              prometheus.Gauge
 	// rescuing is by column.
-	rescuing *prometheus.GaugeVec
+	blocked, rescuing *jointGauge
 
 	// All but liveFiles include the rejected table. deletedFiles is by kind.
 	compactedFiles, compactedBytes, expired, upkeepFailures prometheus.Counter
@@ -59,11 +61,11 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 		rows:     counter("lakeward_rows_committed_total", "Rows committed to the table."),
 		rescued:  counter("lakeward_rows_rescued_total", "Committed rows that have a value in _rescued."),
 		rejected: counter("lakeward_records_rejected_total", "Records that commits have sent to the rejected table."),
-		blocked:  gauge("lakeward_table_blocked", "1 while the table is parked or being retried."),
+		blocked:  &jointGauge{most: 1, vec: gauge("lakeward_table_blocked", "1 while the table is parked or being retried.")},
 		lag:      gauge("lakeward_commit_lag_seconds", "How long the oldest record of the last commit had been in the WAL."),
-		rescuing: factory.NewGaugeVec(prometheus.GaugeOpts{
+		rescuing: &jointGauge{most: math.Inf(1), vec: factory.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "lakeward_column_rescued_values", Help: "Values that did not fit the column since it was last repaired.",
-		}, []string{"table", "column"}),
+		}, []string{"table", "column"})},
 
 		compactedFiles: counter("lakeward_compacted_files_total", "Files that compaction has merged into others."),
 		compactedBytes: counter("lakeward_compacted_bytes_total", "Bytes of the files that compaction has written."),
@@ -77,6 +79,7 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 }
 
 func (m *metrics) of(table string) tableMetrics {
+	m.blocked.vec.WithLabelValues(table)
 	return tableMetrics{
 		timingMetrics: m.timingMetrics,
 
@@ -84,9 +87,9 @@ func (m *metrics) of(table string) tableMetrics {
 		rows:     m.rows.WithLabelValues(table),
 		rescued:  m.rescued.WithLabelValues(table),
 		rejected: m.rejected.WithLabelValues(table),
-		blocked:  m.blocked.WithLabelValues(table),
+		blocked:  m.blocked,
 		lag:      m.lag.WithLabelValues(table),
-		rescuing: m.rescuing.MustCurryWith(prometheus.Labels{"table": table}),
+		rescuing: m.rescuing,
 
 		compactedFiles: m.compactedFiles.WithLabelValues(table),
 		compactedBytes: m.compactedBytes.WithLabelValues(table),

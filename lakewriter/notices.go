@@ -48,11 +48,11 @@ func (t *table) mendCommand(n repair.Notice) string {
 func (t *table) setNotices(notices []repair.Notice) {
 	for _, old := range t.progress.Rescuing {
 		if !slices.ContainsFunc(notices, func(n repair.Notice) bool { return n.Column == old.Column }) {
-			t.metrics.rescuing.DeleteLabelValues(old.Column)
+			t.metrics.rescuing.drop(t, old.Column)
 		}
 	}
 	for _, n := range notices {
-		t.metrics.rescuing.WithLabelValues(n.Column).Set(float64(n.Values))
+		t.metrics.rescuing.set(t, float64(n.Values), n.Column)
 	}
 	t.progress.Rescuing = notices
 }

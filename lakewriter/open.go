@@ -47,7 +47,7 @@ func (t *table) reconcile(ctx context.Context, snapshot *delta.Table, forced boo
 	switch lost := t.checkHistory(p, snapshot, txn); {
 	case p.Source == "":
 		restartAt = p.Offset
-	case lost != nil && !forced:
+	case lost != nil && !forced && t.accepted <= p.Accepted:
 		return 0, nil, lost
 	case lost != nil:
 		t.logger.Warn("resuming with the table as it is now", "found", lost)
@@ -81,6 +81,10 @@ func (t *table) reconcile(ctx context.Context, snapshot *delta.Table, forced boo
 		if restartAt >= 0 {
 			p.restart(t.log.ID(), t.name, restartAt)
 		}
+		if restartAt > 0 && t.cluster != nil {
+			p.Began = t.now().Unix()
+		}
+		p.Accepted = t.accepted
 		if start <= p.Offset {
 			p.Version = snapshot.Version() // no commit up to here awaits confirmation
 		}

@@ -135,7 +135,7 @@ func (p *pass) cut(ctx context.Context, running *sync.WaitGroup, chunks chan<- *
 	for {
 		extent := p.log.Extent(p.name)
 		if p.end == openEnded && (!time.Now().Before(p.pace.due) || isClosed(p.draining)) {
-			p.end, p.pace.due = extent.End, time.Now().Add(p.settings.CommitInterval)
+			p.end, p.pace.due = extent.End, p.currentSlot().next(time.Now(), p.settings.CommitInterval)
 		}
 		limit := p.end
 		switch done := p.done(takenBytes); {

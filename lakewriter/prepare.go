@@ -184,7 +184,7 @@ func (p *preparer) tryRange(ctx context.Context, end int64) (r *prepared, reache
 		}
 	}
 	if changes := p.wantedWidenings(first.seen.Misfits()); len(changes) > 0 {
-		return nil, 0, &tooNarrow{changes}
+		return nil, 0, &tooNarrow{p.base, changes}
 	}
 	last := first
 	if schema := first.seen.Evolve(p.plan.schema); schema != p.plan.schema || first.outgrown.Load() {

@@ -11,7 +11,7 @@ import (
 	"lakeward/wal"
 )
 
-const progressPrefix = "w/"
+const progressPrefix, sourcePrefix = "w/", "lakeward/"
 
 // progress is what the WAL remembers of a topic's table.
 type progress struct {
@@ -34,6 +34,10 @@ type progress struct {
 	Rescuing []repair.Notice `json:"rescuing,omitempty"`
 	// Resending says that a repair may have left records in both tables.
 	Resending bool `json:"resending,omitempty"`
+	// Accepted is that of the cluster's orders when the table was last held against this progress.
+	Accepted int64 `json:"accepted,omitempty"`
+	// Began is when a lane's Source took the place of another, in seconds since 1970.
+	Began int64 `json:"began,omitempty"`
 }
 
 // hasConfirmed says whether the table must still hold a commit from Source.
@@ -42,8 +46,12 @@ func (p *progress) hasConfirmed() bool { return p.Offset > p.Base }
 // restart begins a new source at offset. Its random part keeps it apart from any
 // source that another copy of this log has used or will use.
 func (p *progress) restart(logID, topic string, offset int64) {
-	source := fmt.Sprintf("lakeward/%s/%s/%.8s", logID, topic, uuid.NewString())
+	source := sourceName(logID, topic, uuid.NewString()[:8])
 	*p = progress{Source: source, Base: offset, Offset: offset, Paused: p.Paused, Rescuing: p.Rescuing, Resending: p.Resending}
+}
+
+func sourceName(logID, topic, tag string) string {
+	return sourcePrefix + logID + "/" + topic + "/" + tag
 }
 
 func (p *progress) write(tx *wal.Tx, topic string) {

@@ -56,10 +56,16 @@ func (c *confirmer) rollForward(ctx context.Context, source string, links []link
 		return false, err
 	}
 	if len(files) > 0 {
+		id, txn := rejected.ID(), rejected.Txn(source)
 		if err := c.commitRejected(ctx, rejected, source, to, files); err != nil {
+			// Another lane may have created the table first, or this lane's last owner have done the same work.
+			if c.cluster != nil && (rejected.ID() != id || rejected.Txn(source) != txn) {
+				return true, nil
+			}
 			return false, err
 		}
 		c.keeper.rolledForward()
+		c.tell(News{RejectedCommits: 1})
 		c.rejectedTable = rejected
 		return true, nil
 	}

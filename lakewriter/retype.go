@@ -46,6 +46,11 @@ func (r *retyping) run(ctx context.Context, held bool) error {
 	t := r.table
 	defer func() { r.discard(ctx, t.name, r.takeOutputs()) }()
 	var before []delta.LiveFile
+	release := func() {}
+	defer func() { release() }()
+	if held {
+		release = t.hushOthers(ctx)
+	}
 	for rounds, conflicts := 0, 0; ; rounds++ {
 		files, err := r.files(ctx)
 		if err != nil {
@@ -71,7 +76,7 @@ func (r *retyping) run(ctx context.Context, held bool) error {
 				return err
 			}
 			defer func() { <-t.turn }()
-			held = true
+			held, release = true, t.hushOthers(ctx)
 			continue
 		}
 		if before = todo; rounds == 0 {

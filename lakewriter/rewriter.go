@@ -247,7 +247,7 @@ func (r *rewriter) mend(ctx context.Context, group []delta.LiveFile, plan rewrit
 func (r *rewriter) commit(ctx context.Context, dir string, files []delta.File, put func() (delta.Outcome, error)) (delta.Outcome, error) {
 	t, outcome := r.table, delta.Failed
 	err := t.rewriteCommit.do(ctx, func() (err error) {
-		if t.currentProgress().Paused {
+		if t.isPaused(t.currentProgress()) {
 			return fmt.Errorf("it was paused; go on with %s, and repeat the repair", t.resumeCommand())
 		}
 		return t.gates.logs.do(ctx, func() error { outcome, err = put(); return err })
@@ -257,6 +257,7 @@ func (r *rewriter) commit(ctx context.Context, dir string, files []delta.File, p
 	}
 	if outcome == delta.Landed && dir == t.name {
 		t.contract.saw(r.snapshot)
+		t.tell(News{Version: r.snapshot.Version(), Reshaped: true})
 	}
 	t.mu.Lock()
 	t.health.version = max(t.health.version, r.snapshot.Version())

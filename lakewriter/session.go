@@ -33,6 +33,9 @@ type session struct {
 	schema *delta.Type
 	// received is when it last took a range; the next one's files were begun later.
 	received time.Time
+	// poster is nil on a single node. marked says that it has posted for this session's commits.
+	poster *poster
+	marked bool
 }
 
 func newSession(t *table, snapshot *delta.Table, start int64) *session {
@@ -51,6 +54,9 @@ func newSession(t *table, snapshot *delta.Table, start int64) *session {
 	if snapshot.Version() < 0 {
 		s.layout = createdLayout(t.settings)
 	}
+	if t.cluster != nil {
+		s.poster = &poster{table: t, posting: make(gate, 1)}
+	}
 	return s
 }
 
@@ -62,6 +68,7 @@ func (s *session) run(ctx context.Context) error {
 		return openError{parkedError{err}}
 	}
 	s.setClock()
+	s.takeSlot(0)
 	s.mu.Lock()
 	s.health.version, s.health.committed = s.snapshot.Version(), s.start
 	// Trouble that a commit met can return with the next one.
@@ -105,7 +112,7 @@ func (s *session) runStages(ctx context.Context, preparer *preparer) error {
 		}
 		return nil
 	})
-	stages.Go(func() error { return confirmer.run(ctx, landings) })
+	stages.Go(func() error { return confirmer.run(ctx, landings, s.poster) })
 	stages.Go(func() error {
 		for version := range confirmer.checkpoints {
 			if s.gates.checkpoints.enter(ctx) == nil {
@@ -137,6 +144,7 @@ func (s *session) commit(ctx context.Context, r *prepared) error {
 		return err
 	}
 	s.txn, s.clock.offset, s.clock.streams = r.to, r.to, streams
+	s.takeSlot(s.snapshot.PutTime())
 	s.showWatermark(r.times)
 	version := s.snapshot.Version()
 	l := landed{tableID: s.tableID, version: version, to: r.to, from: r.from, firstVersion: version}
@@ -162,18 +170,30 @@ func (s *session) commit(ctx context.Context, r *prepared) error {
 func (s *session) put(ctx context.Context, r *prepared, change delta.Range) error {
 	// The files are younger than both the range before and their first record.
 	begun := s.now().Add(-min(time.Since(s.received), time.Since(r.oldest)))
-	s.received = time.Now()
-	if err := s.gates.logs.enter(ctx); err != nil {
+	err := s.enterLog(ctx, time.Since(s.received))
+	if s.received = time.Now(); err == nil {
+		err = s.gates.logs.enter(ctx)
+	}
+	if err != nil {
 		r.discard(ctx, s.table)
 		return err
 	}
 	defer s.gates.logs.leave()
 	change.TableID, change.Base, change.Schema, change.Files = s.tableID, r.base, r.schema, r.files
 	change.Properties, change.PartitionColumns, change.HeldTo = createdProperties(s.settings), s.layout.Partitions, s.layout.Properties
-	outcome, err := s.snapshot.CommitIf(ctx, func() error { return s.admit(begun) }, change)
+	var overtaken bool
+	outcome, err := s.snapshot.CommitIf(ctx, func() error {
+		overtaken = s.snapshot.Schema() != s.schema
+		return s.admit(r, begun)
+	}, change)
 	switch outcome {
 	case delta.Landed:
-		s.commits.sent, s.schema = max(s.commits.sent, r.to), s.snapshot.Schema()
+		if s.commits.sent = max(s.commits.sent, r.to); !overtaken {
+			s.schema = s.snapshot.Schema()
+		}
+		if r.schema != r.base {
+			s.tell(News{Reshaped: true})
+		}
 		s.contract.saw(s.snapshot)
 	case delta.Unknown: // it may yet land, so its files stay
 		s.commits.sent = max(s.commits.sent, r.to)
@@ -187,18 +207,24 @@ func (s *session) put(ctx context.Context, r *prepared, change delta.Range) erro
 }
 
 // admit passes if files that were begun at some time may go into the table as it is now.
-func (s *session) admit(begun time.Time) error {
+func (s *session) admit(r *prepared, begun time.Time) error {
 	switch {
-	case s.snapshot.Schema() != s.schema:
+	case s.snapshot.Schema() != s.schema && !s.unaffected(r):
 		// Files would still fit a schema that has gained a column, but their values
-		// for it would sit in _rescued, so any outside change means decoding again.
-		return errors.New("another writer set its schema")
+		// for it would sit in _rescued, so an outside change means decoding again.
+		return errReshaped
 	case s.snapshot.Version() >= 0 && !sameLayout(decodingLayout(s.snapshot), s.layout):
 		return errors.New("another writer set its properties")
 	case s.now().Round(0).Sub(begun) > delta.UncommittedAgeMax(s.snapshot.Properties()): // A machine's sleep counts.
 		return errTooOld
 	}
 	return nil
+}
+
+// unaffected reports whether a range has no use for the columns that other lanes have added.
+// Without this, a lane that keeps adding some would have all others decode everything twice.
+func (s *session) unaffected(r *prepared) bool {
+	return s.cluster != nil && r.schema == r.base && r.counts.rescued+r.counts.rejected == 0 && s.snapshot.Schema().Extends(r.schema)
 }
 
 // checkpoint never fails a commit: readers only get slower until the next one.

@@ -90,7 +90,7 @@ func (t *table) report(trouble *error, err error) {
 			t.logger.Info("the table is being written again")
 		}
 		h.announced = false
-		t.metrics.blocked.Set(0)
+		t.metrics.blocked.set(t, 0)
 		return
 	case h.parked() && (due || !wasParked):
 		t.logger.Error("the table is parked; its records wait in the WAL", "reason", now)
@@ -99,12 +99,12 @@ func (t *table) report(trouble *error, err error) {
 		t.logger.Warn("the table cannot be written; its records wait in the WAL, and it will be retried", "reason", now)
 		h.reported, h.announced = time.Now(), true
 	}
-	t.metrics.blocked.Set(1)
+	t.metrics.blocked.set(t, 1)
 }
 
 func (t *table) status() TableStatus {
 	t.mu.Lock()
-	h, paused, notices := t.health, t.progress.Paused, t.progress.Rescuing
+	h, paused, notices := t.health, t.isPaused(t.progress), t.progress.Rescuing
 	t.mu.Unlock()
 	extent := t.log.Extent(t.name)
 	s := TableStatus{

@@ -18,6 +18,9 @@ import (
 // beside other writers; the next session reads the table again.
 var errStale = errors.New("the table changed")
 
+// errReshaped comes with errStale if a range was decoded for a schema that the table no longer has.
+var errReshaped = errors.New("another writer set its schema")
+
 // quickRetries is how many sessions in a row may end stale before that is reported.
 const quickRetries = 3
 
@@ -33,6 +36,7 @@ type table struct {
 	log       *wal.Log
 	lane      int32
 	store     store.Store
+	cluster   Cluster // nil on a single node
 	configure func(topic string) config.Topic
 	now       func() time.Time
 	pool      *pool
@@ -56,6 +60,9 @@ type table struct {
 	// commits is what outlives a session of the table's commits.
 	commits commitState
 	keeper  *keeper
+	// slot and hushedUntil are nil on a single node.
+	slot        atomic.Pointer[slot]
+	hushedUntil atomic.Pointer[time.Time]
 
 	// These belong to the holder of the turn.
 	settings   config.Topic
@@ -64,6 +71,8 @@ type table struct {
 	setbacks   map[widening]setback
 	widened    widenSpent
 	clock      eventClock
+	// accepted is that of the cluster's orders.
+	accepted int64
 
 	mu         sync.Mutex
 	progress   progress
@@ -73,6 +82,7 @@ type table struct {
 	// restarting makes the next session start, and commit, without delay.
 	restarting bool
 	health     health
+	heard      heard
 }
 
 func newTable(a *attachment, name string, p progress) *table {
@@ -83,6 +93,7 @@ func newTable(a *attachment, name string, p progress) *table {
 		log:        a.log,
 		lane:       a.lane,
 		store:      options.Store(settings.Lake),
+		cluster:    options.Cluster,
 		settings:   settings,
 		configure:  options.Settings,
 		now:        options.Now,
@@ -129,6 +140,8 @@ func (t *table) run(ctx context.Context) {
 		case errors.Is(err, errRestarted):
 			continue
 		case errors.Is(err, context.Canceled): // paused
+		case errors.Is(err, errReshaped) && t.cluster != nil: // Another lane has got on, and a table has only so many columns.
+			continue
 		case errors.Is(err, errStale) && (failures < quickRetries || lastChance && failures < drainRetries):
 			failures++
 			continue
@@ -157,13 +170,18 @@ func (t *table) backoff(failures int) time.Duration {
 
 // takeTurn runs one session. It returns context.Canceled if the table is paused.
 func (t *table) takeTurn(ctx context.Context) error {
+	if err := t.awaitOrders(ctx); err != nil {
+		return err
+	}
 	t.turn <- struct{}{}
 	defer func() { <-t.turn }()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
 	t.mu.Lock()
-	paused, forced := t.progress.Paused, t.forced
+	orders := t.orders()
+	paused, forced := t.progress.Paused || orders.Paused, t.forced || orders.Accepted > t.progress.Accepted && t.health.parked()
+	t.accepted = orders.Accepted
 	t.endSession, t.forced = cancel, false
 	// Read under mu: either this sees a change, or its restart ends this session.
 	t.settings = t.configure(t.name)
@@ -182,8 +200,11 @@ func (t *table) takeTurn(ctx context.Context) error {
 		err = openError{err}
 	}
 	if narrow, ok := errors.AsType[*tooNarrow](err); ok {
-		t.widen(ctx, narrow.changes)
+		t.widen(ctx, narrow)
 		t.pace.due, err = time.Time{}, errRestarted
+	}
+	if t.cluster != nil && errors.Is(err, errStale) {
+		t.pace.due = time.Time{} // Its records have waited for their round already.
 	}
 	if ctx.Err() == nil {
 		return err
@@ -200,9 +221,12 @@ func (t *table) takeTurn(ctx context.Context) error {
 func (t *table) pause(ctx context.Context) error {
 	var endSession context.CancelFunc
 	err := t.save(ctx, func(p *progress) {
-		p.Paused, endSession = true, t.endSession
+		p.Paused, endSession = p.Paused || t.cluster == nil, t.endSession
 	})
 	endSession()
+	if t.cluster != nil {
+		signal(t.resumed) // The orders may have changed again.
+	}
 	if err == nil {
 		err = errors.Join(t.rewriting.recall(ctx), t.keeper.cleaning.recall(ctx))
 	}
@@ -222,7 +246,7 @@ func (t *table) resume(ctx context.Context) error {
 	defer signal(t.resumed)
 	return t.save(ctx, func(p *progress) {
 		// Ending a pause accepts nothing: the operator has not been told of any loss.
-		if t.forced = !p.Paused && t.health.parked(); t.forced {
+		if t.forced = t.cluster == nil && !p.Paused && t.health.parked(); t.forced {
 			t.endSession()
 		}
 		p.Paused = false

@@ -72,6 +72,8 @@ type ward struct {
 	logger     *slog.Logger
 	// own is the ward's element of ownCommits.
 	own *atomic.Int64
+	// others belongs to one chore. It stays zero on a single node.
+	others *others
 }
 
 // ingested is a number that grows by about one with each commit of records.
@@ -79,7 +81,9 @@ func (w ward) ingested() int64 {
 	if w.isRejected {
 		return w.rejectedCommits.Load()
 	}
-	return w.currentProgress().Version
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return max(w.progress.Version, w.heard.version)
 }
 
 // tends reports whether the settings put the table in our care.
@@ -88,7 +92,7 @@ func (w ward) tends(snapshot *delta.Table) bool {
 	return snapshot.Version() >= 0 && (ours || w.isRejected || w.upkeep.Scope == config.UpkeepAll)
 }
 
-// confirmedVersion is the last version up to which no commit of ours awaits the confirmer.
+// confirmedVersion is the last version up to which no lane's commit awaits its confirmer.
 // One that does is still to be read, and may yet turn out overwritten and be written again.
 func (w ward) confirmedVersion(snapshot *delta.Table) int64 {
 	p := w.currentProgress()
@@ -96,17 +100,24 @@ func (w ward) confirmedVersion(snapshot *delta.Table) int64 {
 	if txn == delta.NoTxn {
 		txn = w.log.Extent(w.name).End // It may have expired, or have been overwritten.
 	}
-	if w.isRejected || p.Offset >= txn {
+	switch {
+	case w.isRejected:
 		return snapshot.Version()
+	case p.Offset >= txn:
+		return w.behindOthers(snapshot.Version())
 	}
-	return p.Version
+	return w.behindOthers(p.Version)
 }
 
-// admit passes while the table is neither paused nor parked, nor yet to be held against the WAL.
+// admit passes while the table is neither paused nor parked, nor yet to be held against the WAL,
+// nor another lane's to look after.
 func (w ward) admit() error {
+	if !w.leads() || w.hushed() {
+		return errNotNow
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if p := &w.progress; p.Paused || w.health.parked() || p.Source == "" || p.FoundEnd != nil {
+	if p := &w.progress; w.isPaused(*p) || w.health.parked() || p.Source == "" || p.FoundEnd != nil {
 		return errNotNow
 	}
 	return nil
@@ -129,6 +140,9 @@ func (w ward) read(ctx context.Context, snapshot *delta.Table) (_ *delta.Table, 
 			txn = p.Offset
 		}
 		err = w.checkHistory(p, snapshot, txn)
+	}
+	if err == nil && w.cluster != nil {
+		err = w.gates.logs.do(ctx, func() error { return w.readMarks(ctx, snapshot) })
 	}
 	return snapshot, err
 }
@@ -167,8 +181,8 @@ func (k *keeper) run(ctx context.Context) {
 	var loops sync.WaitGroup
 	defer loops.Wait()
 	defer cancel()
-	rows := ward{k, k.name, false, k.logger, &k.ownCommits[0]}
-	rejected := ward{k, k.name + rejectedSuffix, true, k.logger.With("rejected", true), &k.ownCommits[1]}
+	rows := ward{k, k.name, false, k.logger, &k.ownCommits[0], nil}
+	rejected := ward{k, k.name + rejectedSuffix, true, k.logger.With("rejected", true), &k.ownCommits[1], nil}
 	first := k.now().Add(rand.N(firstLookSpread))
 	loops.Go(func() {
 		k.loop(ctx, "compaction", k.wakeCompactor, [2]chore{newCompactor(rows, first), newCompactor(rejected, first)})

@@ -53,6 +53,7 @@ type cleaner struct {
 }
 
 func newCleaner(w ward, first time.Time) *cleaner {
+	w.others = new(others)
 	c := &cleaner{ward: w, state: cleanState{Version: -1}, stranded: map[string]bool{}}
 	key := cleanStatePrefix + w.dir + "/"
 	_ = w.log.State([]byte(key), func(_, value []byte) error {

@@ -46,6 +46,7 @@ type compactor struct {
 }
 
 func newCompactor(w ward, first time.Time) *compactor {
+	w.others = new(others)
 	return &compactor{ward: w, seen: w.ingested(), next: first}
 }
 
@@ -149,9 +150,9 @@ func (c *compactor) confirmedUpTo() int64 {
 		c.passed, c.noted = c.noted.version, landed{version: c.snapshot.Version(), to: c.snapshot.Txn(p.Source)}
 	}
 	if p.Offset >= c.noted.to {
-		return c.noted.version
+		return c.behindOthers(c.noted.version)
 	}
-	return c.passed
+	return c.behindOthers(c.passed)
 }
 
 // candidates returns the files that may be merged, and whether others await the confirmer.

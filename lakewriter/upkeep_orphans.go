@@ -62,7 +62,7 @@ func (w ward) readStaging(ctx context.Context, purpose string) (storeNow time.Ti
 }
 
 func (c *cleaner) isOld(o store.Object, cutoff time.Time) bool {
-	return o.Modified.Before(cutoff) && o.Modified.After(c.state.Since)
+	return o.Modified.Before(cutoff) && o.Modified.After(c.state.Since) && o.Modified.After(c.others.began)
 }
 
 // suspects keeps the staged files of rejected records that should long be gone.

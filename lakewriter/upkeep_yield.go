@@ -141,7 +141,7 @@ func (k *keeper) watchLag() {
 	defer k.mu.Unlock()
 	if k.health.committed >= k.lag.end {
 		k.lag = lagWatch{end, now}
-	} else if allowed := 2*k.interval + lagGrace; now.Sub(k.lag.at) > allowed {
+	} else if allowed := 2*k.stretched(k.interval) + lagGrace; now.Sub(k.lag.at) > allowed {
 		k.gates.laggingUntil.Store(now.Add(min(allowed, deferMax)).UnixNano())
 	}
 }

@@ -82,7 +82,7 @@ func (s *session) timing(sample *watermark.Sample, streams watermark.Streams) fu
 // slowestOfAll holds our slowest stream against those of the table's other active sources.
 func (s *session) slowestOfAll(ours time.Time, sample *watermark.Sample) (slowest time.Time, isOurs bool) {
 	// What another source hears shows only in its next commit.
-	activeSince := time.UnixMilli(sample.Ingested).Add(-s.settings.Watermark.IdleAfter).Add(-s.settings.CommitInterval)
+	activeSince := time.UnixMilli(sample.Ingested).Add(-s.settings.Watermark.IdleAfter).Add(-s.stretched(s.settings.CommitInterval))
 	slowest = ours
 	for source, hold := range s.snapshot.Holds() {
 		if source != s.source && !hold.Committed.Before(activeSince) && hold.Slowest.Before(slowest) {

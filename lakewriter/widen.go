@@ -47,7 +47,10 @@ func (s *widenSpent) allow(sizeBytes, limitBytes int64) error {
 
 // tooNarrow ends a session, after the ranges before it are committed, at a range
 // that needs wider columns.
-type tooNarrow struct{ changes []rewrite.Change }
+type tooNarrow struct {
+	base    *delta.Type
+	changes []rewrite.Change
+}
 
 func (*tooNarrow) Error() string { return "a column must be widened" }
 
@@ -84,12 +87,17 @@ func (p *preparer) wantedWidenings(misfits []infer.Misfit) (changes []rewrite.Ch
 
 // widen runs between two sessions, with the turn. Whatever becomes of it, the next
 // session commits the range: into wider columns, or with its values rescued.
-func (t *table) widen(ctx context.Context, changes []rewrite.Change) {
-	if !t.rewriting.tryEnter() {
+func (t *table) widen(ctx context.Context, narrow *tooNarrow) {
+	changes := narrow.changes
+	// Another lane may be widening the same columns.
+	if t.awaitHush(ctx) != nil || !t.rewriting.tryEnter() {
 		return
 	}
 	defer t.rewriting.leave()
 	r, err := t.newRewriter(ctx)
+	if err == nil && t.cluster != nil && !r.snapshot.Schema().Extends(narrow.base) {
+		return // The next session judges by the types that the table has now.
+	}
 	if err == nil {
 		var tableBytes int64
 		allow := func(sizeBytes int64) error {

@@ -34,6 +34,8 @@ type Options struct {
 	Schemas schemas.Resolver
 	// Handover, if the broker has the same one, spares inflating fresh batches again.
 	Handover *entry.Handover
+	// Cluster is nil unless other nodes write the same tables.
+	Cluster Cluster
 	// MemoryBytes bounds the entries, columns and Parquet in memory, for all tables.
 	MemoryBytes int64
 	// LakeFilesMax bounds the files that are open in each lake. Zero is no bound.
@@ -170,7 +172,8 @@ func (a *attachment) list() []*table {
 
 // Detach commits what the log holds and then stops using it. It gives up on a
 // table that cannot be written, and on all when ctx ends; the error names the
-// tables whose records stay in the log. A paused table stays paused.
+// tables whose records stay in the log. A paused table stays paused, and is
+// named only in a cluster, where someone has to go on holding its records.
 func (w *Writer) Detach(ctx context.Context, log *wal.Log) error {
 	w.mu.Lock()
 	a := w.attached[log]
@@ -194,10 +197,13 @@ func (w *Writer) Detach(ctx context.Context, log *wal.Log) error {
 	a.stopCatalog()
 	stop()
 	a.cancel()
+	for _, t := range a.list() {
+		t.metrics.retire(t)
+	}
 
 	var left []error
 	for _, s := range a.statuses() {
-		if s.PendingBytes > 0 && s.State != statePaused {
+		if s.PendingBytes > 0 && (s.State != statePaused || w.options.Cluster != nil) {
 			reason := s.Reason
 			if reason == "" {
 				reason = "there was no time to commit them"
@@ -245,13 +251,15 @@ func (a *attachment) statuses() []TableStatus {
 }
 
 // Pause stops a table's commits until Resume, across restarts too. When it
-// returns, no commit is under way. Producers are acknowledged as before.
+// returns, no commit is under way. Producers are acknowledged as before. In a
+// cluster the Orders say what is paused, and this only waits until they are obeyed.
 func (w *Writer) Pause(ctx context.Context, name string) error {
 	return w.each(name, func(t *table) error { return t.pause(ctx) })
 }
 
 // Resume restarts a paused table. For a parked one, it accepts whatever table is
-// now at the location, or none, and commits the records left in the WAL there.
+// now at the location, or none, and commits the records left in the WAL there. In a
+// cluster the Orders do both, and this only ends a pause that a single node has left in its WAL.
 func (w *Writer) Resume(ctx context.Context, name string) error {
 	return w.each(name, func(t *table) error { return t.resume(ctx) })
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"time"
 
 	"lakeward/internal/store"
@@ -60,11 +61,17 @@ func (t *Table) commit(ctx context.Context, ranges []Range, draw func() (*commit
 		return Failed, err
 	}
 	defer t.peers.endTurn()
-	for try := range maxLostRaces {
+	races, current := maxLostRaces, false
+	if t.shared {
+		races = sharedLostRacesMax
+	}
+	for try := range races {
 		// A writer that has had the table to itself does not pay to look for others.
-		probing := try > 0 || !t.alone || t.metOthers || t.peers.version > t.now.version
-		if err := t.look(ctx, probing); err != nil {
-			return outcomeOf(err), err
+		probing := try > 0 || t.shared || !t.alone || t.metOthers || t.peers.version > t.now.version
+		if !current || ctx.Err() != nil {
+			if err := t.look(ctx, probing); err != nil {
+				return outcomeOf(err), err
+			}
 		}
 		var c *commit
 		outcome, err := Conflict, t.now.checkWritable()
@@ -88,7 +95,7 @@ func (t *Table) commit(ctx context.Context, ranges []Range, draw func() (*commit
 		if err := t.settleHead(ctx); err != nil {
 			return Failed, err
 		}
-		won, err := t.put(ctx, data, c.digest)
+		won, winners, err := t.put(ctx, data, c.digest)
 		if errors.Is(err, store.ErrNotSent) {
 			return Failed, err
 		} else if err != nil {
@@ -97,8 +104,9 @@ func (t *Table) commit(ctx context.Context, ranges []Range, draw func() (*commit
 		if won {
 			return t.land(ctx, c, ranges)
 		}
+		current = t.follow(winners)
 	}
-	return Failed, fmt.Errorf("other writers took the next version %d times in a row; try again later", maxLostRaces)
+	return Failed, fmt.Errorf("other writers took the next version %d times in a row; try again later", races)
 }
 
 // outcomeOf is the outcome of an error in reading the table.
@@ -124,31 +132,39 @@ func (t *Table) settleHead(ctx context.Context) error {
 // put reports whether the next version became ours or another writer's. No
 // error of the store is believed: even "exists" can answer a silent retry of our
 // own request. The digest decides, as it covers the commit's unique txnId. The
-// error matches store.ErrNotSent only if no attempt can still land.
-func (t *Table) put(ctx context.Context, data []byte, ours digest) (won bool, err error) {
+// error matches store.ErrNotSent only if no attempt can still land. A shared Table
+// that has lost may return the commits that won.
+func (t *Table) put(ctx context.Context, data []byte, ours digest) (won bool, winners run, err error) {
 	version := t.now.version + 1
 	for attempt := 1; ; attempt++ {
+		began := time.Now()
 		putErr := t.log.store.PutIfAbsent(ctx, t.log.path(commitName(version)), data)
 		if putErr == nil {
-			return true, nil
+			t.putTime = time.Since(began)
+			return true, run{}, nil
+		}
+		if t.shared && errors.Is(putErr, fs.ErrExist) {
+			if r := t.log.readWinners(ctx, version); len(r.commits) > 0 && r.commits[0].digest != ours {
+				return false, r, nil
+			}
 		}
 		found, readErr := t.readBack(ctx, version, ours)
 		if readErr == nil && found != (digest{}) {
-			return found == ours, nil
+			return found == ours, run{}, nil
 		}
 		if errors.Is(putErr, store.ErrNotSent) {
 			if attempt == 1 && readErr == nil {
-				return false, putErr
+				return false, run{}, putErr
 			}
 			putErr = errors.New(putErr.Error()) // It speaks only of its own attempt.
 		}
 		// The request may still be in flight, so only the same bytes may follow it.
 		if attempt == maxPutAttempts {
-			return false, errors.Join(putErr, readErr)
+			return false, run{}, errors.Join(putErr, readErr)
 		}
 		select {
 		case <-ctx.Done():
-			return false, errors.Join(putErr, readErr, ctx.Err())
+			return false, run{}, errors.Join(putErr, readErr, ctx.Err())
 		case <-time.After(time.Duration(attempt) * putRetryDelay):
 		}
 	}
@@ -180,7 +196,7 @@ func (t *Table) land(ctx context.Context, c *commit, ranges []Range) (Outcome, e
 		}
 	}
 	t.now.advance(c)
-	t.settled, t.peers.version = c.digest, t.now.version
+	t.settled, t.peers.version, t.landed = c.digest, t.now.version, t.now.version
 	t.alone, t.metOthers = !t.metOthers, false
 	for _, r := range ranges {
 		t.committed[r.Source] = r.To

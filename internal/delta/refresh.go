@@ -46,6 +46,7 @@ func (t *Table) look(ctx context.Context, probing bool) error {
 		return errorOf(ErrChanged, "version %d is not the commit that it was; %s", known, changedAdvice)
 	case pointerErr != nil || nextErr != nil:
 		return cmp.Or(nextErr, pointerErr)
+	case t.shared && pointed > known+behindMax && pointed != t.falsePointer: // It is read afresh below.
 	case next != nil:
 		if err = t.take(next); err == nil {
 			err = t.readNewer(ctx)

@@ -29,6 +29,11 @@ type Table struct {
 	claimed int64
 	// falsePointer is a version in _last_checkpoint that the log did not bear out.
 	falsePointer int64
+
+	shared bool
+	// landed is the last version that this Table wrote, and putTime how long that took.
+	landed  int64
+	putTime time.Duration
 }
 
 // Options are for a Table that writes.
@@ -37,6 +42,9 @@ type Options struct {
 	Now func() time.Time
 	// Peers, if set, is shared by this process's Tables of one log.
 	Peers *Peers
+	// Shared says that many processes commit to the table all the time. A commit then
+	// goes on through any likely number of lost races, and the writers share the checkpoints.
+	Shared bool
 }
 
 // Open reads the table in dir. One that doesn't exist opens with version -1.
@@ -46,7 +54,7 @@ func Open(ctx context.Context, st store.Store, dir string) (*Table, error) {
 
 // OpenWith is Open with options.
 func OpenWith(ctx context.Context, st store.Store, dir string, options Options) (_ *Table, err error) {
-	t := &Table{log: tableLog{st, dir}, clock: options.Now, peers: options.Peers, committed: map[string]int64{}, falsePointer: -1}
+	t := &Table{log: tableLog{st, dir}, clock: options.Now, peers: options.Peers, committed: map[string]int64{}, falsePointer: -1, shared: options.Shared}
 	if t.clock == nil {
 		t.clock = time.Now
 	}
@@ -83,8 +91,12 @@ func (t *Table) Writable() error { return t.log.wrap(t.now.checkWritable()) }
 // CheckpointDue reports that delta.checkpointInterval versions have passed since
 // the last checkpoint, or since it was last true. The caller then writes one at Version.
 func (t *Table) CheckpointDue() bool {
-	interval := intProperty(t.now.properties, checkpointIntervalProperty, 1, defaultCheckpointInterval)
-	if t.now.version-max(t.now.checkpoint, t.claimed) < int64(interval) || t.now.checkCheckpointable() != nil {
+	interval := int64(intProperty(t.now.properties, checkpointIntervalProperty, 1, defaultCheckpointInterval))
+	due := t.now.version-max(t.now.checkpoint, t.claimed) >= interval
+	if t.shared {
+		due = t.sharedCheckpointDue(interval)
+	}
+	if !due || t.now.checkCheckpointable() != nil {
 		return false
 	}
 	t.claimed = t.now.version
