@@ -50,6 +50,7 @@ func (s *Stream) Topics(ctx context.Context) iter.Seq[Topic] {
 func (s *Stream) FindTopics(ctx context.Context, names []string) ([]Topic, []error) {
 	if len(names) > 0 {
 		s.broker.awaitTopics(ctx)
+		s.broker.topics.Recheck(ctx, names)
 	}
 	topics, errs := make([]Topic, len(names)), make([]error, len(names))
 	for i, name := range names {

@@ -35,6 +35,7 @@ func (b *Broker) ensureTopics(ctx context.Context, names []string, locatingWait 
 	creations, lookups := map[int]*definitions.Change{}, map[int]locating{}
 	if b.options.NoAutoCreate && len(names) > 0 {
 		b.awaitTopics(ctx)
+		b.topics.Recheck(ctx, names)
 	}
 	for i, name := range names {
 		var exists bool

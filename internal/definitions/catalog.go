@@ -24,9 +24,10 @@ type Options struct {
 	Lake store.Store
 	// Settings returns the operator's settings for a topic.
 	Settings func(topic string) config.Topic
-	// Reconfigured is told of a topic whose settings have changed, before the
+	// Reconfigured is told of a topic whose settings or orders have changed, before the
 	// change is answered. It must not wait for the catalog.
 	Reconfigured func(topic string)
+	Announce     Announcer
 	// TopicsMax bounds the topics that exist: 10,000.
 	TopicsMax int
 	Logger    *slog.Logger
@@ -45,9 +46,12 @@ type Catalog struct {
 	stop    context.CancelFunc
 	stopped chan struct{}
 
-	loaded     chan struct{}
-	markLoaded func()
-	generation atomic.Uint64
+	loaded       chan struct{}
+	markLoaded   func()
+	informed     chan struct{}
+	markInformed func()
+	announcing   sync.WaitGroup
+	generation   atomic.Uint64
 
 	mu       sync.RWMutex
 	topics   map[string]Topic        // by folded name, deleted ones too
@@ -56,6 +60,7 @@ type Catalog struct {
 	settings map[string]config.Topic // by name, unless it is plain
 	queue    []*Change
 	ensuring map[string]*Change // the part of queue that Ensure made, by name
+	refresh  *Change            // the part of queue that Refresh made, until its reading begins
 	closed   bool
 }
 
@@ -71,10 +76,11 @@ func Open(log *wal.Log, o Options) (*Catalog, error) {
 	}
 	c := &Catalog{
 		log: log, options: o, lake: newLakeLog(o.Lake),
-		wake: make(chan struct{}, 1), stopped: make(chan struct{}), loaded: make(chan struct{}),
+		wake: make(chan struct{}, 1), stopped: make(chan struct{}), loaded: make(chan struct{}), informed: make(chan struct{}),
 		topics: map[string]Topic{}, settings: map[string]config.Topic{}, ensuring: map[string]*Change{},
 	}
 	c.markLoaded = sync.OnceFunc(func() { close(c.loaded) })
+	c.markInformed = sync.OnceFunc(func() { close(c.informed) })
 	var held []Topic
 	err := log.State([]byte(topicKeyPrefix), func(key, value []byte) error {
 		var t Topic
@@ -89,6 +95,9 @@ func Open(log *wal.Log, o Options) (*Catalog, error) {
 	}
 	if len(held) > 0 {
 		c.publish(held)
+	}
+	// A lane's copy is as old as its last owner.
+	if len(held) > 0 && o.Announce == nil {
 		c.markLoaded()
 	}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -109,7 +118,7 @@ func (c *Catalog) publish(topics []Topic) (reconfigured []string) {
 			}
 			settings[t.Name] = next
 		}
-		if !slices.Equal(next.Configs(), c.Settings(t.Name).Configs()) {
+		if !slices.Equal(next.Configs(), c.Settings(t.Name).Configs()) || t.Orders != c.Definition(t.Name).Orders {
 			reconfigured = append(reconfigured, t.Name)
 		}
 	}
@@ -143,6 +152,7 @@ func (c *Catalog) publish(topics []Topic) (reconfigured []string) {
 func (c *Catalog) Close() {
 	c.stop()
 	<-c.stopped
+	c.announcing.Wait()
 }
 
 // Loaded is closed unless the data directory is new and the lake, which may

@@ -36,7 +36,7 @@ func (t Topic) At(location string) Topic {
 // Change is an edit on its way to the lake.
 type Change struct {
 	name  string
-	edit  Edit
+	edit  Edit          // nil for a refresh
 	done  chan struct{} // nil if the outcome was known at once
 	topic Topic
 	err   error
@@ -132,6 +132,9 @@ func (c *Change) Wait(ctx context.Context) (Topic, error) {
 }
 
 func unavailable(name string, cause error) error {
+	if name == "" {
+		return fmt.Errorf("the topics' definitions cannot be read: %w", cause)
+	}
 	return fmt.Errorf("topic %q: %w: %w; try again", name, ErrUnavailable, cause)
 }
 
@@ -139,6 +142,9 @@ func unavailable(name string, cause error) error {
 func (c *Catalog) decide(changes []*Change) map[string]Topic {
 	changed, usage := map[string]Topic{}, c.usage
 	for _, change := range changes {
+		if change.edit == nil {
+			continue
+		}
 		now, ok := changed[fold(change.name)]
 		if !ok {
 			now = c.topics[fold(change.name)]
@@ -162,6 +168,9 @@ func (c *Catalog) apply(name string, now Topic, edit Edit, u *usage) (Topic, err
 	next, err := edit(now)
 	if err != nil {
 		return Topic{}, err
+	}
+	if now.Deleted && !next.Deleted {
+		next.Orders = now.Orders
 	}
 	if next.Name, next.Deletions, next.Revision = name, now.Deletions, now.Revision; next.equal(now) {
 		return now, nil
@@ -217,7 +226,7 @@ func caseConflict(name string, other Topic) error {
 	return fmt.Errorf("topic %q: %w: it differs from topic %q only by case; use that one or another name", name, ErrName, other.Name)
 }
 
-// finish answers the changes at the head of the queue.
+// finish takes the changes at the head of the queue out of it, with their outcomes.
 func (c *Catalog) finish(changes []*Change, cause error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -233,6 +242,5 @@ func (c *Catalog) finish(changes []*Change, cause error) {
 				change.topic, change.err = t, nil
 			}
 		}
-		close(change.done)
 	}
 }

@@ -31,14 +31,15 @@ type Record struct {
 	Value    json.RawMessage `json:"value"`
 }
 
-// LedgerOptions configures OpenLedger. Only Logger may be left out.
+// LedgerOptions configures OpenLedger. Only Announce and Logger may be left out.
 type LedgerOptions struct {
 	Lake store.Store
 	// Check refuses a damaged record.
 	Check func(Record) error
 	// Apply is given checked records once they are durable, in no order.
-	Apply  func([]Record)
-	Logger *slog.Logger
+	Apply    func([]Record)
+	Announce Announcer
+	Logger   *slog.Logger
 }
 
 // Ledger is the schema registry's part of the definitions. It is safe for
@@ -84,7 +85,7 @@ func OpenLedger(log *wal.Log, o LedgerOptions) (*Ledger, error) {
 		return nil, err
 	}
 	l.apply(held)
-	l.loaded.Store(len(held) > 0)
+	l.loaded.Store(len(held) > 0 && o.Announce == nil) // A lane's copy is as old as its last owner.
 	ctx, cancel := context.WithCancel(context.Background())
 	l.stop = cancel
 	go l.run(ctx)
@@ -107,6 +108,22 @@ func (l *Ledger) Refresh(ctx context.Context) error { return l.Update(ctx, nil) 
 // earlier records applied, and is called again whenever another writer was first.
 // If ctx ends, decide may still be running.
 func (l *Ledger) Update(ctx context.Context, decide func() ([]Record, error)) error {
+	if decide == nil || l.options.Announce == nil {
+		return l.update(ctx, decide)
+	}
+	var changed atomic.Bool
+	err := l.update(ctx, func() ([]Record, error) {
+		records, err := decide()
+		changed.Store(len(records) > 0)
+		return records, err
+	})
+	if err == nil && changed.Load() {
+		l.options.Announce.announce(ctx)
+	}
+	return err
+}
+
+func (l *Ledger) update(ctx context.Context, decide func() ([]Record, error)) error {
 	r := request{decide, l.rounds.Load(), make(chan error, 1)}
 	select {
 	case l.requests <- r:
@@ -165,7 +182,7 @@ func (l *Ledger) run(ctx context.Context) {
 		if failure = err; err != nil {
 			timer.Reset(retryInterval)
 		} else {
-			timer.Reset(reconcileInterval)
+			timer.Reset(l.options.Announce.interval())
 		}
 	}
 }

@@ -24,14 +24,17 @@ func (c *Catalog) run(ctx context.Context) {
 	defer close(c.stopped)
 	failing := false
 	for ctx.Err() == nil {
-		c.mu.RLock()
+		c.mu.Lock()
 		changes := slices.Clone(c.queue)
-		c.mu.RUnlock()
+		c.refresh = nil
+		c.mu.Unlock()
+		before := c.lake.next
 		err := c.reconcile(ctx, changes)
 		c.finish(changes, err)
+		c.answer(ctx, changes, c.lake.next != before)
 		c.markLoaded()
 
-		pause := reconcileInterval
+		pause := c.options.Announce.interval()
 		if err != nil {
 			pause = retryInterval
 		}
@@ -53,6 +56,7 @@ func (c *Catalog) run(ctx context.Context) {
 	changes := c.queue
 	c.mu.Unlock()
 	c.finish(changes, errClosed)
+	c.answer(ctx, changes, false)
 	c.markLoaded()
 }
 
@@ -70,6 +74,7 @@ func (c *Catalog) reconcile(ctx context.Context, changes []*Change) error {
 		if err := c.adopt(ctx, c.lake.topics); err != nil {
 			return err
 		}
+		c.markInformed()
 		changed := c.decide(changes)
 		missing := c.missingFromLake()
 		maps.Copy(missing, changed)

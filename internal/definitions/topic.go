@@ -46,6 +46,15 @@ type Topic struct {
 	Deletions uint64 `json:"deletions,omitempty"`
 	// Revision counts the changes to the name, through deletion and re-creation.
 	Revision uint64 `json:"revision,omitempty"`
+	// Orders are for the table, so they outlast a deletion. Only a cluster has any.
+	Orders Orders `json:"orders,omitzero"`
+}
+
+// Orders are what operators have asked of a table, on all nodes.
+type Orders struct {
+	Paused bool `json:"paused,omitempty"`
+	// Accepted counts how often it was resumed while parked.
+	Accepted int64 `json:"accepted,omitempty"`
 }
 
 // Exists reports whether clients see the topic.
@@ -53,7 +62,7 @@ func (t Topic) Exists() bool { return t.ID != uuid.Nil && !t.Deleted }
 
 func (t Topic) equal(other Topic) bool {
 	return t.Name == other.Name && t.ID == other.ID && t.Partitions == other.Partitions && t.Location == other.Location &&
-		t.Deleted == other.Deleted && t.Deletions == other.Deletions && t.Revision == other.Revision && maps.Equal(t.Configs, other.Configs)
+		t.Deleted == other.Deleted && t.Deletions == other.Deletions && t.Revision == other.Revision && t.Orders == other.Orders && maps.Equal(t.Configs, other.Configs)
 }
 
 // merge returns what the lake holds once it has read later after t. The higher

@@ -54,14 +54,14 @@ func (r *Registry) Find(ctx context.Context, principal *auth.Principal, q Query)
 	}
 	c := &call{Registry: r, ctx: ctx, principal: principal, subject: q.Subject}
 	if !r.ledger.Loaded() {
-		if err := r.refresh(ctx); err != nil {
+		if err := r.Refresh(ctx); err != nil {
 			return Found{}, err
 		}
 	}
 	v, err := c.find(q)
 	if Missing(err) {
 		// Another server may have registered it.
-		if err = r.refresh(ctx); err == nil {
+		if err = r.Refresh(ctx); err == nil {
 			v, err = c.find(q)
 		}
 	}

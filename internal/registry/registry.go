@@ -34,8 +34,9 @@ type Options struct {
 	// MemoryBytes bounds all definitions, deleted ones too: 64 MiB.
 	MemoryBytes int64
 	// Wait is how long records with an unknown id wait for an unreadable lake.
-	Wait   time.Duration
-	Logger *slog.Logger
+	Wait     time.Duration
+	Announce definitions.Announcer
+	Logger   *slog.Logger
 }
 
 // Registry is the built-in registry. It is safe for concurrent use.
@@ -57,7 +58,7 @@ func Open(log *wal.Log, o Options) (_ *Registry, err error) {
 	r := &Registry{options: o, state: newState(), bodies: semaphore.NewWeighted(4 * bodyBytesMax)}
 	r.parser.places = semaphore.NewWeighted(parsersMax)
 	r.ledger, err = definitions.OpenLedger(log, definitions.LedgerOptions{
-		Lake: o.Lake, Apply: r.state.apply, Logger: o.Logger,
+		Lake: o.Lake, Apply: r.state.apply, Announce: o.Announce, Logger: o.Logger,
 		Check: func(record definitions.Record) error { _, err := decode(record); return err },
 	})
 	if err != nil {
@@ -81,7 +82,7 @@ func (r *Registry) Known(ref schemas.Ref) *schemas.Source {
 func (r *Registry) Resolve(ctx context.Context, refs []schemas.Ref) ([]*schemas.Source, []error) {
 	missing := ErrUnknown
 	if slices.ContainsFunc(refs, func(ref schemas.Ref) bool { return r.Known(ref) == nil }) {
-		err := r.refresh(ctx)
+		err := r.Refresh(ctx)
 		r.mu.Lock()
 		if err == nil {
 			r.outage = Outage{}
@@ -100,7 +101,8 @@ func (r *Registry) Resolve(ctx context.Context, refs []schemas.Ref) ([]*schemas.
 	return sources, errs
 }
 
-func (r *Registry) refresh(ctx context.Context) error {
+// Refresh takes in what other nodes have registered.
+func (r *Registry) Refresh(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, refreshTimeout)
 	defer cancel()
 	return r.ledger.Refresh(ctx)

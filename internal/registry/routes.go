@@ -125,7 +125,7 @@ func (r *Registry) serve(w http.ResponseWriter, request *http.Request, route rou
 	}
 	// A new data directory must not deny what the lake knows.
 	if !r.ledger.Loaded() {
-		if err := r.refresh(ctx); err != nil {
+		if err := r.Refresh(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -135,7 +135,7 @@ func (r *Registry) serve(w http.ResponseWriter, request *http.Request, route rou
 	}
 	// Another server may have registered it. Whoever is told that an id is unknown
 	// gives up on a record, so that is never said on a guess.
-	if stale := r.refresh(ctx); stale == nil {
+	if stale := r.Refresh(ctx); stale == nil {
 		return route.handle(c)
 	} else if c.subject == "" {
 		return nil, stale
