@@ -25,6 +25,8 @@ type Ack struct {
 	closing <-chan struct{}
 	done    chan struct{} // nil if there is nothing to wait for
 	durable bool          // set before done is closed
+	// proving says that refusals too hold only if the append turns out durable.
+	proving bool
 }
 
 // Refusal returns why a batch was refused, or nil if none was. It prefers an
@@ -64,7 +66,7 @@ func (a *Ack) Wait(deadline time.Time) []Result {
 	durable := a.Ready() && a.durable
 	results := make([]Result, len(a.items))
 	for i := range a.items {
-		if results[i] = a.items[i].Result; a.items[i].stored() && !durable {
+		if results[i] = a.items[i].Result; !durable && (a.items[i].stored() || a.proving && a.items[i].disproved()) {
 			results[i] = Result{Offset: -1, Err: ErrOutcomeUnknown}
 		}
 	}

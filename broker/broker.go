@@ -14,12 +14,13 @@ import (
 
 	"lakeward/broker/internal/admission"
 	"lakeward/broker/internal/groups"
-	"lakeward/internal/idempotency"
 	"lakeward/broker/internal/producers"
 	"lakeward/broker/internal/txn"
+	"lakeward/internal/cluster/homes"
 	"lakeward/internal/config"
 	"lakeward/internal/definitions"
 	"lakeward/internal/entry"
+	"lakeward/internal/idempotency"
 	"lakeward/internal/store"
 	"lakeward/wal"
 )
@@ -50,6 +51,10 @@ type Options struct {
 	// Handover, if the table path has the same one, gets the batches that were
 	// inflated to check them. The broker gives it room out of MemoryBytes.
 	Handover *entry.Handover
+
+	// Homes makes the broker one of a pool's, and must be on the same log. The broker starts
+	// and stops it, and then serves neither transactions nor consumers.
+	Homes *homes.Homes
 
 	// MemoryBytes bounds requests being read, inflated or synced: 256 MiB.
 	// Below twice InflatedBytesMax, one highly compressed batch can exceed it.
@@ -119,6 +124,7 @@ type Broker struct {
 	groups       *groups.Coordinator
 	cursors      cursorTable
 	keys         *idempotency.Table
+	homes        *homes.Homes // nil on one node
 	memory       *admission.Memory
 	inflation    *admission.Inflation
 	disk         *admission.Disk
@@ -141,6 +147,7 @@ func New(log *wal.Log, o Options) (*Broker, error) {
 	b := &Broker{
 		log:       log,
 		options:   o,
+		homes:     o.Homes,
 		inflation: admission.NewInflation(o.InflatedBytesMax, o.MemoryBytes, o.Handover),
 		disk:      admission.NewDisk(log, o.DiskBytes),
 		readers:   newReaders(o.ReadMemoryBytes),
@@ -157,7 +164,10 @@ func New(log *wal.Log, o Options) (*Broker, error) {
 	if err := b.cursors.load(log); err != nil {
 		return nil, err
 	}
-	if b.keys, err = idempotency.Load(log, o.KeysMax, o.Now); err != nil {
+	if b.Pooled() {
+		b.keys = b.homes.Keys()
+		b.producers.Share()
+	} else if b.keys, err = idempotency.Load(log, o.KeysMax, o.Now); err != nil {
 		return nil, err
 	}
 	if err := b.openTopics(); err != nil {
@@ -175,6 +185,9 @@ func New(log *wal.Log, o Options) (*Broker, error) {
 		}
 	}
 
+	if b.Pooled() {
+		b.homes.Start(keeper{b})
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	b.stop, b.closing = cancel, ctx.Done()
 	b.workers.Go(func() { b.disk.Run(ctx) })
@@ -191,6 +204,9 @@ func New(log *wal.Log, o Options) (*Broker, error) {
 // requests that still wait for their sync end with ErrOutcomeUnknown.
 func (b *Broker) Close() error {
 	b.stop()
+	if b.Pooled() {
+		b.homes.Stop()
+	}
 	b.topics.Close()
 	b.workers.Wait()
 	if b.options.Registerer != nil {
@@ -199,11 +215,19 @@ func (b *Broker) Close() error {
 	return nil
 }
 
-// ID identifies this server to clients. It is stable across restarts.
-func (b *Broker) ID() string { return b.log.ID() }
+// ID identifies this server, or its pool, to clients. It is stable across restarts.
+func (b *Broker) ID() string {
+	if b.Pooled() {
+		return b.homes.Pool()
+	}
+	return b.log.ID()
+}
 
 // NewProducerID returns an id that no other producer has had or will have.
 func (b *Broker) NewProducerID(ctx context.Context) (int64, error) {
+	if b.Pooled() {
+		return b.claimProducerID(ctx)
+	}
 	var id int64
 	if err := b.log.Append(func(tx *wal.Tx) { id = b.producers.NewID(tx, b.options.Now()) }).Wait(ctx); err != nil {
 		return -1, ErrOutcomeUnknown

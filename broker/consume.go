@@ -50,6 +50,9 @@ func (c Consumer) find(ctx context.Context, topic string) (Topic, error) {
 	if err := c.principal.Check(auth.Read, topic); err != nil {
 		return Topic{}, err
 	}
+	if err := c.broker.checkAlone(consumersName); err != nil {
+		return Topic{}, err
+	}
 	t, ok := c.broker.topics.Topic(topic)
 	if !ok {
 		c.broker.awaitTopics(ctx)

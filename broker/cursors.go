@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"lakeward/internal/auth"
+	"lakeward/internal/cluster/homes"
 	"lakeward/internal/definitions"
 	"lakeward/wal"
 )
@@ -53,7 +54,7 @@ func (s *Stream) OpenCursors(ctx context.Context, topic string, starts []CursorS
 			return fmt.Errorf("%w: cursor %q needs a start of 0 or more, and an origin of at most %d bytes of UTF-8", ErrInvalid, c.Source, cursorLabelBytesMax)
 		}
 	}
-	return s.withCursors(ctx, func(tx *wal.Tx, t *cursorTable) error {
+	return s.withUnit(ctx, cursorsUnit(topic), homes.Want{}, func(tx *wal.Tx, t *cursorTable) error {
 		fresh := map[string]CursorStart{}
 		for _, c := range starts {
 			if _, known := t.topics[topic][c.Source]; !known {
@@ -77,7 +78,7 @@ func (s *Stream) Cursors(ctx context.Context, topic string) ([]CursorState, erro
 		return nil, err
 	}
 	var states []CursorState
-	err := s.withCursors(ctx, func(_ *wal.Tx, t *cursorTable) error {
+	err := s.withUnit(ctx, cursorsUnit(topic), homes.Want{Existing: true}, func(_ *wal.Tx, t *cursorTable) error {
 		states = slices.Collect(maps.Values(t.topics[topic]))
 		return nil
 	})
@@ -93,7 +94,7 @@ func (s *Stream) MoveCursor(ctx context.Context, topic string, move Cursor) erro
 	if err := s.checkCursorRight(auth.Write, topic); err != nil {
 		return err
 	}
-	return s.withCursors(ctx, func(tx *wal.Tx, t *cursorTable) error {
+	use := func(tx *wal.Tx, t *cursorTable) error {
 		if err := t.check(topic, &move); err != nil {
 			return err
 		}
@@ -105,7 +106,11 @@ func (s *Stream) MoveCursor(ctx context.Context, topic string, move Cursor) erro
 		state.Position, state.Mark = move.To, move.Mark
 		t.set(tx, topic, state)
 		return nil
-	})
+	}
+	if move.hold != nil {
+		return s.withCursors(ctx, use) // A hold ends when its stream moves.
+	}
+	return s.withUnit(ctx, cursorsUnit(topic), homes.Want{Existing: true}, use)
 }
 
 // ForgetCursors removes the topic's cursors whose sources start with prefix, and
@@ -115,7 +120,7 @@ func (s *Stream) ForgetCursors(ctx context.Context, topic, prefix string) (forgo
 	if err := s.checkCursorRight(auth.Admin, topic); err != nil {
 		return 0, err
 	}
-	err = s.withCursors(ctx, func(tx *wal.Tx, t *cursorTable) error {
+	err = s.withUnit(ctx, cursorsUnit(topic), homes.Want{Existing: true}, func(tx *wal.Tx, t *cursorTable) error {
 		for source := range t.topics[topic] {
 			if strings.HasPrefix(source, prefix) {
 				t.remove(tx, topic, source)
@@ -196,5 +201,9 @@ func (s *Stream) advanceCursor(tx *wal.Tx, it *item, move *Cursor) {
 	state.Position, state.Mark = move.To, move.Mark
 	state.Records += int64(it.batch.Count)
 	state.EndOffset = it.Offset + int64(it.batch.Count)
+	if h := s.broker.homes; h != nil {
+		t.setEnd(tx, it.topic, h.Lane(), state.EndOffset)
+		state.EndOffset = state.Records
+	}
 	t.set(tx, it.topic, state)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"lakeward/internal/auth"
+	"lakeward/internal/cluster/homes"
 	"lakeward/wal"
 )
 
@@ -40,7 +41,7 @@ func (s *Stream) CreateResumable(ctx context.Context, topic string, note []byte)
 		return nil, err
 	}
 	state := origin.state(uuid.NewString())
-	return s.hold(ctx, func(tx *wal.Tx, t *resumableTable) (*resumable, error) {
+	return s.hold(ctx, state.id, homes.Want{}, func(tx *wal.Tx, t *resumableTable) (*resumable, error) {
 		if err := t.makeRoom(tx, state, s.broker.options.Now()); err != nil {
 			return nil, err
 		}
@@ -52,7 +53,7 @@ func (s *Stream) CreateResumable(ctx context.Context, topic string, note []byte)
 
 // Resume takes a cursor from whoever holds it, unless accept refuses its topic or note.
 func (s *Stream) Resume(ctx context.Context, id string, accept func(topic string, note []byte) error) (*Resumable, error) {
-	origin, err := readResumableOrigin(s.broker.log, id)
+	origin, err := s.broker.readResumableOrigin(ctx, id)
 	switch {
 	case err != nil:
 	case origin.Owner != s.principal.Name():
@@ -65,7 +66,7 @@ func (s *Stream) Resume(ctx context.Context, id string, accept func(topic string
 	if err != nil {
 		return nil, err
 	}
-	return s.hold(ctx, func(_ *wal.Tx, t *resumableTable) (*resumable, error) {
+	return s.hold(ctx, id, homes.Want{Existing: true}, func(_ *wal.Tx, t *resumableTable) (*resumable, error) {
 		if state := t.byID[id]; state != nil {
 			return state, nil
 		}
@@ -73,14 +74,14 @@ func (s *Stream) Resume(ctx context.Context, id string, accept func(topic string
 	})
 }
 
-func (s *Stream) hold(ctx context.Context, find func(*wal.Tx, *resumableTable) (*resumable, error)) (*Resumable, error) {
+func (s *Stream) hold(ctx context.Context, id string, want homes.Want, find func(*wal.Tx, *resumableTable) (*resumable, error)) (*Resumable, error) {
 	var r *Resumable
-	err := s.withCursors(ctx, func(tx *wal.Tx, t *cursorTable) error {
+	err := s.withUnit(ctx, streamUnit(id), want, func(tx *wal.Tx, t *cursorTable) error {
 		state, err := find(tx, &t.resumables)
 		if err != nil {
 			return err
 		}
-		t.resumables.vacate(state, fmt.Errorf("stream %s: %w; send on one connection at a time", state.id, ErrResumed))
+		t.resumables.vacate(state, resumed(state.id))
 		r = &Resumable{ID: state.id, Topic: state.topic, Position: state.position, broker: s.broker, state: state, lost: make(chan struct{})}
 		state.holder = r
 		state.save(tx, s.broker.options.Now())
@@ -98,14 +99,19 @@ func (s *Stream) Retire(ctx context.Context, topic, id string) error {
 	if err := s.checkCursorRight(auth.Write, topic); err != nil {
 		return err
 	}
-	return s.withCursors(ctx, func(tx *wal.Tx, t *cursorTable) error {
-		switch state := t.resumables.byID[id]; {
-		case state == nil:
-		case state.topic != topic:
-			return fmt.Errorf("%w: stream %s is not one of table %q; name the table that it was created for", ErrInvalid, id, topic)
-		case state.owner != s.principal.Name() && s.principal.Check(auth.Admin, topic) != nil:
-			return fmt.Errorf("%w: stream %s is another user's; retiring it takes the admin right on topic %q", ErrForbidden, id, topic)
-		default:
+	origin, err := s.broker.readResumableOrigin(ctx, id)
+	switch {
+	case errors.Is(err, ErrUnknownStream):
+		return nil
+	case err != nil:
+		return err
+	case origin.Topic != topic:
+		return fmt.Errorf("%w: stream %s is not one of table %q; name the table that it was created for", ErrInvalid, id, topic)
+	case origin.Owner != s.principal.Name() && s.principal.Check(auth.Admin, topic) != nil:
+		return fmt.Errorf("%w: stream %s is another user's; retiring it takes the admin right on topic %q", ErrForbidden, id, topic)
+	}
+	return s.withUnit(ctx, streamUnit(id), homes.Want{Existing: true}, func(tx *wal.Tx, t *cursorTable) error {
+		if state := t.resumables.byID[id]; state != nil {
 			t.resumables.remove(tx, state)
 		}
 		return nil
@@ -154,17 +160,21 @@ func (r *Resumable) advance(tx *wal.Tx, to int64) {
 	r.state.save(tx, r.broker.options.Now())
 }
 
+func resumed(id string) error {
+	return fmt.Errorf("stream %s: %w; send on one connection at a time", id, ErrResumed)
+}
+
 func unknownResumable(id string) error {
 	return fmt.Errorf("stream %.64q: %w: it was retired, was dropped as abandoned, or is another server's; create a new one", id, ErrUnknownStream)
 }
 
 // readResumableOrigin reads the WAL, since notes are too large to keep in memory.
-func readResumableOrigin(log *wal.Log, id string) (origin resumableOrigin, err error) {
+func (b *Broker) readResumableOrigin(ctx context.Context, id string) (origin resumableOrigin, err error) {
 	if uuid.Validate(id) != nil {
 		return origin, unknownResumable(id)
 	}
 	found := false
-	err = log.State((&resumable{id: id}).originKey(), func(_, value []byte) error {
+	err = b.readStream(ctx, id, func(_, value []byte) error {
 		found = true
 		return json.Unmarshal(value, &origin)
 	})

@@ -73,23 +73,25 @@ type holdings struct {
 
 func (t *resumableTable) load(log *wal.Log) error {
 	t.byID, t.owners = map[string]*resumable{}, map[string]*holdings{}
-	err := log.State([]byte(resumableKeyPrefix), func(key, value []byte) error {
-		id, part, _ := strings.Cut(string(key[len(resumableKeyPrefix):]), "/")
-		var origin resumableOrigin
-		switch state := t.byID[id]; {
-		case part == "origin" && json.Unmarshal(value, &origin) == nil:
-			t.remember(origin.state(id))
-		case part == "position" && state != nil && len(value) == 16:
-			state.position, state.used = int64(binary.BigEndian.Uint64(value)), time.UnixMilli(int64(binary.BigEndian.Uint64(value[8:])))
-		default:
-			return fmt.Errorf("the WAL's persistent stream %q is malformed; run 'lakeward check'", key)
-		}
-		return nil
-	})
+	err := log.State([]byte(resumableKeyPrefix), t.loadKey)
 	for _, state := range slices.SortedFunc(maps.Values(t.byID), func(a, b *resumable) int { return a.used.Compare(b.used) }) {
 		t.rest(state)
 	}
 	return err
+}
+
+func (t *resumableTable) loadKey(key, value []byte) error {
+	id, part, _ := strings.Cut(string(key[len(resumableKeyPrefix):]), "/")
+	var origin resumableOrigin
+	switch state := t.byID[id]; {
+	case part == "origin" && json.Unmarshal(value, &origin) == nil:
+		t.remember(origin.state(id))
+	case part == "position" && state != nil && len(value) == 16:
+		state.position, state.used = int64(binary.BigEndian.Uint64(value)), time.UnixMilli(int64(binary.BigEndian.Uint64(value[8:])))
+	default:
+		return fmt.Errorf("the WAL's persistent stream %q is malformed; run 'lakeward check'", key)
+	}
+	return nil
 }
 
 func (t *resumableTable) remember(state *resumable) {
@@ -116,15 +118,20 @@ func (t *resumableTable) vacate(state *resumable, why error) {
 }
 
 func (t *resumableTable) remove(tx *wal.Tx, state *resumable) {
-	t.vacate(state, unknownResumable(state.id))
+	t.forget(state, unknownResumable(state.id))
+	tx.Delete(state.originKey())
+	tx.Delete(state.positionKey())
+}
+
+// forget leaves a resumable's keys in the WAL.
+func (t *resumableTable) forget(state *resumable, why error) {
+	t.vacate(state, why)
 	delete(t.byID, state.id)
 	t.places -= state.places
 	h := t.owners[state.owner]
 	if h.places -= state.places; h.places == 0 {
 		delete(t.owners, state.owner)
 	}
-	tx.Delete(state.originKey())
-	tx.Delete(state.positionKey())
 }
 
 func (t *resumableTable) makeRoom(tx *wal.Tx, fresh *resumable, now time.Time) error {

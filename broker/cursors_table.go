@@ -23,15 +23,17 @@ type CursorState struct {
 	Position int64
 	Mark     string
 	// Records counts what was stored between Start and Position. All of it lies
-	// below EndOffset in the topic.
+	// below EndOffset in the topic. A pool has no such offset; see CommittedOffset.
 	Records, EndOffset int64
 }
 
 // cursorTable holds all cursors, by topic and source. Once loaded it is used
 // only under the WAL's sequencer, so it runs ahead of what is durable.
 type cursorTable struct {
-	topics     map[string]map[string]CursorState
-	count      int
+	topics map[string]map[string]CursorState
+	count  int
+	// ends has, in a pool, where the records of a topic's cursors end in each lane that may not have committed them.
+	ends       map[string]map[int]int64
 	resumables resumableTable
 }
 
@@ -39,14 +41,20 @@ func (t *cursorTable) load(log *wal.Log) error {
 	if err := t.resumables.load(log); err != nil {
 		return err
 	}
-	return log.State([]byte(cursorKeyPrefix), func(key, value []byte) error {
-		topic, state, ok := parseCursor(key, value)
-		if !ok {
-			return fmt.Errorf("the WAL's cursor %q is malformed; run 'lakeward check'", key)
-		}
-		t.remember(topic, state)
+	return log.State([]byte(cursorKeyPrefix), t.loadKey)
+}
+
+func (t *cursorTable) loadKey(key, value []byte) error {
+	if topic, lane, end, ok := parseEnd(key, value); ok {
+		t.rememberEnd(topic, lane, end)
 		return nil
-	})
+	}
+	topic, state, ok := parseCursor(key, value)
+	if !ok {
+		return fmt.Errorf("the WAL's cursor %q is malformed; run 'lakeward check'", key)
+	}
+	t.remember(topic, state)
+	return nil
 }
 
 func (t *cursorTable) remember(topic string, state CursorState) {
@@ -71,6 +79,9 @@ func (t *cursorTable) remove(tx *wal.Tx, topic, source string) {
 	delete(t.topics[topic], source)
 	if len(t.topics[topic]) == 0 {
 		delete(t.topics, topic)
+		for lane := range t.ends[topic] {
+			t.removeEnd(tx, topic, lane)
+		}
 	}
 	t.count--
 	tx.Delete(cursorKey(topic, source))

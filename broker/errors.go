@@ -45,11 +45,22 @@ var (
 	// ErrCongested is the ErrOverloaded that holds all clients alike, so that one need not park to wait it out.
 	ErrCongested error = admission.ErrCongested
 
+	// ErrMoving is the ErrOverloaded of a request whose state is still on another node. This
+	// attempt stored nothing, but an earlier one may have.
+	ErrMoving = errors.New("its state could not be brought to this node in time")
+	// ErrPooled is final, and is also an ErrForbidden, since that is what clients give up on.
+	ErrPooled error = pooledError{}
+
 	// ErrAlreadyStored is a success: a repeat whose offset is no longer known.
 	ErrAlreadyStored = producers.ErrAlreadyStored
 	// ErrOutcomeUnknown means that the batch may or may not be stored.
 	ErrOutcomeUnknown = errors.New("the WAL has not confirmed the write; send it again")
 )
+
+type pooledError struct{}
+
+func (pooledError) Error() string { return "are not served by a pool of nodes" }
+func (pooledError) Unwrap() error { return ErrForbidden }
 
 // Retriable reports whether sending the same again may succeed, for a door whose
 // batches have no producer id.
@@ -74,6 +85,7 @@ var reasons = []struct {
 	{ErrTooLarge, "too_large"},
 	{ErrUnsupported, "unsupported"},
 	{ErrStaleEpoch, "stale_epoch"},
+	{ErrPooled, "unsupported"},
 	{ErrForbidden, "forbidden"},
 	{ErrTransactionOwned, "forbidden"},
 	{ErrFenced, "fenced"},

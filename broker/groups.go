@@ -20,6 +20,7 @@ func (b *Broker) loadGroups() (err error) {
 	o := &b.options
 	b.groups, err = groups.Load(b.log, groups.Options{
 		BytesMax: max(o.MemoryBytes/groupsShare, groupsBytesMin), Topic: b.topics.Topic, Now: o.Now, Logger: o.Logger,
+		Refuse: func() error { return b.checkAlone(consumersName) },
 	})
 	if err == nil {
 		b.groups.Append(func(*wal.Tx) { b.groups.DropOrphans(b.transactions.IsOpen) })

@@ -9,8 +9,8 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"lakeward/broker/internal/admission"
-	"lakeward/internal/idempotency"
 	"lakeward/internal/auth"
+	"lakeward/internal/idempotency"
 	"lakeward/wal"
 )
 
@@ -38,19 +38,21 @@ func (s *Stream) ProduceOnce(ctx context.Context, r Request, key string, answerB
 	claiming, cancel := context.WithDeadline(ctx, answerBy)
 	defer cancel()
 	asked := time.Now()
-	if b.keys.Claim(claiming, id, func() {
+	first, err := b.claimKey(claiming, id, func() {
 		if !r.Lease.Park() {
 			cancel() // Its original may wait for a stuck topic, which must cost others no memory.
 		}
-	}) != nil {
-		r.Lease.Release()
-		return Result{Offset: -1, Err: ErrOutcomeUnknown}, false
-	}
+	})
 	r.Deadline = r.Deadline.Add(time.Since(asked))
 	var receipt wal.Receipt
-	defer func() { b.keys.Release(id, receipt) }()
+	if first == nil && err == nil {
+		defer func() { b.keys.Release(id, receipt) }()
+	}
 
-	switch first, found, err := b.keys.Find(id); {
+	switch found := first != nil; {
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		r.Lease.Release()
+		return Result{Offset: -1, Err: ErrOutcomeUnknown}, false
 	case err != nil:
 		r.Lease.Release()
 		return Result{Offset: -1, Err: fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)}, false
@@ -73,4 +75,20 @@ func (s *Stream) ProduceOnce(ctx context.Context, r Request, key string, answerB
 		receipt = ack.receipt
 	}
 	return ack.Wait(answerBy)[0], false
+}
+
+// claimKey returns what was stored under a key. If nothing was, the caller has its claim.
+func (b *Broker) claimKey(ctx context.Context, id idempotency.ID, waiting func()) (*idempotency.Outcome, error) {
+	if b.Pooled() {
+		return b.homes.ClaimKey(ctx, id, waiting)
+	}
+	if err := b.keys.Claim(ctx, id, waiting); err != nil {
+		return nil, err
+	}
+	first, found, err := b.keys.Find(id)
+	if !found && err == nil {
+		return nil, nil
+	}
+	b.keys.Release(id, wal.Receipt{})
+	return &first, err
 }

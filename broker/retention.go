@@ -13,7 +13,12 @@ import (
 func (b *Broker) keep(ctx context.Context) {
 	keeper := retention.Keeper{
 		Log: b.log, BudgetBytes: b.options.DiskBytes, Shortage: b.disk.Shortage, Generation: b.topics.Generation,
-		Settings: func(topic string) config.Retention { return b.options.Settings(topic).Retention },
+		Settings: func(topic string) config.Retention {
+			if b.Pooled() {
+				return config.Retention{} // Nobody can read it, and it would lengthen each takeover.
+			}
+			return b.options.Settings(topic).Retention
+		},
 		GaveWay: func(reason string, bytes int64) {
 			b.metrics.givenWay.WithLabelValues(reason).Add(float64(bytes))
 			b.metrics.Warn("retention_"+reason, "committed records left the WAL before their retention ended, to make room for producers", "reason", reason)

@@ -72,6 +72,9 @@ func (s *Stream) deletionBound(d RecordDeletion) (before int64, err error) {
 	if err := s.principal.Check(auth.Admin, d.Topic); err != nil {
 		return 0, err
 	}
+	if err := s.broker.checkAlone(consumersName); err != nil {
+		return 0, err
+	}
 	topic, ok := s.broker.topics.Topic(d.Topic)
 	if !ok {
 		return 0, unknownTopicError{d.Topic}

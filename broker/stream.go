@@ -25,6 +25,8 @@ type Stream struct {
 	suspected txn.Suspicion
 	header    entry.Header
 	produced  bool
+	// starts is used only in a pool.
+	starts map[producers.Key]producers.Sequence
 
 	// Reused from request to request.
 	reader  entry.Reader // never inflates, so it stays small
@@ -98,6 +100,7 @@ type item struct {
 	ticket        entry.Ticket // for its inflated records
 	state         *producers.State
 	repeat        bool
+	away          bool // its producer is at home on another node
 	// outgrown takes the place of an overload that only its transaction's end would relieve.
 	outgrown error
 }
@@ -122,6 +125,9 @@ func (s *Stream) Produce(ctx context.Context, r Request) *Ack {
 		}
 		described, ok := entry.Describe(batch.Data)
 		it.batch, it.idempotent = described, ok && described.ProducerID >= 0 && described.ProducerEpoch >= 0
+		if b.Pooled() && described.Transactional {
+			it.idempotent, it.Err = false, b.CheckTransactions()
+		}
 		if it.idempotent {
 			it.incarnation = b.topics.Incarnation(batch.Topic)
 		}
@@ -135,7 +141,7 @@ func (s *Stream) Produce(ctx context.Context, r Request) *Ack {
 	ack := &Ack{items: items, lease: r.Lease, closing: b.closing, started: time.Now()}
 	s.header.Client = r.Client
 	sequenced, caller := false, s.caller()
-	ack.receipt = b.log.Append(func(tx *wal.Tx) {
+	build := func(tx *wal.Tx) {
 		sequenced = true
 		s.checkTransactions(tx, &r, items, caller)
 		s.checkSequences(tx, &r, items)
@@ -144,7 +150,16 @@ func (s *Stream) Produce(ctx context.Context, r Request) *Ack {
 			refuseRest(items, ErrWithheld)
 		}
 		s.add(tx, &r, items)
-	})
+		if b.Pooled() && s.noteStarts(&r, items) {
+			b.homes.Prove(tx)
+			ack.proving = true
+		}
+	}
+	if b.Pooled() {
+		ack.receipt = s.appendAtHome(ctx, &r, items, build)
+	} else {
+		ack.receipt = b.log.Append(build)
+	}
 	r.Lease.DropBuffer()
 	if cap(s.encoded) > keptHeaderBytesMax {
 		s.encoded = nil
@@ -161,7 +176,7 @@ func (s *Stream) Produce(ctx context.Context, r Request) *Ack {
 			b.options.Handover.Discard(it.ticket)
 		}
 	}
-	if !slices.ContainsFunc(items, func(it item) bool { return it.stored() }) {
+	if !ack.proving && !slices.ContainsFunc(items, func(it item) bool { return it.stored() }) {
 		r.Lease.Release()
 		return ack
 	}
@@ -206,13 +221,17 @@ func (s *Stream) checkSequences(tx *wal.Tx, r *Request, items []item) {
 	b := s.broker
 	for i := range items {
 		it := &items[i]
-		if !it.idempotent || errors.Is(it.Err, ErrTopicName) {
+		if !it.idempotent || it.away || errors.Is(it.Err, ErrTopicName) {
 			continue
 		}
 		key := producers.Key{ID: it.batch.ProducerID, Topic: it.incarnation, Partition: r.Batches[i].Partition}
 		offset := int64(-1)
 		var err error
-		if it.state, err = b.producers.Acquire(tx, key, it.sequence(), b.options.Now()); err == nil {
+		start := it.sequence()
+		if len(s.starts) > 0 {
+			start = s.start(key, start)
+		}
+		if it.state, err = b.producers.Acquire(tx, key, start, b.options.Now()); err == nil {
 			offset, err = it.state.Check(it.sequence())
 		}
 		b.metrics.producers.Set(float64(b.producers.Len()))

@@ -46,6 +46,9 @@ func (s *Stream) coordinate(ctx context.Context, step func(tx *wal.Tx, now time.
 	if err := s.principal.CheckAny(auth.Write); err != nil {
 		return err
 	}
+	if err := s.broker.CheckTransactions(); err != nil {
+		return err
+	}
 	b, caller := s.broker, s.caller()
 	receipt := b.groups.Append(func(tx *wal.Tx) {
 		err = step(tx, b.options.Now(), caller)

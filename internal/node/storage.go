@@ -76,6 +76,9 @@ func (t *term) openStorage(ctx context.Context, s *storage) (err error) {
 			Releasing: func(ctx context.Context, l cluster.Lane) error { return t.writer.Detach(ctx, l.Log()) },
 		})
 	}
+	if err := t.openHomes(s); err != nil {
+		return err
+	}
 	// Topic configs must be in force before the first record is decoded.
 	if s.catalog, err = definitions.Open(t.log, s.topics); err != nil {
 		return err

@@ -18,6 +18,8 @@ var codes = []struct {
 	err  error
 	code *kerr.Error
 }{
+	// The batch may be stored in another node's lane.
+	{broker.ErrMoving, kerr.RequestTimedOut},
 	// NOT_ENOUGH_REPLICAS is the one "not stored, try again" that every client
 	// retries. Several drop a batch on the throttling and storage codes.
 	{broker.ErrOverloaded, kerr.NotEnoughReplicas},
@@ -36,6 +38,7 @@ var codes = []struct {
 	{broker.ErrOutOfOrder, kerr.OutOfOrderSequenceNumber},
 	{broker.ErrAlreadyStored, kerr.DuplicateSequenceNumber},
 	{broker.ErrStaleEpoch, kerr.InvalidProducerEpoch},
+	{group.ErrForbidden, kerr.GroupAuthorizationFailed},
 	{broker.ErrForbidden, kerr.TopicAuthorizationFailed},
 	{broker.ErrFenced, kerr.InvalidProducerEpoch},
 	{broker.ErrTransactionalID, kerr.InvalidRequest},
@@ -54,7 +57,6 @@ var codes = []struct {
 	// Every client looks for the coordinator again after this one, in every call.
 	{group.ErrUnavailable, kerr.NotCoordinator},
 	{group.ErrID, kerr.InvalidGroupID},
-	{group.ErrForbidden, kerr.GroupAuthorizationFailed},
 	{group.ErrInvalid, kerr.InvalidRequest},
 	{group.ErrSessionTimeout, kerr.InvalidSessionTimeout},
 	{group.ErrProtocol, kerr.InconsistentGroupProtocol},

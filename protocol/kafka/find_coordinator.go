@@ -2,10 +2,13 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"lakeward/broker"
 	"lakeward/internal/group"
 )
 
@@ -30,11 +33,12 @@ func (c *connection) findCoordinator(_ context.Context, request *kmsg.FindCoordi
 		case groupCoordinator:
 			err = c.stream.Groups().Check(key)
 		case transactionCoordinator:
+			err = c.server.broker.CheckTransactions()
 		default:
 			err = errCoordinatorType
 		}
 		if err != nil {
-			return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1, ErrorCode: codeOf(err), ErrorMessage: new(err.Error())}
+			return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1, ErrorCode: c.findCodeOf(err, request.CoordinatorType), ErrorMessage: new(err.Error())}
 		}
 		return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: nodeID, Host: self.host, Port: self.port}
 	}
@@ -51,6 +55,18 @@ func (c *connection) findCoordinator(_ context.Context, request *kmsg.FindCoordi
 		size += itemBytes + len(key) + len(found.Host) + len(orEmpty(found.ErrorMessage))
 	}
 	return sizedResponse{response, size, func() {}}, nil
+}
+
+// findCodeOf refuses for a pool with "not authorized", the only code on which librdkafka stops
+// asking. Java stops on any, and would hide the reason behind that one.
+func (c *connection) findCodeOf(err error, coordinatorType int8) int16 {
+	switch {
+	case errors.Is(err, broker.ErrPooled) && c.library() == "apache-kafka-java":
+		return kerr.UnsupportedVersion.Code
+	case coordinatorType == transactionCoordinator:
+		return coordinatorCodeOf(err, false)
+	}
+	return codeOf(err)
 }
 
 var errCoordinatorType = fmt.Errorf("%w: there are coordinators only for consumer groups and transactions, not for share groups", group.ErrInvalid)

@@ -30,7 +30,11 @@ func (d *Door) listCursors(c *call) (any, error) {
 	for i, s := range states {
 		cursors[i] = cursor{s.Source, s.Origin, s.Start, s.Position, s.Mark, s.Records, s.EndOffset}
 	}
-	return map[string]any{"cursors": cursors, "table": d.options.Progress(c.topic)}, nil
+	progress := d.options.Progress(c.topic)
+	if progress.CommittedOffset, err = c.stream.CommittedOffset(ctx, c.topic, states, progress.CommittedOffset); err != nil {
+		return nil, err
+	}
+	return map[string]any{"cursors": cursors, "table": progress}, nil
 }
 
 // openCursors first gives the topic at least the partitions that are asked for.

@@ -27,6 +27,8 @@ var (
 func statusOf(err error) int {
 	_, verdict := errors.AsType[*broker.BadRecordsError](err)
 	switch {
+	case errors.Is(err, broker.ErrPooled):
+		return http.StatusNotImplemented
 	case errors.Is(err, broker.ErrForbidden):
 		return http.StatusForbidden
 	case errors.Is(err, auth.ErrRateLimited):
@@ -68,6 +70,7 @@ var ownCodes = map[int]string{
 	http.StatusUnprocessableEntity:   "key_reused",
 	http.StatusTooManyRequests:       "rate_limited",
 	http.StatusInternalServerError:   "unreadable",
+	http.StatusNotImplemented:        "not_in_pool",
 	http.StatusServiceUnavailable:    "unavailable",
 }
 

@@ -29,6 +29,7 @@ var codesOf = []struct {
 	{context.Canceled, codes.Canceled},
 	{context.DeadlineExceeded, codes.DeadlineExceeded},
 	{auth.ErrUnavailable, codes.Unavailable},
+	{broker.ErrMoving, codes.Unavailable},
 	{broker.ErrOverloaded, codes.ResourceExhausted},
 	{broker.ErrTooManyCursors, codes.ResourceExhausted},
 	{broker.ErrForbidden, codes.PermissionDenied},

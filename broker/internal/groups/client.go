@@ -29,12 +29,22 @@ func (cl Client) find(id string) (*state, error) {
 	if err := cl.principal.CheckAny(auth.Read); err != nil {
 		return nil, refusal(id, fmt.Errorf("%w: user %q has the read right on no topic", group.ErrForbidden, cl.principal.Name()))
 	}
+	if refuse := cl.c.options.Refuse; refuse != nil {
+		if err := refuse(); err != nil {
+			return nil, refusal(id, unserved{err})
+		}
+	}
 	g := cl.c.groups[id]
 	if g != nil && !cl.owns(g) {
 		return nil, refusal(id, fmt.Errorf("%w: it belongs to another principal; choose another group.id", group.ErrForbidden))
 	}
 	return g, nil
 }
+
+// unserved is a group.ErrForbidden in the words of Options.Refuse.
+type unserved struct{ error }
+
+func (u unserved) Unwrap() []error { return []error{group.ErrForbidden, u.error} }
 
 // existing is find for a call that fails with missing if there is no group.
 func (cl Client) existing(id string, missing error) (*state, error) {

@@ -14,6 +14,8 @@ import (
 
 // Options configures Load. All are required.
 type Options struct {
+	// Refuse, if set, returns why no group is served, or nil.
+	Refuse func() error
 	// BytesMax bounds the memory of all groups, members and offsets.
 	BytesMax int64
 	// Topic looks up a topic that exists.

@@ -25,12 +25,16 @@ var order = binary.BigEndian
 // Load reads the table from the WAL's state. It keeps at most statesMax
 // states, and forgets those that have been idle for longer than expiry.
 func Load(log *wal.Log, statesMax int, expiry time.Duration) (*Table, error) {
-	t := &Table{statesMax: statesMax, expiry: expiry, states: map[Key]*State{}, inTransaction: map[int64][]*State{}}
+	t := &Table{statesMax: statesMax, expiry: expiry, states: map[Key]*State{}, inTransaction: map[int64][]*State{}, whole: map[int64]bool{}}
 	if err := log.State([]byte(idsKey), t.loadIDs); err != nil {
 		return nil, err
 	}
 	var states []*State
 	err := log.State([]byte(stateKeyPrefix), func(key, value []byte) error {
+		if id, ok := parseWhole(key); ok {
+			t.whole[id] = true
+			return nil
+		}
 		state, ok := parseState(key[len(stateKeyPrefix):], value)
 		if !ok {
 			return damaged(key)
@@ -55,6 +59,13 @@ func damaged(key []byte) error {
 func appendStateKey(dst []byte, key Key) []byte {
 	dst = order.AppendUint64(append(dst, stateKeyPrefix...), uint64(key.ID))
 	return append(order.AppendUint32(dst, uint32(key.Partition)), key.Topic...)
+}
+
+func parseWhole(key []byte) (id int64, ok bool) {
+	if len(key) != len(stateKeyPrefix)+8 {
+		return 0, false
+	}
+	return int64(order.Uint64(key[len(stateKeyPrefix):])), true
 }
 
 func appendState(dst []byte, s *State) []byte {

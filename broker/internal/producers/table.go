@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"strings"
 	"time"
 
 	"lakeward/wal"
@@ -29,12 +28,11 @@ type Key struct {
 
 // earlier returns the key from before the topic's last deletion, if it had one.
 func (k Key) earlier() (_ Key, recreated bool) {
-	name, number, recreated := strings.Cut(k.Topic, "/")
-	deletions, _ := strconv.Atoi(number)
+	name, deletions := splitIncarnation(k.Topic)
 	if k.Topic = name; deletions > 1 {
 		k.Topic += "/" + strconv.Itoa(deletions-1)
 	}
-	return k, recreated
+	return k, deletions > 0
 }
 
 // State is a producer's state on one partition.
@@ -61,6 +59,10 @@ type Table struct {
 	inTransaction map[int64][]*State // by producer id
 	ids           ids
 	scratch       []byte
+
+	// These count only once the table is shared.
+	byID  map[int64]map[*State]struct{}
+	whole map[int64]bool
 }
 
 // Len returns the number of states.
@@ -84,16 +86,16 @@ func (t *Table) Acquire(tx *wal.Tx, key Key, s Sequence, now time.Time) (*State,
 	}
 	if state == nil {
 		// A negative start is an overflow only if the state may have expired.
-		if s.First < 0 && (key.ID > t.ids.forgotten || s.First == -1) {
+		if s.First < 0 && (!t.mayHaveLost(key.ID) || s.First == -1) {
 			return nil, ErrBadSequence
 		}
-		if len(t.states) >= t.statesMax && !t.dropOldest(tx, &t.retired, now, math.MinInt64) && !t.dropOldest(tx, &t.byUse, now, evictableAfter) {
-			return nil, fmt.Errorf("%w: the limit is %d producer-partitions; reuse producers, or wait until some have been idle for %v", ErrTooMany, t.statesMax, evictableAfter)
+		if err := t.makeRoom(tx, now); err != nil {
+			return nil, err
 		}
 		state = &State{key: key, window: window{epoch: s.Epoch}}
 		// A producer that outlives its topic may go on counting in the next of that name, or start again.
 		earlier, recreated := key.earlier()
-		if recreated || !t.ids.remembered(key.ID) {
+		if recreated || !t.remembered(key.ID) {
 			state.expected = s.First & sequenceMask
 		}
 		if old := t.states[earlier]; recreated && old != nil && s.First != 0 && old.has(s) {
@@ -106,9 +108,35 @@ func (t *Table) Acquire(tx *wal.Tx, key Key, s Sequence, now time.Time) (*State,
 	return state, nil
 }
 
+func (t *Table) makeRoom(tx *wal.Tx, now time.Time) error {
+	if len(t.states) >= t.statesMax && !t.dropOldest(tx, &t.retired, now, math.MinInt64) && !t.dropOldest(tx, &t.byUse, now, evictableAfter) {
+		return fmt.Errorf("%w: the limit is %d producer-partitions; reuse producers, or wait until some have been idle for %v", ErrTooMany, t.statesMax, evictableAfter)
+	}
+	return nil
+}
+
+// remembered reports that a partition without state has had none of a producer's batches.
+func (t *Table) remembered(id int64) bool {
+	if t.shared() {
+		return t.whole[id]
+	}
+	return t.ids.remembered(id)
+}
+
+func (t *Table) mayHaveLost(id int64) bool {
+	if t.shared() {
+		return !t.whole[id]
+	}
+	return id <= t.ids.forgotten
+}
+
 // Record notes that a batch which passed Check was added at offset.
 func (t *Table) Record(tx *wal.Tx, state *State, s Sequence, offset int64) {
 	state.add(s, offset)
+	t.save(tx, state)
+}
+
+func (t *Table) save(tx *wal.Tx, state *State) {
 	key := appendStateKey(t.scratch[:0], state.key)
 	t.scratch = appendState(key, state)
 	tx.Set(t.scratch[:len(key)], t.scratch[len(key):])
@@ -136,6 +164,19 @@ func (t *Table) Retire(id int64) {
 func (t *Table) insert(state *State) {
 	state.join(&t.byUse)
 	t.states[state.key] = state
+	if t.shared() {
+		t.index(state)
+	}
+}
+
+func (t *Table) remove(state *State) {
+	state.line.Remove(state.place)
+	delete(t.states, state.key)
+	if id := state.key.ID; t.shared() {
+		if delete(t.byID[id], state); len(t.byID[id]) == 0 {
+			delete(t.byID, id)
+		}
+	}
 }
 
 // join moves a state to the end of a line.
@@ -162,13 +203,16 @@ func (t *Table) dropOldest(tx *wal.Tx, line *list.List, now time.Time, idle time
 }
 
 func (t *Table) drop(tx *wal.Tx, state *State) {
-	state.line.Remove(state.place)
-	delete(t.states, state.key)
+	t.remove(state)
 	if state.size == 0 {
 		return // It was never stored.
 	}
 	t.scratch = appendStateKey(t.scratch[:0], state.key)
 	tx.Delete(t.scratch)
+	if t.whole[state.key.ID] {
+		delete(t.whole, state.key.ID)
+		tx.Delete(WholeKey(state.key.ID))
+	}
 	if t.ids.remembered(state.key.ID) {
 		t.ids.forgotten = state.key.ID
 		t.saveIDs(tx)

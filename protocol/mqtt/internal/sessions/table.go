@@ -94,6 +94,11 @@ func (t *Table) Open(ctx context.Context, r Request) (s *Session, present bool, 
 	if !present {
 		changes = s.wipe()
 	}
+	if t.broker.Pooled() && !r.CleanStart {
+		// The client may have been on other nodes. It may have used its packet ids again there, and
+		// it would drop its unacknowledged messages if it were told that its session is gone.
+		changes, present = append(changes, s.wipe()...), present || r.ExpirySeconds > 0
+	}
 	if s.ExpirySeconds = r.ExpirySeconds; present || s.ExpirySeconds > 0 {
 		s.durable, changes = true, append(changes, sessionChange(s, 0))
 	}
