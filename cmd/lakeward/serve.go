@@ -34,6 +34,7 @@ at once; acknowledged records are then committed at the next start.`,
 		Example: `  lakeward serve
   lakeward serve --data /var/lib/lakeward --lake /srv/lake --memory 2GiB
   lakeward serve --lake s3://bucket/lake
+  lakeward serve --lake s3://bucket/lake --etcd etcd:2379 --advertise balancer:9092
   lakeward serve --kafka 0.0.0.0:9092 --users users.yaml --tls-cert cert.pem --tls-key key.pem
   lakeward serve --config lakeward.yaml`,
 		Args: cobra.NoArgs,
@@ -54,8 +55,11 @@ func serve(ctx context.Context, c *config.Config, out io.Writer, logger *slog.Lo
 		debug.SetMemoryLimit(node.RuntimeLimitBytes(c.MemoryBytes))
 	}
 	cores.AddSpareThreads()
-	n, err := node.Start(c, node.Options{Logger: logger})
-	if err != nil {
+	n, err := node.StartUntil(ctx, c, node.Options{Logger: logger})
+	if err != nil && ctx.Err() != nil && c.Cluster.InLake {
+		logger.Warn("stopped before it had a lane", "cause", err)
+		return nil
+	} else if err != nil {
 		return err
 	}
 	// A server whose output nobody reads must serve all the same.
@@ -63,11 +67,15 @@ func serve(ctx context.Context, c *config.Config, out io.Writer, logger *slog.Lo
 
 	defer context.AfterFunc(ctx, func() { logger.Info("stopping: committing what the WAL holds; signal again to exit at once") })()
 	err = n.Run(ctx)
-	if errors.Is(err, node.ErrUncommitted) {
+	switch {
+	case !errors.Is(err, node.ErrUncommitted):
+		return err
+	case c.Cluster.InLake:
+		logger.Warn("stopped with records in the WAL; they are safe in the lake, and another node or the next start commits them", "cause", err)
+	default:
 		logger.Warn("stopped with records in the WAL; keep the data directory, and the next start commits them", "data", c.Data, "cause", err)
-		return nil
 	}
-	return err
+	return nil
 }
 
 func banner(c *config.Config, n *node.Node) string {
@@ -83,7 +91,14 @@ func banner(c *config.Config, n *node.Node) string {
 	for _, lake := range c.Lakes() {
 		fmt.Fprintf(&b, "Tables:  %s\n", printable(strings.TrimSuffix(lake, "/")+"/<topic>"))
 	}
-	fmt.Fprintf(&b, "WAL:     %s\n", printable(c.Data))
+	if c.Cluster.InLake {
+		fmt.Fprintf(&b, "WAL:     %s, with a copy in %s\n", printable(strings.TrimSuffix(c.Defaults.Lake, "/")+"/_lakeward/wal"), printable(c.Data))
+	} else {
+		fmt.Fprintf(&b, "WAL:     %s\n", printable(c.Data))
+	}
+	if lane, ok := n.Lane(); ok {
+		fmt.Fprintf(&b, "Pool:    lane %d, by etcd at %s\n", lane, printable(strings.Join(c.Cluster.Etcd.Endpoints, ",")))
+	}
 	fmt.Fprintf(&b, "Try:     echo '{\"id\":1,\"name\":\"Ada\"}' | kcat -P -b %s -t users%s\n", cmp.Or(c.Advertise, fromHere(n.KafkaAddress())), kcatSecurity(c))
 	return b.String()
 }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -40,7 +41,7 @@ func (m *Member) newHolding(number int) *holding {
 
 func (h *holding) Log() *wal.Log { return h.claimed.Log() }
 func (h *holding) Number() int   { return h.number }
-func (h *holding) Epoch() int64  { return int64(h.claimed.Epoch()) }
+func (h *holding) Epoch() int64  { return h.claimed.Epoch() }
 
 func (h *holding) backlogBytes() int64 {
 	_, total := h.Log().Backlog("")
@@ -65,7 +66,7 @@ func (m *Member) claim(ctx context.Context, h *holding, own bool) error {
 	if err != nil {
 		claimed.Abandon(err)
 		_ = claimed.Close() // It returns err.
-		return err
+		return fmt.Errorf("claiming lane %d: %w", h.number, err)
 	}
 	h.claimed, h.stateRevision = claimed, record.Revision
 	return nil

@@ -138,7 +138,7 @@ func (m *Member) takeOwn(ctx context.Context) error {
 		h := m.newHolding(number)
 		h.holderRevision = record.Revision
 		if err := m.claim(ctx, h, true); err != nil {
-			return fmt.Errorf("claiming lane %d: %w", number, err)
+			return err
 		}
 		m.mu.Lock()
 		defer m.mu.Unlock()

@@ -41,8 +41,8 @@ type holder struct {
 // state outlives a lane's holders. It is written after a claim and before the first
 // append, and its epoch never falls, so a holder that was overtaken cannot call the lane drained.
 type state struct {
-	Epoch   uint64 `json:"epoch"`
-	Drained bool   `json:"drained"`
+	Epoch   int64 `json:"epoch"`
+	Drained bool  `json:"drained"`
 
 	revision int64
 }

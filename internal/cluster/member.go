@@ -35,7 +35,7 @@ type Lane interface {
 // Claimed is a lane as the store's side gives it.
 type Claimed interface {
 	Log() *wal.Log
-	Epoch() uint64
+	Epoch() int64
 	// Abandon fails the log at once. Close must still follow.
 	Abandon(cause error)
 	Close() error

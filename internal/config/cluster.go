@@ -186,6 +186,8 @@ func (c Cluster) Check() error {
 		return errors.New("--peer or credentials for etcd are set, but not its address; give --etcd, or remove them to run one node")
 	case pooled && c.onDisk:
 		return errors.New("the nodes of a pool keep their WAL in the lake; remove --durability disk, or --etcd")
+	case pooled && c.SegmentWait > c.Lease/10:
+		return fmt.Errorf("a node would take a --segment-wait of %v for an outage of the lake; give at most a tenth of --lease", c.SegmentWait)
 	case (own.User != "") != (own.Password != "" || own.PasswordFile != ""):
 		return errors.New("a user name and a password go together; give --etcd-user, and LAKEWARD_ETCD_PASSWORD or --etcd-password-file")
 	case strings.Contains(own.User, ":"):

@@ -40,6 +40,7 @@ func TestClusterRefusals(t *testing.T) {
 		"--segment-size=1GiB":           "at most 64MiB",
 		"--segment-wait=1m":             "from 1ms to 10s",
 		etcd + "--durability=disk":      "remove --durability disk",
+		etcd + "--segment-wait=1s":      "a tenth of --lease",
 		etcd + "--etcd-prefix=/":        "not a prefix",
 		etcd + "--etcd-user=me":         "go together",
 		etcd + "--etcd-cert=c":          "go together",

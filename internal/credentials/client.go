@@ -77,7 +77,7 @@ func (s signer) CloseIdleConnections() { s.next.CloseIdleConnections() }
 func (s signer) sign(r *http.Request) error {
 	switch own := s.own; {
 	case own.User != "":
-		password, err := secret("the password's setting", own.Password, own.PasswordFile)
+		password, err := Password(own)
 		r.SetBasicAuth(own.User, password)
 		return err
 	case own.Token != "" || own.TokenFile != "":
@@ -86,6 +86,11 @@ func (s signer) sign(r *http.Request) error {
 		return err
 	}
 	return nil
+}
+
+// Password returns the password, as its file has it now.
+func Password(own config.Credentials) (string, error) {
+	return secret("the password's setting", own.Password, own.PasswordFile)
 }
 
 // secret prefers the file, as only that can have come from a flag.

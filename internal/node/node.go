@@ -115,6 +115,11 @@ func StartUntil(ctx context.Context, c *config.Config, o Options) (_ *Node, err 
 	if err := n.connectRegistry(c.Registry); err != nil {
 		return nil, err
 	}
+	if n.pooled() {
+		if err := n.preparePool(); err != nil {
+			return nil, err
+		}
+	}
 	for _, settings := range c.SchemaFiles() {
 		if err := lakewriter.CheckSchemaFile(settings); err != nil {
 			return nil, err

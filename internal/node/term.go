@@ -80,9 +80,7 @@ func (n *Node) beginTerm(ctx context.Context, delayed error) error {
 		return err
 	}
 	t.openDoors()
-	if t.member != nil {
-		t.member.Start()
-	}
+	t.tendLanes()
 	t.started.Store(true)
 	return nil
 }
