@@ -83,6 +83,7 @@ func runChecks(cmd *cobra.Command, tables []string, salvage string, asJSON bool)
 	default:
 		report(check.Finding{Status: check.OK, Subject: "config", Message: "the settings are valid"})
 		check.Lakes(ctx, c, report)
+		check.Lanes(ctx, c, report)
 		// The damage is what a salvage was asked to get past.
 		if before := problems; check.WAL(ctx, c, salvage, report) {
 			problems = before

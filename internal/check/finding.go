@@ -12,7 +12,7 @@ const (
 // Finding is one line of a report.
 type Finding struct {
 	Status string `json:"status"`
-	// Subject is "config", "lake", "definitions", "wal", "topic", "table" or "salvage".
+	// Subject is "config", "lake", "definitions", "lane", "wal", "topic", "table" or "salvage".
 	Subject string `json:"subject"`
 	Name    string `json:"name,omitempty"`
 	Message string `json:"message"`

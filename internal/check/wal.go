@@ -9,8 +9,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/dustin/go-humanize"
 
+	"lakeward/internal/cluster/lane"
 	"lakeward/internal/config"
 	"lakeward/internal/definitions"
 	"lakeward/internal/entry"
@@ -38,6 +40,10 @@ func WAL(ctx context.Context, c *config.Config, target string, report func(Findi
 	in, err := wal.Inspect(ctx, c.Data, verifier())
 	absent, held := errors.Is(err, fs.ErrNotExist), errors.Is(err, wal.ErrInUse)
 	switch {
+	case absent && lane.Marked(vfs.Default, c.Data) && target != "":
+		subject.say(Problem, "it was last used with --durability lake, so there is nothing to salvage: a server rebuilds it from the lake")
+	case absent && lane.Marked(vfs.Default, c.Data):
+		subject.say(OK, "it was last used with --durability lake, so it holds only copies, which a server rebuilds from the lake")
 	case absent && target != "":
 		subject.say(Problem, "there is no WAL to salvage; name the damaged directory with --data")
 	case absent:

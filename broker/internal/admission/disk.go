@@ -136,7 +136,7 @@ func (d *Disk) Admit(ctx context.Context, deadline time.Time, lease *Lease, dema
 }
 
 // ErrCongested is the refusal that holds all clients alike.
-var ErrCongested = &Refusal{"wal_congested", "the WAL's disk is not keeping up; try again, or use a faster disk"}
+var ErrCongested = &Refusal{"wal_congested", "the WAL's disk, or with --durability lake the lake, is not keeping up; try again, or use faster storage"}
 
 // try admits the demands, or returns why not and when to try again. An empty
 // backlog takes any request, so that no budget is too small to make progress.

@@ -186,7 +186,8 @@ func (d *Directory) copyToDisk(ctx context.Context, lake store.Store, o Options)
 	if err := refuseUndrained(lanes...); err != nil {
 		return err
 	}
-	// A change that was cut short, either way, leaves a WAL here. It is older than a lane that is not vacant.
+	// A change that was cut short, either way, leaves a WAL here. If a lane that is not vacant
+	// has its id, that is the newer of the two.
 	exists, err := wal.Exists(d.disk, d.data)
 	if err != nil || len(lanes) == 0 || lanes[0].Number != 0 || !lanes[0].opened || exists && lanes[0].onDisk {
 		return err
@@ -196,7 +197,8 @@ func (d *Directory) copyToDisk(ctx context.Context, lake store.Store, o Options)
 		if err != nil {
 			return err
 		}
-		if err := log.Close(); err != nil {
+		id, err := folder{lake, 0}.identify(ctx, log.ID())
+		if err := errors.Join(err, log.Close()); err != nil || id != log.ID() {
 			return err
 		}
 		if err := wal.Remove(d.disk, d.data); err != nil {

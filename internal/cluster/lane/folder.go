@@ -34,6 +34,15 @@ func (f folder) damaged(name, format string, args ...any) error {
 	return fmt.Errorf("%s: %w: %s", f.store.Location(f.path(name)), errDamaged, fmt.Sprintf(format, args...))
 }
 
+// advise adds the way out to an error that is damage.
+func (f folder) advise(err error) error {
+	if !errors.Is(err, errDamaged) {
+		return err
+	}
+	return fmt.Errorf("%w; nothing was discarded: restore the object, or stop all servers and move %s away to give up the lane's pending records and state",
+		err, f.store.Location(f.dir()))
+}
+
 // backOff waits after so many failures, and reports whether ctx still stands.
 func backOff(ctx context.Context, failures int) bool {
 	wait := min(backoffMin<<min(failures-1, 10), backoffMax)

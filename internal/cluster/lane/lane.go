@@ -79,11 +79,8 @@ func Claim(ctx context.Context, lake store.Store, number int, dir string, o Opti
 // claim replaces the content with that of seed, if there is one and the lane is vacant.
 func claim(ctx context.Context, f folder, dir string, o Options, seed *wal.Log) (_ *Lane, err error) {
 	defer func() {
-		if errors.Is(err, errDamaged) {
-			err = fmt.Errorf("claiming lane %d: %w; nothing was discarded: restore the object, from the bucket's versions for one, and let no lifecycle rule or other program delete under %s",
-				f.number, err, f.store.Location(root))
-		} else if err != nil {
-			err = fmt.Errorf("claiming lane %d: %w", f.number, err)
+		if err != nil {
+			err = fmt.Errorf("claiming lane %d: %w", f.number, f.advise(err))
 		}
 	}()
 	if f.number < 0 || f.number > math.MaxInt32 {

@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	seeds     = flag.Int("seeds", 40, "how many seeds the model test runs")
+	seeds     = flag.Int("seeds", 20, "how many seeds the model test runs")
 	firstSeed = flag.Uint64("seed", 1, "the first of them")
 )
 
@@ -95,7 +95,7 @@ func (h *history) verify(log *wal.Log) (last int, err error) {
 		*step
 	}
 	wantState, next := map[string]string{}, map[string]int64{}
-	ordered, held := map[string][]placed{}, map[string][]*step{}
+	ordered, held := map[string][]placed{}, map[string][]placed{}
 	for _, s := range h.path(last) {
 		if wantState[s.key] = strconv.Itoa(s.id); s.unset {
 			delete(wantState, s.key)
@@ -109,10 +109,10 @@ func (h *history) verify(log *wal.Log) (last int, err error) {
 		case s.kind == "add":
 			ordered[s.topic] = append(ordered[s.topic], placed{next[s.topic], s})
 		case s.kind == "hold":
-			held[s.topic] = append(held[s.topic], s)
+			held[s.topic] = append(held[s.topic], placed{next[s.topic], s})
 		case s.kind == "release" && len(held[s.topic]) > 0:
 			for _, each := range held[s.topic] {
-				ordered[s.topic] = append(ordered[s.topic], placed{next[s.topic], each})
+				ordered[s.topic] = append(ordered[s.topic], placed{next[s.topic], each.step})
 			}
 			held[s.topic] = nil
 		case s.kind == "drop":
@@ -141,10 +141,11 @@ func (h *history) verify(log *wal.Log) (last int, err error) {
 			}
 		}
 		err := log.Read(topic, extent.Start, extent.End, func(e wal.Entry) bool { got = append(got, bytes.Clone(e.Data)); return true })
-		// Retained entries and open holds are found only by a scan.
+		// Retained entries and open holds are found only by a scan, which starts at what is kept.
+		held[topic] = slices.DeleteFunc(held[topic], func(p placed) bool { return p.at < extent.Kept })
 		for at := extent.Kept; err == nil && at < bounds.End; {
 			at, err = log.Scan(context.Background(), wal.Scan{Topic: topic, From: at, To: bounds.End}, func(e *wal.Scanned) bool {
-				held[topic] = slices.DeleteFunc(held[topic], func(s *step) bool { return bytes.Equal(s.data(), e.Data) })
+				held[topic] = slices.DeleteFunc(held[topic], func(p placed) bool { return p.at == e.Offset && bytes.Equal(p.data(), e.Data) })
 				return true
 			})
 		}

@@ -26,7 +26,7 @@ type plan struct {
 	backlogBytes          int64
 }
 
-// plan makes sure that the epochs below own, which are sealed, fit together.
+// plan makes sure that the epochs below own fit together.
 func (f folder) plan(ctx context.Context, l *listing, own int64) (*plan, error) {
 	p := &plan{base: snapshot{from: l.from}}
 	var names []string
@@ -89,7 +89,9 @@ func (f folder) plan(ctx context.Context, l *listing, own int64) (*plan, error) 
 			p.names, p.weight = append(p.names, name), p.weight+weigh(l.objects[name].SizeBytes)
 		}
 		// The seal is read too, or a segment that was cut to its size would pass for one.
-		p.names, p.weight = append(p.names, segmentName(ends[epoch])), p.weight+weigh(sealBytes)
+		if _, sealed := l.end(epoch); sealed {
+			p.names, p.weight = append(p.names, segmentName(ends[epoch])), p.weight+weigh(sealBytes)
+		}
 	}
 	return p, nil
 }

@@ -16,9 +16,11 @@ const (
 	requestWeight = 128 << 10
 	partBytes     = 4 << 20
 	partsInFlight = 4
-	// A snapshot must replace savingMin times what it writes. So it at most doubles what
-	// the lane uploads, and a replay reads at most about twice what the log holds.
-	savingMin = 2
+	// A snapshot must replace savingMin times the weight that it writes, so it writes no
+	// more than the segments weigh. Entries younger than youth will mostly expire by
+	// themselves, so copying them must save far more.
+	savingMin, youngSavingMin = 2, 16
+	youth                     = 30 * time.Second
 	// A lane that has not grown for quietAfter is trimmed if that is cheap. Whatever
 	// has expired leaves the lake within erasureAfter.
 	quietAfter   = time.Minute
@@ -155,8 +157,12 @@ func (t *trimmer) choose(when urgency) (best choice, found bool, err error) {
 		if c.entryBytes, err = t.lane.log.StoredBytes(c.last.clockMicros); err != nil || when == atAnyCost {
 			return c, err == nil, err
 		}
+		oldBytes, err := t.lane.log.StoredBytes(min(c.last.clockMicros, t.lane.options.WAL.Now().Add(-youth).UnixMicro()))
+		if err != nil {
+			return c, false, err
+		}
 		gain, cost := freed+t.baseBytes, c.entryBytes+t.base.stateBytes
-		profit := gain - savingMin*cost
+		profit := gain - savingMin*cost - (youngSavingMin-savingMin)*max(c.entryBytes-oldBytes, 0)
 		if profit >= 0 && (!found || profit > bestProfit) && (when == ifCheap || gain-cost >= t.lane.options.SnapshotBytes) {
 			best, bestProfit, found = c, profit, true
 		}

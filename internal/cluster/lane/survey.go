@@ -60,9 +60,40 @@ func (f folder) survey(ctx context.Context) (s Status, err error) {
 		}
 	}
 	if s.Number = f.number; err != nil {
-		return s, fmt.Errorf("lane %d: %w", f.number, err)
+		return s, fmt.Errorf("lane %d: %w", f.number, f.advise(err))
 	}
 	return s, nil
+}
+
+// Verify reads all that a claim of the lane would, and changes nothing.
+func Verify(ctx context.Context, lake store.Store, number int) error {
+	f, previous := folder{lake, number}, ""
+	// An owner may be writing and trimming, but does not make the same thing go wrong twice.
+	for range roundsMax {
+		err := f.verify(ctx)
+		if !errors.Is(err, errDamaged) || err.Error() == previous {
+			return f.advise(err)
+		}
+		previous = err.Error()
+	}
+	return errors.New("it changes faster than it can be read; stop its server to verify it")
+}
+
+func (f folder) verify(ctx context.Context) error {
+	l, err := f.list(ctx)
+	if err != nil {
+		return err
+	}
+	if _, found := l.objects[idName]; found {
+		if _, err := f.read(ctx, idName, 0); err != nil {
+			return err
+		}
+	}
+	p, err := f.plan(ctx, l, max(l.newestEpoch, l.from.epoch)+1)
+	if err != nil {
+		return err
+	}
+	return f.replay(ctx, l, p, func([]byte) error { return nil })
 }
 
 // status reads the lane's last segment, and the seal after it.

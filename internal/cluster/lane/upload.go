@@ -14,6 +14,10 @@ import (
 const (
 	// patience is how long a server that is stopping waits for a put.
 	patience = 5 * time.Second
+	// A put that takes putTimeout, and a second for each slowestBytes, is sent again, as
+	// all later acknowledgements wait for it. Repeats get up to four times as long.
+	putTimeout   = 2 * time.Second
+	slowestBytes = 128 << 10
 	// congestedAfter is the age of a segment in flight at which admission should pause.
 	congestedAfter = 2 * time.Second
 	// An owner looks for a later claim every lookInterval, and acknowledges nothing on a
@@ -86,7 +90,7 @@ func (u *uploader) open(ctx context.Context, o opening, backlogBytes int64) erro
 	h := u.header(kindOpening, 0)
 	h.backlogBytes = backlogBytes
 	data := h.encode(o.append(nil))
-	if err := persist(ctx, func() error { _, err := u.try(ctx, h.position, data); return err }); err != nil {
+	if err := persist(ctx, func() error { _, err := u.try(ctx, h.position, data, 4*putTimeout); return err }); err != nil {
 		return err
 	}
 	u.segments, u.durable = []segment{{durable: true, total: weigh(int64(len(data))), backlogBytes: backlogBytes}}, 1
@@ -159,8 +163,9 @@ func (u *uploader) upload(p position, data []byte) (inUse bool, err error) {
 		defer time.AfterFunc(patience, cancel).Stop()
 		<-ctx.Done()
 	})()
+	timeout := putTimeout + time.Duration(len(data)/slowestBytes)*time.Second
 	for failures := 1; ; failures++ {
-		atOnce, err := u.try(ctx, p, data)
+		atOnce, err := u.try(ctx, p, data, timeout<<min(failures-1, 2))
 		if err == nil || errors.Is(err, ErrSealed) {
 			return failures > 1 || !atOnce, err
 		}
@@ -178,14 +183,19 @@ func (u *uploader) upload(p position, data []byte) (inUse bool, err error) {
 
 // try makes one attempt to put a segment, and returns nil if it counts. Only ErrSealed is
 // final. It also reports whether the put itself succeeded.
-func (u *uploader) try(ctx context.Context, p position, data []byte) (atOnce bool, err error) {
+func (u *uploader) try(ctx context.Context, p position, data []byte, timeout time.Duration) (atOnce bool, err error) {
 	name := segmentName(p)
-	if putErr := u.lane.store.PutIfAbsent(ctx, u.lane.path(name), data); putErr == nil {
-		atOnce = true
-	} else if other, err := u.lane.readBack(ctx, name, data, putErr); err != nil {
-		return false, err
-	} else if other != nil {
-		return false, ErrSealed
+	putting, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	putErr := u.lane.store.PutIfAbsent(putting, u.lane.path(name), data)
+	if atOnce = putErr == nil; !atOnce {
+		reading, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		if other, err := u.lane.readBack(reading, name, data, putErr); err != nil {
+			return false, err
+		} else if other != nil {
+			return false, ErrSealed
+		}
 	}
 	if !u.trusted() {
 		return atOnce, u.look(ctx)
