@@ -3,8 +3,10 @@ package lakewriter
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
+	"lakeward/internal/repair"
 	"lakeward/wal"
 )
 
@@ -64,6 +66,9 @@ func (w *Writer) Tend(log *wal.Log, name string, news News) {
 	}
 	t.mu.Lock()
 	t.heard = heard{max(t.heard.version, news.Version), t.heard.reshaped || news.Reshaped, time.Now()}
+	if news.Version > 0 {
+		t.health.version = max(t.health.version, news.Version)
+	}
 	t.mu.Unlock()
 	t.keeper.rejectedCommits.Add(news.RejectedCommits)
 	signal(t.keeper.wakeCompactor)
@@ -84,6 +89,16 @@ func (w *Writer) Hush(name string, span time.Duration) {
 	_ = w.each(name, func(t *table) error {
 		t.hushedUntil.Store(new(time.Now().Add(min(span, hushSpan))))
 		return nil
+	})
+}
+
+// DropNotices forgets those of a table's notices that are still as given, after a repair on another node.
+func (w *Writer) DropNotices(ctx context.Context, name string, mended []repair.Notice) error {
+	return w.each(name, func(t *table) error {
+		return t.dropNotices(ctx, func(n repair.Notice) bool {
+			n.Command = t.mendCommand(n)
+			return slices.Contains(mended, n)
+		})
 	})
 }
 

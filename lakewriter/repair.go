@@ -1,9 +1,11 @@
 package lakewriter
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -30,7 +32,7 @@ func (w *Writer) Repair(ctx context.Context, name string, request repair.Request
 	w.mu.Lock()
 	var owner *attachment
 	var t *table
-	for _, a := range w.attached {
+	for _, a := range slices.SortedFunc(maps.Values(w.attached), func(a, b *attachment) int { return cmp.Compare(a.since, b.since) }) {
 		a.mu.Lock()
 		if t == nil && a.tables[name] != nil && !a.closed {
 			owner, t = a, a.tables[name]

@@ -220,12 +220,12 @@ func (t *table) takeTurn(ctx context.Context) error {
 
 func (t *table) pause(ctx context.Context) error {
 	var endSession context.CancelFunc
-	err := t.save(ctx, func(p *progress) {
-		p.Paused, endSession = p.Paused || t.cluster == nil, t.endSession
-	})
-	endSession()
-	if t.cluster != nil {
-		signal(t.resumed) // The orders may have changed again.
+	var err error
+	if t.cluster == nil {
+		err = t.save(ctx, func(p *progress) { p.Paused, endSession = true, t.endSession })
+		endSession()
+	} else {
+		t.restart() // The next session reads the orders, which may have changed again.
 	}
 	if err == nil {
 		err = errors.Join(t.rewriting.recall(ctx), t.keeper.cleaning.recall(ctx))
@@ -244,6 +244,9 @@ func (t *table) pause(ctx context.Context) error {
 
 func (t *table) resume(ctx context.Context) error {
 	defer signal(t.resumed)
+	if t.cluster != nil && !t.currentProgress().Paused {
+		return nil
+	}
 	return t.save(ctx, func(p *progress) {
 		// Ending a pause accepts nothing: the operator has not been told of any loss.
 		if t.forced = t.cluster == nil && !p.Paused && t.health.parked(); t.forced {

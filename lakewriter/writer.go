@@ -57,6 +57,8 @@ type Writer struct {
 
 	mu       sync.Mutex
 	attached map[*wal.Log]*attachment
+	// attachments counts them.
+	attachments int64
 
 	lakesMu sync.Mutex
 	// lakes have gates of their own, so that one that hangs holds up no other.
@@ -78,6 +80,10 @@ type attachment struct {
 	// draining is closed when the tables should commit what is left and stop.
 	draining chan struct{}
 	running  sync.WaitGroup
+	// detaching is guarded by the writer's mu.
+	detaching bool
+	// since orders the attachments. The oldest is the likeliest to stay.
+	since int64
 
 	mu     sync.Mutex
 	tables map[string]*table
@@ -142,7 +148,8 @@ func (w *Writer) Attach(log *wal.Log, lane int32) error {
 		a.notify(topic)
 	}
 	a.stopCatalog = a.startCatalog()
-	w.attached[log] = a
+	w.attachments++
+	w.attached[log], a.since = a, w.attachments
 	return nil
 }
 
@@ -177,11 +184,18 @@ func (a *attachment) list() []*table {
 func (w *Writer) Detach(ctx context.Context, log *wal.Log) error {
 	w.mu.Lock()
 	a := w.attached[log]
-	delete(w.attached, log)
-	w.mu.Unlock()
-	if a == nil {
+	if a == nil || a.detaching {
+		w.mu.Unlock()
 		return fmt.Errorf("log %s is not attached", log.ID())
 	}
+	// Until its last commit, a pause and a flush must still reach it.
+	a.detaching = true
+	w.mu.Unlock()
+	defer func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		delete(w.attached, log)
+	}()
 	a.stopWatch()
 	for _, topic := range log.Topics() {
 		a.notify(topic)

@@ -14,7 +14,7 @@ func newPauseCommand() *cobra.Command {
 		Short: "Stop a table's commits",
 		Long: `Stop a table's commits until 'lakeward resume', across restarts too. Producers
 are still acknowledged, within the topic's quota. When the command returns, no
-commit is under way.`,
+commit is under way, on any node of a pool.`,
 		Example: "  lakeward pause users",
 		Args:    oneTable,
 		RunE: func(cmd *cobra.Command, args []string) error {

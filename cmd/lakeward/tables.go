@@ -23,6 +23,7 @@ func newTablesCommand() *cobra.Command {
 		Use:   "tables",
 		Short: "List tables and their state",
 		Long: `List the tables that a running server writes, with their state and backlog.
+Any node of a pool answers for all of it.
 Given --lake, list the tables in that lake instead, with their sizes; that needs
 no server.`,
 		Example: `  lakeward tables
@@ -85,6 +86,9 @@ func listServer(cmd *cobra.Command, c *config.Config, asJSON bool) error {
 		for _, n := range t.Rescuing {
 			notes = append(notes, []string{t.Name + ":", fmt.Sprintf("column %s (%s) has had %s rescued; mend it with: %s", n.Column, n.Type, counted(n.Values, "value"), n.Command)})
 		}
+	}
+	if len(tables) > 0 && len(tables[0].SilentLanes) > 0 {
+		notes = append(notes, []string{"lanes:", fmt.Sprintf("%v did not answer, so their records are not counted", tables[0].SilentLanes)})
 	}
 	return printListing(cmd, withWatermarks(rows, watermarks), notes)
 }

@@ -84,6 +84,9 @@ func (m *Member) noteRoster(nodes []Node) {
 	}
 }
 
+// rankOf is highest for the node that leads a table.
+func rankOf(id, table string) uint64 { return xxhash.Sum64String(id + table) }
+
 // Leads reports whether this node should do a table's upkeep now. Tables are spread over the
 // live nodes by a hash. A node waits to lead one until every look by which another could
 // still lead it has grown stale, so it is true on at most one node at a time.
@@ -94,9 +97,8 @@ func (m *Member) Leads(table string) bool {
 	if !m.sure() || time.Since(m.view.at) >= fresh || time.Since(m.rosters[0].since) < fresh {
 		return false
 	}
-	rank := func(id string) uint64 { return xxhash.Sum64String(id + table) }
 	for _, r := range m.rosters {
-		if len(r.ids) == 0 || slices.MaxFunc(r.ids, func(a, b string) int { return cmp.Compare(rank(a), rank(b)) }) != m.id {
+		if len(r.ids) == 0 || slices.MaxFunc(r.ids, func(a, b string) int { return cmp.Compare(rankOf(a, table), rankOf(b, table)) }) != m.id {
 			return false
 		}
 	}

@@ -13,7 +13,11 @@ import (
 
 func (t *term) repairRoutes(mux *http.ServeMux) {
 	status.MountRepair(mux, t.ready, func(ctx context.Context, table string, request repair.Request, show func(repair.Progress)) (repair.Report, error) {
-		report, err := t.writer.Repair(ctx, table, request, show)
+		run := t.writer.Repair
+		if t.shared != nil {
+			run = t.shared.repair
+		}
+		report, err := run(ctx, table, request, show)
 		if errors.Is(err, lakewriter.ErrUnknownTable) {
 			err = fmt.Errorf("table %q: %w", table, status.ErrUnknownTable)
 		}

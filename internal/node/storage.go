@@ -37,7 +37,7 @@ func (t *term) newStorage() *storage {
 	handover := new(entry.Handover)
 	t.writer = lakewriter.New(lakewriter.Options{
 		Store: stores, Settings: settings, MemoryBytes: memory.writerBytes, LakeFilesMax: files.lakes / len(c.Lakes()),
-		Schemas: &t.schemas, Handover: handover, Now: o.Now, Logger: o.Logger, Registerer: metrics,
+		Schemas: &t.schemas, Cluster: t.shareTables(s), Handover: handover, Now: o.Now, Logger: o.Logger, Registerer: metrics,
 	})
 	s.useCatalog = func() error {
 		if err := c.CheckCatalog(); err != nil {
@@ -61,6 +61,9 @@ func (t *term) openStorage(ctx context.Context, s *storage) (err error) {
 	}
 	if err := t.openLog(ctx); err != nil {
 		return err
+	}
+	if t.shared != nil {
+		t.shared.wire()
 	}
 	if err := t.openRegistry(s); err != nil {
 		return errors.Join(err, t.closeLog(ended(), func() {}))

@@ -33,6 +33,8 @@ type term struct {
 	routes  http.Handler
 	rest    *rest.Door
 	writer  *lakewriter.Writer
+	// shared is nil outside a pool.
+	shared *sharedTables
 	// delayed is why the try before this one failed, or nil.
 	delayed error
 
@@ -59,8 +61,8 @@ func (n *Node) beginTerm(ctx context.Context, delayed error) error {
 	t := &term{Node: n, metrics: prometheus.NewRegistry(), delayed: delayed, servers: map[*door]doorServer{}, over: make(chan struct{})}
 	storage := t.newStorage()
 	server := status.NewServer(status.Source{
-		Healthy: t.healthy, Ready: t.ready, Tables: t.tables, Metrics: prometheus.Gatherers{n.metrics, t.metrics},
-		Pause: tableAction(t.writer.Pause), Resume: tableAction(t.writer.Resume),
+		Healthy: t.healthy, Ready: t.ready, Tables: t.listTables, Metrics: prometheus.Gatherers{n.metrics, t.metrics},
+		Pause: tableAction(t.pauseTable), Resume: tableAction(t.resumeTable),
 		Routes: func(mux *http.ServeMux) {
 			t.restRoutes(mux)
 			t.tokenRoutes(mux)
@@ -81,6 +83,9 @@ func (n *Node) beginTerm(ctx context.Context, delayed error) error {
 	}
 	t.openDoors()
 	t.tendLanes()
+	if t.shared != nil {
+		t.chores.Go(t.shared.run)
+	}
 	t.started.Store(true)
 	return nil
 }
@@ -183,9 +188,10 @@ func tableAction(do func(context.Context, string) error) func(context.Context, s
 	}
 }
 
-func (t *term) tables() []status.Table {
-	var tables []status.Table
-	for _, s := range t.writer.Tables() {
+func (t *term) tables() []status.Table { return described(t.writer.Tables()) }
+
+func described(statuses []lakewriter.TableStatus) (tables []status.Table) {
+	for _, s := range statuses {
 		tables = append(tables, status.Table{
 			Name: s.Name, Location: s.Location, State: s.State, Reason: s.Reason, Version: s.Version,
 			PendingRecords: s.PendingRecords, PendingBytes: s.PendingBytes, LastCommit: s.LastCommit.UTC(), Rescuing: s.Rescuing,

@@ -25,7 +25,7 @@ const (
 	tablesPath  = "/v1/tables"
 )
 
-// Table is one table as the node that writes it sees it.
+// Table is one table as the nodes that write it see it.
 type Table struct {
 	Name     string `json:"name"`
 	Location string `json:"location"`
@@ -47,6 +47,8 @@ type Table struct {
 	// CatalogEntry is the table's name in the catalog, and CatalogTrouble why that entry is missing or wrong.
 	CatalogEntry   string `json:"catalog_entry,omitempty"`
 	CatalogTrouble string `json:"catalog_trouble,omitempty"`
+	// SilentLanes are those of a pool that did not answer, and are left out of all the above.
+	SilentLanes []int `json:"silent_lanes,omitempty"`
 }
 
 type tablesBody struct {

@@ -53,8 +53,8 @@ func TestRoutes(t *testing.T) {
 
 func TestClientReadsWhatTheServerReports(t *testing.T) {
 	want := []Table{
-		{"a", "/lake/a", "ok", "", 1<<53 + 1, 0, 0, time.Date(2026, 1, 2, 3, 4, 5, 6000, time.UTC), time.UnixMilli(7).UTC(), "stream", "", nil, "raw.a", ""},
-		{"b", "/lake/b", "retrying", "disk <full>", -1, 2, 30, time.Time{}, time.Time{}, "", "no such column", nil, "raw.b", "it points elsewhere"},
+		{"a", "/lake/a", "ok", "", 1<<53 + 1, 0, 0, time.Date(2026, 1, 2, 3, 4, 5, 6000, time.UTC), time.UnixMilli(7).UTC(), "stream", "", nil, "raw.a", "", nil},
+		{"b", "/lake/b", "retrying", "disk <full>", -1, 2, 30, time.Time{}, time.Time{}, "", "no such column", nil, "raw.b", "it points elsewhere", nil},
 	}
 	server := httptest.NewServer(newServer(want).Handler)
 	defer server.Close()
