@@ -41,7 +41,7 @@ func (s *Stream) CreateResumable(ctx context.Context, topic string, note []byte)
 		return nil, err
 	}
 	state := origin.state(uuid.NewString())
-	return s.hold(ctx, state.id, homes.Want{}, func(tx *wal.Tx, t *resumableTable) (*resumable, error) {
+	return s.hold(ctx, state.id, homes.Want{New: true}, func(tx *wal.Tx, t *resumableTable) (*resumable, error) {
 		if err := t.makeRoom(tx, state, s.broker.options.Now()); err != nil {
 			return nil, err
 		}

@@ -262,6 +262,10 @@ func (s *Stream) withUnit(ctx context.Context, u homes.Unit, want homes.Want, us
 			return err
 		}
 		err := b.homes.Bring(moving, u, want)
+		if want.New && errors.Is(err, homes.ErrExists) {
+			want.New = false // An attempt whose outcome was unknown has claimed it.
+			continue
+		}
 		if absent = errors.Is(err, homes.ErrAbsent); err != nil && !absent {
 			return notMoved(u, err)
 		}

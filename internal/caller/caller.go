@@ -89,7 +89,8 @@ func Foreign(request *http.Request, status int) *Failure {
 func refused(request *http.Request, response *http.Response, body []byte) *Failure {
 	status := response.StatusCode
 	f := Foreign(request, status)
-	f.Passing = status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= http.StatusInternalServerError
+	f.Passing = status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
+		status >= http.StatusInternalServerError && status != http.StatusNotImplemented
 	if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16); err == nil {
 		f.Wait = time.Duration(seconds) * time.Second
 	}

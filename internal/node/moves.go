@@ -5,6 +5,7 @@ import (
 
 	"lakeward/internal/cluster"
 	"lakeward/internal/cluster/homes"
+	"lakeward/internal/cluster/lane"
 )
 
 const (
@@ -21,8 +22,15 @@ func (t *term) openHomes(s *storage) error {
 	}
 	h, err := homes.New(homes.Options{
 		Pool: m.PoolID(), Lane: t.lane, Log: t.log, Directory: m.Client(), Lake: s.topics.Lake, Lease: t.config.Cluster.Lease,
-		Call: func(ctx context.Context, lane int, request []byte) ([]byte, error) {
-			return m.Call(ctx, lane, homesCall, request)
+		Call: func(ctx context.Context, number int, request []byte) ([]byte, error) {
+			return m.Call(ctx, number, homesCall, request)
+		},
+		Lanes: func(ctx context.Context) (numbers []int, err error) {
+			lanes, err := lane.Survey(ctx, s.topics.Lake)
+			for _, l := range lanes {
+				numbers = append(numbers, l.Number)
+			}
+			return numbers, err
 		},
 		Leads: func() bool { return m.Leads(homesChore) },
 		Now:   t.options.Now, Logger: t.options.Logger, Registerer: t.metrics,

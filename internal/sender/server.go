@@ -29,11 +29,13 @@ type server struct {
 	client     *http.Client
 	url        string
 	compressor *zstd.Encoder
+	// moment is that of a pool's last answer.
+	moment string
 }
 
 func newServer(client *http.Client, address, topic string) (*server, error) {
 	compressor, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(batchBytes))
-	return &server{client, address + "/v1/tables/" + url.PathEscape(topic), compressor}, err
+	return &server{client: client, url: address + "/v1/tables/" + url.PathEscape(topic), compressor: compressor}, err
 }
 
 // failure is a request that was not acknowledged.
@@ -59,12 +61,19 @@ func (s *server) post(ctx context.Context, key string, body []byte, b batch) *fa
 	request.Header = http.Header{
 		"User-Agent": {clientName}, "Content-Type": {"application/x-ndjson"}, "Content-Encoding": {"zstd"}, "Idempotency-Key": {key},
 	}
+	if s.moment != "" {
+		request.Header.Set("Lakeward-After", s.moment)
+	}
 	// With this, net/http would repeat a request unseen, and a refusal of the second would hide that the first went out.
 	request.GetBody = nil
 	data, failed := caller.Call(s.client, request, http.StatusOK)
 	if failed == nil {
-		var answer struct{ Records int }
+		var answer struct {
+			Records int
+			Moment  string
+		}
 		if json.Unmarshal(data, &answer) == nil && answer.Records == len(b.origins) {
+			s.moment = answer.Moment
 			return nil
 		}
 		failed = caller.Foreign(request, http.StatusOK)

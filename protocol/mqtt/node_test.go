@@ -19,6 +19,8 @@ import (
 	"go.uber.org/goleak"
 
 	"lakeward/broker"
+	"lakeward/internal/cluster/coordination/simulated"
+	"lakeward/internal/cluster/homes"
 	"lakeward/internal/entry"
 	"lakeward/internal/store"
 	"lakeward/wal"
@@ -35,6 +37,7 @@ type node struct {
 	disk     *vfs.MemFS
 	broker   broker.Options
 	door     Options
+	pooled   bool
 	log      *wal.Log
 	server   *Server
 	address  string
@@ -59,6 +62,10 @@ func start(t testing.TB, n *node) *node {
 	var err error
 	n.log, err = wal.Open("data", wal.Options{MemoryBytes: 24 << 20, FS: errorfs.Wrap(n.disk, errorfs.InjectorFunc(n.inject))})
 	must(t, err)
+	if n.pooled {
+		n.broker.Homes, err = homes.New(homes.Options{Log: n.log, Directory: simulated.New().Connect(), Lease: time.Second})
+		must(t, err)
+	}
 	b, err := broker.New(n.log, n.broker)
 	must(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

@@ -41,6 +41,13 @@ paths:
           schema:
             type: string
             pattern: "^[ -~]{1,255}$"
+        - name: Lakeward-After
+          in: header
+          description: |
+            The moment of an earlier answer from a pool. This request's records then sort
+            after that one's, whichever nodes take them.
+          schema:
+            type: string
         - name: Content-Encoding
           in: header
           schema:
@@ -255,6 +262,14 @@ paths:
                 $ref: "#/components/schemas/Error"
                 properties:
                   code: { enum: [unreadable] }
+        "501":
+          description: The server is one of a pool's nodes.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Error"
+                properties:
+                  code: { enum: [not_in_pool] }
         "503":
           description: The server is starting or stopping, or has as many tails as it may.
           headers:
@@ -303,6 +318,9 @@ components:
         replayed:
           type: boolean
           description: An earlier request with this key stored the records, and this one stored nothing.
+        moment:
+          type: string
+          description: Only from a pool. It is for the next request's Lakeward-After.
     TailRecord:
       type: object
       required: [offset, partition, ingested_at, timestamp, headers]

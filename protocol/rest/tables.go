@@ -21,6 +21,8 @@ type stored struct {
 	// Offset is the first record's, if there is one.
 	Offset   *int64 `json:"offset,omitempty"`
 	Replayed bool   `json:"replayed"`
+	// Moment, as the next request's Lakeward-After, keeps the two in order on any nodes of a pool.
+	Moment string `json:"moment,omitempty"`
 }
 
 func appendToTable(c *call) (any, error) {
@@ -32,6 +34,9 @@ func appendToTable(c *call) (any, error) {
 func (c *call) storeObjects(reading entry.Reading) (stored, error) {
 	key, err := idempotencyKey(c.Header)
 	if err != nil {
+		return stored{}, err
+	}
+	if err := c.broker.AwaitMoment(c.Context(), c.Header.Get("Lakeward-After"), time.Now().Add(budgetWait)); err != nil {
 		return stored{}, err
 	}
 	lease, text, err := c.readBody(bodyBytesMax)
@@ -55,7 +60,7 @@ func (c *call) storeObjects(reading entry.Reading) (stored, error) {
 	} else {
 		result = c.stream.Produce(c.Context(), request).Wait(answerBy)[0]
 	}
-	return stored{records, &result.Offset, replayed}, result.Err
+	return stored{records, &result.Offset, replayed, c.broker.Moment()}, result.Err
 }
 
 func (c *call) build(builder *entry.Builder, lease *broker.Lease, text []byte) (err error) {

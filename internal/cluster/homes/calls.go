@@ -27,6 +27,7 @@ const (
 const (
 	verbRelease = "release"
 	verbRead    = "read"
+	verbEnrol   = "enrol"
 	verbSweep   = "sweep"
 	verbTrimmed = "trimmed"
 	verbKey     = "key"
@@ -88,6 +89,8 @@ func (h *Homes) serve(ctx context.Context, l *lane, r request) (a answer, err er
 		return l.release(ctx, u, r.Generation, r.After)
 	case r.Verb == verbRead && named:
 		a.Pairs, a.More, err = l.read(ctx, l.log.Append(prove), u, r.After, pageBytes)
+	case r.Verb == verbEnrol:
+		err = h.enrol(ctx, l, math.MaxInt64)
 	case r.Verb == verbSweep:
 		l.keys.Expire()
 		err = h.sweep(ctx, l)
@@ -95,6 +98,7 @@ func (h *Homes) serve(ctx context.Context, l *lane, r request) (a answer, err er
 		a.Offset = l.log.Extent(r.Topic).Start
 	case r.Verb == verbKey:
 		a.Outcome, err = l.yieldKey(ctx, r.Key, r.Claim, r.ClaimedMillis)
+		l.log.Append(func(tx *wal.Tx) { a.ClockMicros = tx.Clock() })
 	default:
 		err = fmt.Errorf("this node does not know the call %.32q on %.300q; run the same version on all nodes", r.Verb, r.Unit)
 	}

@@ -3,6 +3,7 @@ package homes
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -32,29 +33,59 @@ func parseHome(r coordination.Record) (e home, err error) {
 	return e, nil
 }
 
-func (h *Homes) lookUp(ctx context.Context, u Unit) (home, error) {
+func (h *Homes) get(ctx context.Context, key string) (coordination.Record, error) {
 	ctx, cancel := context.WithTimeout(ctx, h.options.Lease)
 	defer cancel()
-	r, err := h.options.Directory.Get(ctx, directoryPrefix+u.String())
+	r, err := h.options.Directory.Get(ctx, key)
 	if err != nil {
-		return home{}, fmt.Errorf("asking etcd for its home: %w", err)
+		return coordination.Record{}, fmt.Errorf("asking etcd: %w", err)
+	}
+	return r, nil
+}
+
+func (h *Homes) entry(ctx context.Context, u Unit) (home, error) {
+	r, err := h.get(ctx, directoryPrefix+u.String())
+	if err != nil {
+		return home{}, err
 	}
 	return parseHome(r)
 }
 
-// swap makes a lane the home, if the directory still says what it did, with a generation above the fence.
+// lookUp returns a unit's entry in a directory that is complete.
+func (h *Homes) lookUp(ctx context.Context, u Unit) (home, error) {
+	since, err := h.complete(ctx)
+	if err != nil {
+		return home{}, err
+	}
+	e, err := h.entry(ctx, u)
+	if err != nil {
+		return home{}, err
+	}
+	mark, err := h.get(ctx, completeKey)
+	if err == nil && mark.Revision != since {
+		err = errors.New("etcd has lost its data")
+	}
+	return e, err
+}
+
+// swap makes a lane the home, with a generation above the fence.
 func (h *Homes) swap(ctx context.Context, u Unit, old home, l *lane, fence int64) (generation int64, err error) {
+	generation = max(old.Generation, fence, h.options.Now().UnixMicro()) + 1
+	return generation, h.write(ctx, u, old, l, generation)
+}
+
+// write replaces an entry, if the directory still says what it did.
+func (h *Homes) write(ctx context.Context, u Unit, old home, l *lane, generation int64) error {
 	ctx, cancel := context.WithTimeout(ctx, h.options.Lease)
 	defer cancel()
-	generation = max(old.Generation, fence, h.options.Now().UnixMicro()) + 1
 	value, _ := json.Marshal(home{Lane: l.number, Generation: generation})
 	switch _, swapped, err := h.options.Directory.Swap(ctx, directoryPrefix+u.String(), old.revision, value, coordination.Forever); {
 	case err != nil:
-		return 0, fmt.Errorf("recording its home in etcd: %w", err)
+		return fmt.Errorf("recording its home in etcd: %w", err)
 	case !swapped:
-		return 0, errRaced
+		return errRaced
 	}
-	return generation, nil
+	return nil
 }
 
 func (h *Homes) remove(ctx context.Context, u Unit, e home) (bool, error) {

@@ -40,6 +40,8 @@ type Options struct {
 	Directory coordination.Client
 	// Call has Serve run on a lane, wherever that is held. It may run more than once.
 	Call func(ctx context.Context, lane int, request []byte) ([]byte, error)
+	// Lanes lists the lanes that the lake has, held or not.
+	Lanes func(context.Context) ([]int, error)
 	// Leads reports whether this node is the one to clean up for the pool.
 	Leads func() bool
 	// Lake holds the claims on idempotency keys.
@@ -76,10 +78,11 @@ type Homes struct {
 	mu      sync.Mutex
 	flights map[Unit]*flight
 
-	crowded chan struct{} // signals that the own lane has reached its limit
-	running context.Context
-	stop    context.CancelFunc
-	workers sync.WaitGroup
+	rebuilding chan struct{} // a lock
+	crowded    chan struct{} // signals that the own lane has reached its limit
+	running    context.Context
+	stop       context.CancelFunc
+	workers    sync.WaitGroup
 
 	moves, failures *prometheus.CounterVec
 	warn.Limiter
@@ -94,7 +97,7 @@ func New(o Options) (_ *Homes, err error) {
 	}
 	h := &Homes{
 		options: o, takenLock: make(chan struct{}, 1), taken: map[*wal.Log]*lane{}, flights: map[Unit]*flight{},
-		crowded: make(chan struct{}, 1), Limiter: warn.Limiter{Logger: o.Logger},
+		rebuilding: make(chan struct{}, 1), crowded: make(chan struct{}, 1), Limiter: warn.Limiter{Logger: o.Logger},
 	}
 	if h.own, err = loadLane(o.Lane, o.Log, &h.options); err != nil {
 		return nil, err
@@ -114,12 +117,12 @@ func New(o Options) (_ *Homes, err error) {
 // Start gives the own lane its keeper, which has loaded all of the log's state, and takes
 // from it what is not at home. What a single node has left in the log is at home.
 func (h *Homes) Start(k Keeper) {
-	l := h.own
+	l, enrolled := h.own, true
 	l.log.Append(func(tx *wal.Tx) {
 		for _, u := range k.Units() {
 			if r := l.records[u]; r == nil {
 				r = l.record(u)
-				r.resident = true
+				r.resident, r.generation, enrolled = true, inherited, false
 				l.save(tx, u, r)
 			} else if !r.resident {
 				k.Evict(u)
@@ -128,7 +131,7 @@ func (h *Homes) Start(k Keeper) {
 		l.keeper = k
 	})
 	h.running, h.stop = context.WithCancel(context.Background())
-	h.workers.Go(func() { h.tend(h.running) })
+	h.workers.Go(func() { h.tend(h.running, enrolled) })
 	h.workers.Go(func() { h.tendPool(h.running) })
 }
 

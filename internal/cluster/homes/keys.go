@@ -75,6 +75,10 @@ func (h *Homes) ClaimKey(ctx context.Context, id idempotency.ID, waiting func())
 		}
 		waiting()
 		a, err := h.call(ctx, last.Lane, request{Verb: verbKey, Key: id, Claim: number, ClaimedMillis: last.AtMillis})
+		if a.Outcome != nil {
+			// What the client sends next must sort after the original.
+			h.own.log.Append(func(tx *wal.Tx) { tx.AdvanceClock(a.ClockMicros) })
+		}
 		if err != nil || a.Outcome != nil {
 			return a.Outcome, err
 		}

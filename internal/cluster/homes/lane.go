@@ -28,8 +28,8 @@ type record struct {
 	resident bool
 	// fence is the highest generation that was released. None up to it is admitted.
 	fence int64
-	// from is the generation whose copy was last adopted.
-	from       int64
+	// generation is the one whose state the keys are: the last that was adopted or admitted.
+	generation int64
 	usedMillis int64
 
 	// These are not stored. changes counts the steps of moves.
@@ -61,7 +61,7 @@ func loadLane(number int, log *wal.Log, o *Options) (_ *lane, err error) {
 			return fmt.Errorf("lane %d: the record %q is malformed", number, key)
 		}
 		field := func(i int) int64 { return int64(binary.BigEndian.Uint64(value[1+8*i:])) }
-		*l.record(u) = record{resident: value[0] == 1, fence: field(0), from: field(1), usedMillis: field(2)}
+		*l.record(u) = record{resident: value[0] == 1, fence: field(0), generation: field(1), usedMillis: field(2)}
 		return nil
 	})
 	return l, err
@@ -83,7 +83,7 @@ func (l *lane) save(tx *wal.Tx, u Unit, r *record) {
 	if r.resident {
 		value[0] = 1
 	}
-	for _, n := range [...]int64{r.fence, r.from, r.usedMillis} {
+	for _, n := range [...]int64{r.fence, r.generation, r.usedMillis} {
 		value = binary.BigEndian.AppendUint64(value, uint64(n))
 	}
 	tx.Set([]byte(recordPrefix+u.String()), value)
@@ -158,7 +158,7 @@ func (l *lane) adopt(ctx context.Context, u Unit, generation int64, released ans
 		r := l.record(u)
 		// An earlier attempt's swap may have landed since the home was read. The
 		// old lane is then free to have dropped its copy, and ours is the true one.
-		if generation == 0 || generation != r.from {
+		if generation == 0 || generation != r.generation {
 			for _, p := range stale {
 				tx.Delete(p.Key)
 			}
@@ -166,7 +166,7 @@ func (l *lane) adopt(ctx context.Context, u Unit, generation int64, released ans
 				tx.Set(p.Key, p.Value)
 			}
 		}
-		r.from, r.usedMillis = generation, l.now().UnixMilli()
+		r.generation, r.usedMillis = generation, l.now().UnixMilli()
 		tx.AdvanceClock(released.ClockMicros)
 		r.changes++
 		l.save(tx, u, r)
@@ -185,7 +185,7 @@ func (l *lane) admit(u Unit, adopted *record, generation int64, pairs []Pair) er
 		if err := l.keeper.Install(tx, u, pairs); err != nil {
 			return err
 		}
-		r.resident, r.usedMillis, r.admitted = true, l.now().UnixMilli(), time.Now()
+		r.resident, r.generation, r.usedMillis, r.admitted = true, generation, l.now().UnixMilli(), time.Now()
 		r.changes++
 		l.save(tx, u, r)
 		return nil

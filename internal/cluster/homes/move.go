@@ -108,7 +108,11 @@ func (h *Homes) move(ctx context.Context, u Unit, want Want) error {
 		return err
 	}
 
-	old, err := h.lookUp(ctx, u)
+	lookUp := h.lookUp
+	if want.New {
+		lookUp = h.entry // No lane has a name that was just made up.
+	}
+	old, err := lookUp(ctx, u)
 	released := answer{Pairs: want.Seed}
 	switch {
 	case err != nil:

@@ -233,3 +233,38 @@ func TestAPoolRefusesTransactionsAndConsumersAndRetainsNothing(t *testing.T) {
 	must(t, log.Append(func(tx *wal.Tx) { tx.Trim(topic, 1) }).Wait(ctx))
 	eventually(t, "the committed record has left", func() bool { return log.Extent(topic).Kept == 1 })
 }
+
+func FuzzServe(f *testing.F) {
+	for _, seed := range []string{
+		`{"verb":"release","unit":"producer/7","generation":1}`, `{"verb":"read","unit":"cursors/a","after":"AA=="}`,
+		`{"verb":"release","unit":"stream/"}`, `{"verb":"key","claim":-1}`, `{"verb":"trimmed"}`, `[`,
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, request []byte) {
+		a := newPool(t, 1).lanes[0]
+		_, _ = a.node.Load().homes.Serve(t.Context(), 0, a.log.Load(), request)
+		a.restart() // Whatever the call has stored can be read again.
+	})
+}
+
+func TestAMomentOrdersRequestsOnNodesWhoseClocksDiffer(t *testing.T) {
+	p := newPool(t, 3)
+	a, b, c := p.lanes[0], p.lanes[1], p.lanes[2]
+	await := func(l *lane, moment string) error {
+		return l.node.Load().AwaitMoment(t.Context(), moment, time.Now().Add(patience))
+	}
+	a.expectOnce("first", 0, false)
+	moment := a.node.Load().Moment()
+	must(t, await(a, moment))
+	expect(t, await(b, moment), broker.ErrOverloaded)
+	expect(t, await(b, "1-soon"), broker.ErrInvalid)
+	p.ahead.Store(int64(time.Minute - 200*time.Millisecond))
+	must(t, await(b, moment))
+	b.expectOnce("second", 1, false)
+	// A repeat's answer stands for its original.
+	c.expectOnce("second", 1, true)
+	must(t, await(c, c.node.Load().Moment()))
+	c.expectOnce("third", 2, false)
+	p.expectStored(0, 1, 2)
+}

@@ -319,6 +319,41 @@ func TestASingleNodesStateJoinsThePool(t *testing.T) {
 	p.expectStored(0, 1)
 }
 
+func TestAnEmptyEtcdIsFilledFromTheLanes(t *testing.T) {
+	p := newPool(t, 4)
+	a, b, c, d := p.lanes[0], p.lanes[1], p.lanes[2], p.lanes[3]
+	settled, moving := a.newProducer(), a.newProducer()
+	for sequence, l := range []*lane{a, c, b} {
+		l.send(settled, sequence)
+		l.send(moving, sequence)
+	}
+	var released atomic.Bool
+	d.intercept(func(_ context.Context, serve func() ([]byte, error)) ([]byte, error) {
+		_, _ = serve()
+		released.Store(true)
+		return nil, errCut
+	})
+	for !released.Load() {
+		d.fail(d.stream(), moving, 3)
+	}
+	b.crash()
+	d.restart()
+	d.mend()
+
+	records, _, err := a.etcd.List(t.Context(), "")
+	must(t, err)
+	for _, r := range records {
+		_, err := a.etcd.Delete(t.Context(), r.Key, r.Revision)
+		must(t, err)
+	}
+	p.ahead.Store(int64(time.Hour))
+	a.sweep()
+	for _, id := range []int64{settled, moving} {
+		d.send(id, 2, 3)
+	}
+	p.expectStored(0, 0, 1, 1, 2, 2, 3, 3)
+}
+
 func TestAWindowWaitsForItsTopicsIncarnation(t *testing.T) {
 	p := newPool(t, 2)
 	a, b := p.lanes[0], p.lanes[1]

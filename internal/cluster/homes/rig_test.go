@@ -87,6 +87,9 @@ func newPool(t *testing.T, lanes int, configure ...func(*pool)) *pool {
 			_ = l.log.Load().Close()
 		}
 	})
+	// The first look-up fills the directory, and no test of a move should meet that.
+	_, err := p.lanes[0].stream().Cursors(t.Context(), topic)
+	must(t, err)
 	return p
 }
 
@@ -122,6 +125,7 @@ func (l *lane) start() {
 	var err error
 	n.homes, err = homes.New(homes.Options{
 		Lane: l.number, Log: l.log.Load(), Directory: l.directory, Lake: l.lake, Lease: 250 * time.Millisecond, UnitsMax: l.unitsMax, Now: l.now,
+		Lanes: func(context.Context) ([]int, error) { return upTo(len(l.lanes)), nil },
 		Leads: func() bool { return true },
 		Call: func(ctx context.Context, number int, request []byte) ([]byte, error) {
 			called := l.lanes[number]

@@ -51,11 +51,12 @@ func (l *lane) sight(wanted func(Unit, *record) bool) (all []sighting) {
 	return all
 }
 
-func (h *Homes) tend(ctx context.Context) {
-	for enrolled, ticks := false, time.Tick(sweepInterval); ; {
+// tend looks after the own lane, which may have inherited units that the directory lacks.
+func (h *Homes) tend(ctx context.Context, enrolled bool) {
+	for ticks := time.Tick(sweepInterval); ; {
 		var err error
 		if !enrolled {
-			err = h.enrol(ctx)
+			err = h.enrol(ctx, h.own, inherited)
 			enrolled = err == nil
 		}
 		if err = cmp.Or(err, h.sweep(ctx, h.own)); err != nil && ctx.Err() == nil {
@@ -74,41 +75,6 @@ func (h *Homes) tend(ctx context.Context) {
 		case <-h.crowded:
 		}
 	}
-}
-
-// enrol tells the directory of the residents that it lacks: those of a single
-// node that has become a pool, and all of them if etcd has lost its data.
-func (h *Homes) enrol(ctx context.Context) error {
-	l := h.own
-	residents := l.sight(func(_ Unit, r *record) bool { return r.resident })
-	if len(residents) == 0 {
-		return nil
-	}
-	listed, err := h.list(ctx)
-	if err == nil {
-		// Only a lane that is not sealed can tell that its units had not left.
-		err = l.log.Append(prove).Wait(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	for _, s := range residents {
-		e, unmoved := listed[s.unit], false
-		if e.in(l) {
-			continue
-		}
-		l.log.Append(func(tx *wal.Tx) {
-			if unmoved = l.records[s.unit] == s.at && s.at.changes == s.record.changes; unmoved && !e.absent() {
-				l.freeze(tx, s.unit, 0)
-			}
-		})
-		if unmoved && e.absent() {
-			if _, err := h.swap(ctx, s.unit, e, l, s.record.fence); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // sweep drops a lane's copies of units that have left, and forgets the units that are spent.
@@ -165,7 +131,7 @@ func (h *Homes) drop(ctx context.Context, l *lane, seen []sighting) (err error) 
 			if !s.spent && (s.unit.Kind == Producer || !settled || len(s.pairs) > 0) {
 				continue
 			}
-		case s.home.absent() && !settled, !s.home.absent() && s.home.Generation == s.record.from:
+		case s.home.absent() && !settled, !s.home.absent() && s.home.Generation == s.record.generation:
 			continue // The swap that followed its adoption may still land.
 		}
 		dropped = append(dropped, s)
