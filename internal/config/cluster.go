@@ -16,6 +16,7 @@ const (
 	segmentWaitMax = 10 * time.Second
 	segmentSizeMin = 64 << 10
 	segmentSizeMax = 64 << 20
+	drainTimeout   = 20 * time.Second
 	etcdPort       = "2379"
 )
 
@@ -31,7 +32,8 @@ type Cluster struct {
 	// Peer is the address for calls between nodes, or empty to choose one.
 	Peer string
 	// AgentCheck is the address for HAProxy's agent check, or empty.
-	AgentCheck   string
+	AgentCheck string
+	// DrainTimeout is 0 for a node that stops without a drain.
 	DrainTimeout time.Duration
 
 	// onDisk says that --durability disk was given.
@@ -113,7 +115,7 @@ var clusterSettings = []setting{
 		node: func(c *Config, v string) (err error) { c.Cluster.AgentCheck, err = parseOptionalListen(v); return err },
 	},
 	{
-		name: "drain-timeout", fallback: "20s", usage: "the `DURATION` that a stopping node of a pool gives its connections to move",
+		name: "drain-timeout", usage: "move connections away before stopping, and exit within this `DURATION` (default: 20s with --etcd or --agent-check, else off)",
 		node: func(c *Config, v string) (err error) { c.Cluster.DrainTimeout, err = parseDuration(v); return err },
 	},
 }
@@ -174,6 +176,9 @@ func (e *Etcd) parseEndpoints(text string) error {
 // settle fills in what one setting implies for another.
 func (c *Cluster) settle() {
 	c.InLake = c.InLake || len(c.Etcd.Endpoints) > 0
+	if c.DrainTimeout == 0 && (len(c.Etcd.Endpoints) > 0 || c.AgentCheck != "") {
+		c.DrainTimeout = drainTimeout
+	}
 	c.Etcd.TLS = c.Etcd.TLS || c.Etcd.Credentials.CAFile != "" || c.Etcd.Credentials.CertificateFile != ""
 }
 

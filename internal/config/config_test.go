@@ -46,7 +46,7 @@ func TestDefaults(t *testing.T) {
 		Data: filepath.Join(here, "lakeward-data"), Kafka: "127.0.0.1:9092", HTTP: "127.0.0.1:8081",
 		MemoryBytes: 1 << 30, DiskBytes: 16 << 30, AutoCreateTopics: true, Server: "http://127.0.0.1:8081",
 		Cluster: Cluster{
-			SegmentWait: 5 * time.Millisecond, SegmentSizeBytes: 4 << 20, Etcd: Etcd{Prefix: "/lakeward/"}, Lease: 5 * time.Second, DrainTimeout: 20 * time.Second,
+			SegmentWait: 5 * time.Millisecond, SegmentSizeBytes: 4 << 20, Etcd: Etcd{Prefix: "/lakeward/"}, Lease: 5 * time.Second,
 		},
 		Defaults: Topic{
 			Format: FormatAuto, Timezone: time.UTC, Partitions: 1, CommitInterval: time.Second, intervalByLake: true,

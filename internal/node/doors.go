@@ -60,7 +60,7 @@ func (t *term) openDoors() {
 
 func (t *term) openKafka(s doorSetup) doorServer {
 	return kafka.NewServer(t.broker, kafka.Options{
-		Advertise: s.config.Advertise, Guard: t.guard, ConnectionsMax: min(s.connectionsMax, kafkaConnectionsMax), Logger: s.logger, Registerer: s.registerer,
+		Advertise: s.config.Advertise, Guard: t.guard, Roster: &t.routing.roster, ConnectionsMax: min(s.connectionsMax, kafkaConnectionsMax), Logger: s.logger, Registerer: s.registerer,
 	})
 }
 

@@ -16,7 +16,7 @@ const (
 func (t *term) openGRPC(s doorSetup) doorServer {
 	streams := int(min(s.config.MemoryBytes/grpcStreamBytes, grpcStreamsMax))
 	return zerobus.NewServer(t.broker, zerobus.Options{
-		StreamsMax: streams, ConnectionsMax: min(s.connectionsMax, 2*streams), Guard: t.guard, Logger: s.logger, Registerer: s.registerer,
+		StreamsMax: streams, ConnectionsMax: min(s.connectionsMax, 2*streams), Guard: t.guard, Roster: &t.routing.roster, Logger: s.logger, Registerer: s.registerer,
 	})
 }
 

@@ -11,7 +11,7 @@ func (t *term) openMQTT(s doorSetup) doorServer {
 		routes = append(routes, mqtt.Route(r))
 	}
 	return mqtt.NewServer(t.broker, mqtt.Options{
-		Routes: routes, Guard: t.guard, ConnectionsMax: s.connectionsMax, SessionsBytesMax: s.config.MemoryBytes / sessionsShare,
+		Routes: routes, Guard: t.guard, Roster: &t.routing.roster, ConnectionsMax: s.connectionsMax, SessionsBytesMax: s.config.MemoryBytes / sessionsShare,
 		Logger: s.logger, Registerer: s.registerer,
 	})
 }

@@ -25,7 +25,6 @@ import (
 	"lakeward/internal/status"
 	"lakeward/internal/store"
 	"lakeward/lakewriter"
-	"lakeward/protocol/rest"
 )
 
 // httpGrace is how long requests may go on once everything else has stopped.
@@ -67,6 +66,7 @@ type Node struct {
 	guard            *auth.Guard
 	existingRegistry *remote.Client
 	lanes            lanes
+	routing          routing
 
 	http      *http.Server
 	places    places
@@ -135,6 +135,10 @@ func StartUntil(ctx context.Context, c *config.Config, o Options) (_ *Node, err 
 		}
 	}
 
+	if err := n.startRouting(); err != nil {
+		return nil, err
+	}
+
 	n.options.Store = lakeOpener(c, o, n.metrics)
 	if err := probeLakes(c, n.options.Store, o.Logger); err != nil {
 		return nil, err
@@ -170,9 +174,10 @@ func (n *Node) serveHTTP(server *http.Server) {
 			// The client's next try may reach another node.
 			w.Header().Set("Connection", "close")
 		}
+		n.steer(w, r)
 		t.routes.ServeHTTP(w, r)
 	})
-	n.http.ConnContext = rest.ConnContext
+	n.http.ConnContext = connContext
 	n.http.ConnState = n.places.track
 	for _, l := range n.httpListeners {
 		l = boundedListener{l, &n.places}
@@ -191,11 +196,13 @@ func (n *Node) serveHTTP(server *http.Server) {
 	}
 }
 
-// Run serves until ctx ends or a part fails. Then it answers the requests in flight, commits
+// Run serves until ctx ends or a part fails. Then it drains, answers the requests in flight, commits
 // what the WAL holds, and releases everything. A lane in the lake that is lost is no such
 // failure: the node closes its connections, takes a lane again, and goes on.
 func (n *Node) Run(ctx context.Context) error {
 	defer n.release()
+	ctx, finished := n.drainAfter(ctx)
+	defer finished()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(n.unaborted, cancel)()
@@ -260,6 +267,7 @@ func (n *Node) release() {
 		_ = l.Close()
 	}
 	n.closeDoors()
+	n.routing.close()
 	n.lanes.close()
 	if n.guard != nil {
 		n.guard.Close()

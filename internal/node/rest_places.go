@@ -2,11 +2,13 @@ package node
 
 import (
 	"container/list"
-	"crypto/tls"
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"lakeward/internal/cluster/load"
 )
 
 // idleBeforeEviction spares a connection whose next request is on its way.
@@ -15,7 +17,8 @@ const idleBeforeEviction = time.Second
 // places bounds the HTTP connections. When all are taken, the one that has gone
 // longest without a request makes way, so that idle clients lock out no health check.
 type places struct {
-	limit int
+	limit  int
+	roster *load.Roster
 
 	mu    sync.Mutex
 	taken map[*placedConn]struct{}
@@ -42,6 +45,7 @@ func (p *places) take(conn net.Conn) net.Conn {
 	}
 	placed := &placedConn{Conn: conn, places: p}
 	p.taken[placed] = struct{}{}
+	placed.listed = p.roster.Add(placed.dismiss)
 	return placed
 }
 
@@ -56,10 +60,7 @@ func (p *places) clear() {
 
 // track is the server's ConnState.
 func (p *places) track(conn net.Conn, state http.ConnState) {
-	if secured, ok := conn.(*tls.Conn); ok {
-		conn = secured.NetConn()
-	}
-	c := conn.(*placedConn)
+	c := placeOf(conn)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c.wake()
@@ -68,10 +69,12 @@ func (p *places) track(conn net.Conn, state http.ConnState) {
 	}
 }
 
-// placedConn's fields, and its unexported methods, require its places' mu.
+// placedConn's fields from idle on, and its methods leave and wake, require its places' mu.
 type placedConn struct {
 	net.Conn
 	places    *places
+	listed    *load.Connection
+	dismissed atomic.Bool
 	idle      *list.Element
 	idleSince time.Time
 	left      bool
@@ -86,6 +89,7 @@ func (c *placedConn) Close() error {
 func (c *placedConn) leave() error {
 	if c.wake(); !c.left {
 		c.left = true
+		c.listed.Remove()
 		delete(c.places.taken, c)
 	}
 	return c.Conn.Close()

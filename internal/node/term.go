@@ -66,6 +66,7 @@ func (n *Node) beginTerm(ctx context.Context, delayed error) error {
 		Routes: func(mux *http.ServeMux) {
 			t.restRoutes(mux)
 			t.tokenRoutes(mux)
+			t.loadRoutes(mux)
 			t.registryRoutes(mux)
 			t.repairRoutes(mux)
 		},
@@ -93,12 +94,13 @@ func (n *Node) beginTerm(ctx context.Context, delayed error) error {
 // serve runs the doors until ctx ends or a part fails, and answers the requests in flight.
 func (t *term) serve(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
+	t.chores.Go(t.measure)
 	for d, server := range t.servers {
 		for _, l := range d.listeners {
 			if t.config.Cluster.InLake {
 				l = lend(l)
 			}
-			group.Go(func() error { return server.Serve(ctx, l) })
+			group.Go(func() error { return server.Serve(ctx, drainable{l, &t.routing, ctx}) })
 		}
 	}
 	group.Go(func() (err error) {
@@ -171,7 +173,10 @@ func (t *term) serving() error {
 // ready returns nil while new clients should come here. Those that are
 // here already are served even while the lease is in doubt.
 func (t *term) ready() error {
-	if err := t.serving(); err != nil || t.member == nil {
+	switch err := t.serving(); {
+	case err == nil && t.routing.draining.Load():
+		return errDraining
+	case err != nil || t.member == nil:
 		return err
 	}
 	return t.member.Ready()

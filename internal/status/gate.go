@@ -68,7 +68,7 @@ func (g *gate) fromAnotherOrigin(r *http.Request) bool {
 }
 
 func (g *gate) needsCredentials(r *http.Request) bool {
-	open := r.URL.Path == healthPath || r.URL.Path == readyPath || r.URL.Path == metricsPath && g.OpenMetrics
+	open := r.URL.Path == healthPath || r.URL.Path == readyPath || (r.URL.Path == metricsPath || r.URL.Path == LoadPath) && g.OpenMetrics
 	return g.Guard.Required() && !open
 }
 

@@ -25,6 +25,9 @@ const (
 	tablesPath  = "/v1/tables"
 )
 
+// LoadPath is where a node tells its load. It is open whenever the metrics are.
+const LoadPath = "/v1/load"
+
 // Table is one table as the nodes that write it see it.
 type Table struct {
 	Name     string `json:"name"`

@@ -38,6 +38,14 @@ type call struct {
 	topic  string
 	broker *broker.Broker
 	stream *broker.Stream
+	// dismissed says that the server's owner had set Connection: close, to move the client to another node.
+	dismissed bool
+}
+
+func (c *call) spareConnection() {
+	if !c.dismissed {
+		c.writer.Header().Del("Connection")
+	}
 }
 
 func (c *call) bounded() (context.Context, context.CancelFunc) {

@@ -21,7 +21,7 @@ type answerWriter struct {
 
 func newAnswerWriter(c *call, contentType string) *answerWriter {
 	c.writer.Header().Set("Content-Type", contentType)
-	c.writer.Header().Del("Connection") // See closeAfterwards.
+	c.spareConnection() // See closeAfterwards.
 	return &answerWriter{c, sync.OnceValue(func() time.Time { return time.Now().Add(lastWait) })}
 }
 

@@ -32,8 +32,7 @@ func (rt route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c := &call{Request: r.WithContext(ctx), writer: w, control: http.NewResponseController(w), topic: r.PathValue("topic")}
 	// Otherwise the server would read the rest of the body, unwatched, before it answers.
 	_ = c.control.EnableFullDuplex()
-	// The server's owner sets this on a connection that is to move to another node.
-	dismissed := w.Header().Get("Connection") == "close"
+	c.dismissed = w.Header().Get("Connection") == "close"
 	// What is left of a body must never be taken for the next request.
 	w.Header().Set("Connection", "close")
 	c.body = watch(rt.door.stopping, c, rt.door.options.Crowded)
@@ -45,8 +44,8 @@ func (rt route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if body == nil && err == nil {
 		return
 	}
-	if c.body.ended() && !dismissed {
-		w.Header().Del("Connection")
+	if c.body.ended() {
+		c.spareConnection()
 	}
 	if err != nil {
 		rt.door.refusals.WithLabelValues(r.Pattern, strconv.Itoa(statusOf(err))).Inc()

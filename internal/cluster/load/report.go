@@ -20,6 +20,8 @@ const (
 	// favourMin bounds what a node's rate takes off its weight. A balancer hears of a crowd
 	// of new connections late, and would otherwise give them all to an idle node.
 	favourMin = 0.1
+	// noticeable is well below the differences on which peers act.
+	noticeable = 0.05
 )
 
 // Report is a node's smoothed load, for its peers and for balancers.
@@ -41,6 +43,11 @@ func (r Report) In(state State) Report {
 		r.Weight = 0
 	}
 	return r
+}
+
+// Outdates reports whether peers that have the earlier report need this one.
+func (r Report) Outdates(earlier Report) bool {
+	return r.State != earlier.State || math.Abs(r.heat()-earlier.heat()) > noticeable*max(earlier.heat(), lightBytesPerSecond)
 }
 
 // pressure is the share of whatever runs out first.

@@ -16,7 +16,7 @@ var seeds = flag.Int("seeds", 2, "how many seeds each simulation of shedding run
 
 const megabyte = 1e6
 
-// pool runs real gauges and rosters on a fake clock. Reports reach peers a second late,
+// pool runs real gauges and rosters on a fake clock. Reports reach peers three seconds late,
 // rates wobble by a fifth, and a dismissed client takes a second to move.
 type pool struct {
 	random  *rand.Rand
@@ -24,13 +24,15 @@ type pool struct {
 	clients []*client
 	balance func(*pool, *client) *simulatedNode
 	moves   int
+	// heard is what the nodes had published in each of the last seconds.
+	heard [3][]Report
 }
 
 type simulatedNode struct {
-	roster Roster
-	gauge  *Gauge
-	usage  Usage
-	report Report
+	roster            Roster
+	gauge             *Gauge
+	usage             Usage
+	report, published Report
 }
 
 type client struct {
@@ -93,8 +95,12 @@ func (p *pool) run(d time.Duration) {
 		time.Sleep(Interval)
 		var reports []Report
 		for _, n := range p.nodes {
-			reports = append(reports, n.report)
+			if n.report.Outdates(n.published) {
+				n.published = n.report
+			}
+			reports = append(reports, n.published)
 		}
+		p.heard = [3][]Report{p.heard[1], p.heard[2], reports}
 		for _, c := range p.clients {
 			c.listed.Count(int(c.rate * (0.8 + 0.4*p.random.Float64())))
 			if c.dismissed.Swap(false) {
@@ -105,7 +111,11 @@ func (p *pool) run(d time.Duration) {
 			}
 		}
 		for i, n := range p.nodes {
-			n.report, _ = n.gauge.Read(n.usage, slices.Delete(slices.Clone(reports), i, i+1))
+			peers := slices.Clone(p.heard[0])
+			if i < len(peers) {
+				peers = slices.Delete(peers, i, i+1)
+			}
+			n.report, _ = n.gauge.Read(n.usage, peers)
 		}
 		synctest.Wait()
 	}
