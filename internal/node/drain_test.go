@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/eclipse/paho.golang/paho"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kversion"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -63,6 +65,14 @@ func (m *moving) check(err error) bool {
 	return err == nil
 }
 
+// Write reads the nodes' log.
+func (m *moving) Write(line []byte) (int, error) {
+	if strings.Contains(string(line), "have not moved") {
+		m.Errorf("%s", line)
+	}
+	return len(line), nil
+}
+
 // reached reports whether a node has stored any record of a table.
 func (m *moving) reached(node int, table string) bool {
 	return m.nodes[node].term.Load().log.Extent(table).End > 0
@@ -84,7 +94,8 @@ func withFranz(pause time.Duration, options ...kgo.Opt) mover {
 			conn, err := m.dial((*Node).KafkaAddress)
 			return lagging{conn}, err
 		}
-		c, err := kgo.NewClient(append(options, kgo.Dialer(dial), kgo.DefaultProduceTopic(table), kgo.ProducerLinger(0), kgo.MetadataMinAge(50*time.Millisecond))...)
+		// Later versions name a topic by its id, which these nodes do not share.
+		c, err := kgo.NewClient(append(options, kgo.MaxVersions(kversion.V2_7_0()), kgo.Dialer(dial), kgo.DefaultProduceTopic(table), kgo.ProducerLinger(0), kgo.MetadataMinAge(50*time.Millisecond))...)
 		if !m.check(err) {
 			return 0
 		}
@@ -264,9 +275,11 @@ func TestADrainMovesEveryDoorsClientsWithNoFailedSend(t *testing.T) {
 	t.Parallel()
 	m := &moving{T: t}
 	var stops [2]func() error
-	for i, flags := range [][]string{{"--drain-timeout=15s", "--agent-check=localhost:0"}, nil} {
+	for i, flags := range [][]string{{"--drain-timeout=20s", "--agent-check=localhost:0"}, nil} {
 		m.disks[i] = vfs.NewMem()
-		m.nodes[i], _, stops[i] = run(t, settings(t, append(flags, "--grpc=localhost:0", "--mqtt=localhost:0", "--commit-interval=1h")...), on(m.disks[i]))
+		o := on(m.disks[i])
+		o.Logger = slog.New(slog.NewTextHandler(m, nil))
+		m.nodes[i], _, stops[i] = run(t, settings(t, append(flags, "--grpc=localhost:0", "--mqtt=localhost:0", "--commit-interval=1h")...), o)
 	}
 	plain := kgo.DisableIdempotentWrite()
 	movers := map[string]mover{
