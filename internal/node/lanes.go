@@ -75,6 +75,10 @@ func (n *Node) awaitTerm(ctx context.Context, lost error) error {
 	warnings, lease := &warn.Limiter{Logger: n.options.Logger}, n.config.Cluster.Lease
 	for delayed, wait := lost, lease/50; ; wait = min(2*wait, lease/5) {
 		err := n.beginTerm(ctx, delayed)
+		// A lane can be lost before the parts are on it.
+		if log := n.term.Load().log; err != nil && log != nil && n.pooled() && log.Err() != nil {
+			err = passing{err}
+		}
 		if err == nil || ctx.Err() != nil || lost == nil && !errors.As(err, new(passing)) {
 			return err
 		}
