@@ -76,7 +76,7 @@ load:
 	go test -tags interop -run '^$$' -bench '$(LOAD)' -benchtime 1x -timeout 1h -p 1 ./integration ./lakewriter
 
 soak:
-	go test -count=1 -timeout 2h -v -run Promises ./integration/faults -seeds 10000
+	go test -count=1 -timeout 2h -v -run Promises ./integration/faults -seeds 10000 -pool-seeds 5000
 
 # Go fuzzes one target at a time. Left to itself, it spends most of that minimising.
 fuzz:

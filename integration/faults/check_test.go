@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -19,12 +20,14 @@ import (
 type row struct {
 	N       *int64   `parquet:"n,optional"`
 	W       *float64 `parquet:"w,optional"`
+	V       *string  `parquet:"v,optional"`
 	Rescued *string  `parquet:"_rescued,optional"`
 	Text    *string  `parquet:"_text,optional"`
 	Value   *string  `parquet:"value,optional"`
 	Meta    struct {
 		Stream     string `parquet:"stream,optional"`
 		Client     string `parquet:"client,optional"`
+		Lane       int32  `parquet:"lane,optional"`
 		Offset     int64  `parquet:"offset,optional"`
 		IngestedAt int64  `parquet:"ingested_at,optional,timestamp(microsecond)"`
 		Key        string `parquet:"key,optional"`
@@ -33,12 +36,41 @@ type row struct {
 	File string `parquet:"-"`
 }
 
-// holds says whether the value is in its column or in _rescued, and not in both.
-func (r row) holds(w float64) bool {
-	if r.W != nil {
-		return *r.W == w && r.Rescued == nil
+// holds says whether each value is in its column or in _rescued, and not in both.
+func (r row) holds(sent record) bool {
+	var rescued []string
+	if r.W == nil {
+		rescued = append(rescued, fmt.Sprintf(`"/w":%v`, sent.w))
+	} else if *r.W != sent.w {
+		return false
 	}
-	return r.Rescued != nil && *r.Rescued == fmt.Sprintf(`{"/w":%v}`, w)
+	if r.V == nil && sent.v != "" {
+		rescued = append(rescued, `"/v":`+sent.v)
+	} else if r.V != nil && *r.V != strings.Trim(sent.v, `"`) {
+		return false
+	}
+	if rescued == nil {
+		return r.Rescued == nil
+	}
+	return r.Rescued != nil && *r.Rescued == "{"+strings.Join(rescued, ",")+"}"
+}
+
+// compare is the promised order. It does not tell lanes apart.
+func (r row) compare(other row) int {
+	return cmp.Or(cmp.Compare(r.Meta.IngestedAt, other.Meta.IngestedAt), cmp.Compare(r.Meta.Offset, other.Meta.Offset))
+}
+
+// checkTypes checks that a file was written for the table's types. The checker's
+// reader would convert them, and others would fail.
+func checkTypes(file *parquet.Schema, schema *delta.Type) error {
+	kinds := map[delta.Kind]parquet.Kind{delta.Boolean: parquet.Boolean, delta.Long: parquet.Int64, delta.Double: parquet.Double, delta.String: parquet.ByteArray}
+	for _, field := range schema.Fields {
+		want, known := kinds[field.Type.Kind]
+		if column, ok := file.Lookup(field.Name); known && ok && column.Node.Type().Kind() != want {
+			return fmt.Errorf("the column %s is %v, and is stored as %v", field.Name, field.Type, column.Node.Type())
+		}
+	}
+	return nil
 }
 
 func (r *run) readTable(dir string) ([]row, error) {
@@ -53,33 +85,66 @@ func (r *run) readTable(dir string) ([]row, error) {
 	}
 	var all []row
 	for _, file := range files {
-		data, err := lake.Get(ctx, dir+"/"+file.Path)
+		name := dir + "/" + file.Path
+		data, err := lake.Get(ctx, name)
 		if err != nil {
 			return nil, fmt.Errorf("lost: %w", err)
 		}
-		rows, err := parquet.Read[row](bytes.NewReader(data), int64(len(data)))
+		decoded, err := r.decode(name, data)
 		if err != nil {
-			return nil, fmt.Errorf("lost: %s: %w", file.Path, err)
+			return nil, err
 		}
-		for i, row := range rows {
-			// A repair adds the records that it sends again at the end.
-			if i > 0 && !r.heals && row.Meta.Offset < rows[i-1].Meta.Offset && len(r.transactors) == 0 {
-				return nil, fmt.Errorf("reordered: %s has offset %d after %d", file.Path, row.Meta.Offset, rows[i-1].Meta.Offset)
-			}
-			row.File = dir + "/" + file.Path
-			all = append(all, row)
+		if err := checkTypes(decoded.schema, table.Schema()); err != nil {
+			return nil, fmt.Errorf("changed: %s: %w", name, err)
 		}
+		all = append(all, decoded.rows...)
 	}
 	return all, nil
 }
 
-// readTopic returns a topic's rows and rejected rows, in the promised order.
+type decodedFile struct {
+	data   []byte
+	schema *parquet.Schema
+	rows   []row
+}
+
+// decode reads each file once, since a pool's tables are read until they are complete.
+func (r *run) decode(name string, data []byte) (decodedFile, error) {
+	if known, ok := r.decoded[name]; ok && bytes.Equal(known.data, data) {
+		return known, nil
+	}
+	file, err := parquet.OpenFile(bytes.NewReader(data), int64(len(data)))
+	if err != nil {
+		return decodedFile{}, fmt.Errorf("lost: %s: %w", name, err)
+	}
+	rows := make([]row, file.NumRows())
+	reader := parquet.NewGenericReader[row](file)
+	defer func() { _ = reader.Close() }()
+	if n, err := reader.Read(rows); n < len(rows) {
+		return decodedFile{}, fmt.Errorf("lost: %s has %d of its %d rows: %w", name, n, len(rows), err)
+	}
+	for i, row := range rows {
+		// A repair adds the records that it sends again at the end.
+		if i > 0 && !r.heals && row.Meta.Lane == rows[i-1].Meta.Lane && row.Meta.Offset < rows[i-1].Meta.Offset && len(r.transactors) == 0 {
+			return decodedFile{}, fmt.Errorf("reordered: %s has offset %d after %d", name, row.Meta.Offset, rows[i-1].Meta.Offset)
+		}
+		rows[i].File = name
+	}
+	if r.decoded == nil {
+		r.decoded = map[string]decodedFile{}
+	}
+	r.decoded[name] = decodedFile{data, file.Schema(), rows}
+	return r.decoded[name], nil
+}
+
+// readTopic returns a topic's rows and rejected rows, in the promised order, but
+// with each batch in one piece where lanes have the same time.
 func (r *run) readTopic(topic string) ([]row, error) {
 	rows, err := r.readTable(topic)
 	rejected, rejectedErr := r.readTable(topic + "~rejected")
 	rows = append(rows, rejected...)
 	slices.SortFunc(rows, func(a, b row) int {
-		return cmp.Or(cmp.Compare(a.Meta.IngestedAt, b.Meta.IngestedAt), cmp.Compare(a.Meta.Offset, b.Meta.Offset))
+		return cmp.Or(cmp.Compare(a.Meta.IngestedAt, b.Meta.IngestedAt), cmp.Compare(a.Meta.Lane, b.Meta.Lane), cmp.Compare(a.Meta.Offset, b.Meta.Offset))
 	})
 	return rows, errors.Join(err, rejectedErr)
 }
@@ -123,23 +188,24 @@ func (r *run) check() error {
 	return nil
 }
 
-// checkOffsets checks that the WAL reaches the tables exactly once, and that time
-// never runs backwards. Only transactions leave offsets without a row.
+// checkOffsets checks that each lane reaches the tables exactly once, and that its
+// time never runs backwards. Only transactions leave offsets without a row.
 func checkOffsets(rows []row, dense bool) error {
-	for i := range rows {
-		switch offset := rows[i].Meta.Offset; {
-		case i > 0 && offset == rows[i-1].Meta.Offset:
-			return fmt.Errorf("doubled: offset %d", offset)
-		case i > 0 && offset < rows[i-1].Meta.Offset:
-			return fmt.Errorf("reordered: offset %d was ingested before %d", rows[i-1].Meta.Offset, offset)
+	next := map[int32]int64{}
+	var gap error
+	for _, row := range rows {
+		lane, offset := row.Meta.Lane, row.Meta.Offset
+		switch {
+		case offset == next[lane]-1:
+			return fmt.Errorf("doubled: offset %d of lane %d", offset, lane)
+		case offset < next[lane]:
+			return fmt.Errorf("reordered: offset %d of lane %d was ingested before %d", next[lane]-1, lane, offset)
+		case offset > next[lane] && dense && gap == nil:
+			gap = fmt.Errorf("lost: offset %d of lane %d", next[lane], lane)
 		}
+		next[lane] = offset + 1
 	}
-	for i := range rows {
-		if dense && rows[i].Meta.Offset != int64(i) {
-			return fmt.Errorf("lost: offset %d", i)
-		}
-	}
-	return nil
+	return gap
 }
 
 // checkTransactions checks that a table gets a transaction in one commit, and only if it was committed.
@@ -171,7 +237,7 @@ func checkTransactions(rows []row, sends map[string]*send, resends bool) error {
 func checkTopic(topic string, rows []row, sends map[string]*send) error {
 	offsets := map[*batch][]int64{}
 	lastOfStream, lastOfProducer := map[string]*send{}, map[*producer]*batch{}
-	stored := map[*send]bool{}
+	stored, lastRow := map[*send]bool{}, map[*producer]row{}
 	for rest := rows; len(rest) > 0; {
 		meta := rest[0].Meta
 		s := sends[meta.Client]
@@ -185,15 +251,18 @@ func checkTopic(topic string, rows []row, sends map[string]*send) error {
 		switch {
 		case !s.acknowledged() && !errors.Is(s.result.Err, broker.ErrOutcomeUnknown):
 			return fmt.Errorf("invented: %s was stored after the refusal %w", s.name, s.result.Err)
-		case stored[s], s.producer.idempotent && offsets[s.batch] != nil:
+		case stored[s], s.producer.storesOnce() && offsets[s.batch] != nil:
 			return fmt.Errorf("doubled: %s at offsets %d and %d", meta.Key, offsets[s.batch], meta.Offset)
 		case before != nil && (before.producer != s.producer || before.stream != s.stream):
 			return fmt.Errorf("reordered: %s and %s share a stream id", before.name, s.name)
 		case before != nil && before.place > s.place:
 			return fmt.Errorf("reordered: %s follows %s in their stream", s.name, before.name)
-		case s.producer.idempotent && earlier != nil && earlier.place > s.batch.place:
+		case s.producer.keepsOrder() && earlier != nil && earlier.place > s.batch.place:
 			return fmt.Errorf("reordered: %s follows %s", meta.Key, earlier.records[0].key)
+		case s.producer.keepsOrder() && earlier != nil && lastRow[s.producer].compare(rest[0]) >= 0:
+			return fmt.Errorf("reordered: %s does not sort after %s", meta.Key, earlier.records[0].key)
 		}
+		lastRow[s.producer] = rest[len(s.batch.records)-1]
 		stored[s], lastOfStream[meta.Stream], lastOfProducer[s.producer] = true, s, s.batch
 		offsets[s.batch], rest = append(offsets[s.batch], meta.Offset), rest[len(s.batch.records):]
 	}
@@ -203,6 +272,9 @@ func checkTopic(topic string, rows []row, sends map[string]*send) error {
 		at := offsets[s.batch]
 		if kept := s.batch.transaction == nil || s.batch.transaction.committed; kept && s.batch.topic == topic && s.acknowledged() && (at == nil || s.result.Err == nil && !slices.Contains(at, s.result.Offset)) {
 			return fmt.Errorf("lost: %s was acknowledged at offset %d, and is at %d", s.name, s.result.Offset, at)
+		}
+		if s.batch.vouched && s.batch.topic == topic && at == nil {
+			return fmt.Errorf("lost: the stream of %s was resumed beyond it", s.name)
 		}
 	}
 	return nil
@@ -216,7 +288,7 @@ func checkBatch(rows []row, b *batch) error {
 		}
 		row := rows[i]
 		asText := row.Text != nil && *row.Text == sent.value
-		asJSON := !sent.broken && row.N != nil && *row.N == sent.n && row.holds(sent.w)
+		asJSON := !sent.broken && row.N != nil && *row.N == sent.n && row.holds(sent)
 		rejected := sent.broken && row.Value != nil && *row.Value == sent.value
 		if !asText && !asJSON && !rejected {
 			return fmt.Errorf("changed: %s at offset %d is not %.40s", sent.key, row.Meta.Offset, sent.value)

@@ -57,13 +57,21 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 		})
 	}
 	runners.Wait()
-	for _, fault := range slices.Sorted(maps.Keys(faults.counts)) {
-		t.Logf("%8d %s", faults.counts[fault], fault)
+	if faults.report(t); *seedCount >= 100 {
+		faults.require(t, everyFault)
 	}
-	for _, fault := range everyFault {
-		if faults.counts[fault] == 0 && *seedCount >= 100 && !t.Failed() {
-			t.Errorf("no seed had this fault: %s", fault)
-		}
+}
+
+func (t *tally) report(test *testing.T) {
+	for _, fault := range slices.Sorted(maps.Keys(t.counts)) {
+		test.Logf("%8d %s", t.counts[fault], fault)
+	}
+}
+
+func (t *tally) require(test *testing.T, every []string) {
+	missing := slices.DeleteFunc(slices.Clone(every), func(fault string) bool { return t.counts[fault] > 0 })
+	if len(missing) > 0 && !test.Failed() {
+		test.Errorf("no seed had these faults: %q", missing)
 	}
 }
 

@@ -32,6 +32,11 @@ func (d *dice) below(n int) int {
 func (d *dice) chance(percent int) bool { return d.below(100) < percent }
 func (d *dice) fork() *dice             { return newDice(uint64(d.below(1<<62)), 0) }
 
+// upTo returns a time in whole milliseconds, so that events of different nodes often coincide.
+func (d *dice) upTo(most time.Duration) time.Duration {
+	return time.Duration(d.below(int(most.Milliseconds())+1)) * time.Millisecond
+}
+
 func pick[T any](d *dice, choices ...T) T { return choices[d.below(len(choices))] }
 
 var (

@@ -22,6 +22,8 @@ type record struct {
 	// w is a whole number but now and then, so its column is widened.
 	w          float64
 	key, value string
+	// v is the JSON of a field whose type differs between producers, if there is one.
+	v string
 	// n is the value's field "n", unless the value is broken JSON.
 	n      int64
 	broken bool
@@ -35,6 +37,8 @@ type batch struct {
 	// place is its number among its producer's batches.
 	place       int
 	transaction *transaction
+	// vouched says that a resumed stream's position, and no acknowledgement, told that it is stored.
+	vouched bool
 }
 
 // send is one try at delivering a batch. Its name travels as the client id, so
@@ -55,8 +59,12 @@ type send struct {
 type producer struct {
 	name       string
 	idempotent bool
-	dice       *dice
-	tally      *tally
+	// keyed sends an idempotency key with each batch, and persistent resumes one gRPC stream.
+	keyed, persistent bool
+	// v is for its records.
+	v     string
+	dice  *dice
+	tally *tally
 
 	id        int64 // -1 until the broker has issued one
 	epoch     int16
@@ -69,6 +77,9 @@ type producer struct {
 	fatal error
 }
 
+func (p *producer) keepsOrder() bool { return p.idempotent || p.persistent }
+func (p *producer) storesOnce() bool { return p.keepsOrder() || p.keyed }
+
 func (p *producer) makeBatches(topics []string, count, paddingBytes int) (made []*batch) {
 	for range count {
 		b := &batch{topic: pick(p.dice, topics...), place: len(p.batches)}
@@ -78,6 +89,9 @@ func (p *producer) makeBatches(topics []string, count, paddingBytes int) (made [
 				r.w += 0.5
 			}
 			r.value = fmt.Sprintf(`{"n":%d,"shard":%d,"w":%v,"f%d":"%s"`, r.n, r.n%3, r.w, p.dice.below(2+len(p.batches)/4), strings.Repeat("x", p.dice.below(paddingBytes+1)))
+			if r.v = p.v; r.v != "" {
+				r.value += `,"v":` + r.v
+			}
 			if !r.broken {
 				r.value += "}"
 			}
@@ -128,9 +142,14 @@ func (p *producer) connect(b *broker.Broker) connection {
 	return connection{p.streams, b.NewStream(auth.Anonymous)}
 }
 
-func (p *producer) send(ctx context.Context, c connection, b *batch) *send {
-	s := &send{name: fmt.Sprintf("%s#%d", p.name, len(p.sends)), producer: p, batch: b, stream: c.number, place: len(p.sends)}
+func (p *producer) newSend(stream int, b *batch) *send {
+	s := &send{name: fmt.Sprintf("%s#%d", p.name, len(p.sends)), producer: p, batch: b, stream: stream, place: len(p.sends)}
 	p.sends = append(p.sends, s)
+	return s
+}
+
+func (p *producer) send(ctx context.Context, c connection, b *batch) *send {
+	s := p.newSend(c.number, b)
 	s.ack = c.Produce(ctx, broker.Request{
 		Client:   s.name,
 		Batches:  []broker.Batch{{Topic: b.topic, Data: p.encode(b)}},

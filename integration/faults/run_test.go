@@ -49,6 +49,7 @@ type run struct {
 	calendar calendar
 	// partitionBy applies to the tables that Lakeward creates.
 	partitionBy string
+	decoded     map[string]decodedFile
 }
 
 // settings is what an operator may change between lives.
