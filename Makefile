@@ -41,11 +41,11 @@ interop: interop-tools
 	go test -vet=off -count=1 -timeout 25m -p 2 -parallel $(INTEROP_PARALLEL) -tags interop -run '^TestInterop' $(INTEROP_PACKAGES)
 
 # Each is command:package. Tests run Java source files, which takes the compiler too.
-INTEROP_TOOLS := java:default-jdk-headless javac:default-jdk-headless mvn:maven node:nodejs npm:npm kcat:kcat curl:curl mosquitto_pub:mosquitto-clients
+INTEROP_TOOLS := java:default-jdk-headless javac:default-jdk-headless mvn:maven node:nodejs npm:npm kcat:kcat curl:curl mosquitto_pub:mosquitto-clients haproxy:haproxy
 
 interop-tools:
 	@missing=; for tool in $(INTEROP_TOOLS); do \
-		command -v "$${tool%:*}" >/dev/null || missing="$$missing $${tool#*:}"; \
+		PATH="$$PATH:/usr/sbin" command -v "$${tool%:*}" >/dev/null || missing="$$missing $${tool#*:}"; \
 	done; \
 	[ -z "$$missing" ] || { \
 		sudo=; [ "$$(id -u)" = 0 ] || sudo=sudo; \

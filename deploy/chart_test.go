@@ -207,7 +207,7 @@ func (k *kubernetes) expectLinked(t *testing.T, name string) {
 // runPod does a kubelet's work for the real binary, with every Secret in use, but on loopback.
 func runPod(t *testing.T, k *kubernetes) {
 	binary := filepath.Join(t.TempDir(), "lakeward")
-	if out, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", binary, "../cmd/lakeward").CombinedOutput(); err != nil {
+	if out, err := exec.CommandContext(t.Context(), "go", "build", "-trimpath", "-ldflags=-s -w", "-o", binary, "../cmd/lakeward").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	etcd := clustertest.StartEtcd(t, clustertest.Options{ClientCertificate: true, Credentials: true})
