@@ -29,6 +29,8 @@ type Cluster interface {
 	Leads(lane int32, table string) bool
 	// Tell passes news on to Tend of the Writer that leads the table. It may be lost.
 	Tell(table string, news News)
+	// Rouse has some node attach a lane, unless one has it.
+	Rouse(lane int32)
 	// Hush calls Hush of every Writer, as far as it can.
 	Hush(ctx context.Context, table string, span time.Duration)
 }

@@ -83,6 +83,7 @@ type firstLeads struct{ informed chan struct{} }
 func (c firstLeads) Informed() <-chan struct{}                 { return c.informed }
 func (firstLeads) Orders(string) Orders                        { return Orders{} }
 func (firstLeads) Leads(lane int32, _ string) bool             { return lane == 0 }
+func (firstLeads) Rouse(int32)                                 {}
 func (firstLeads) Tell(string, News)                           {}
 func (firstLeads) Hush(context.Context, string, time.Duration) {}
 

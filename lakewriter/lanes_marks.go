@@ -15,8 +15,11 @@ const (
 	marksDir = stagingDir + "/lanes"
 	// A busy lane posts its mark once in so many commit intervals, and at least once in markPeriodMax.
 	markIntervals, markPeriodMax = 10, 30 * time.Second
-	// After a spell of markIdle, the other lanes' commits are passed over before the lane's next.
-	markIdle = time.Minute
+	// A lane that has been idle for idlePeriods of those moves its mark past the
+	// others' commits before it makes its next, if they are more than passedMin.
+	idlePeriods, passedMin = 2, 64
+	// A lane whose mark has held upkeep back for rousePeriods is roused.
+	rousePeriods = 3
 	// lastPosts is how often a lane that is being given up tries to post its mark.
 	lastPosts = 3
 	// markStuck is how long one mark may hold upkeep back before that is reported.
@@ -33,10 +36,15 @@ type mark struct {
 	logID, tag string
 	// offset is 0 until a commit is confirmed. The others are as in the progress.
 	offset, version, accepted, began int64
+	lane                             int32
+}
+
+func markPeriod(interval time.Duration) time.Duration {
+	return min(markIntervals*max(interval, time.Millisecond), markPeriodMax)
 }
 
 func (t *table) markOf(p progress) mark {
-	m := mark{t.log.ID(), path.Base(p.Source), 0, p.Version, p.Accepted, p.Began}
+	m := mark{t.log.ID(), path.Base(p.Source), 0, p.Version, p.Accepted, p.Began, t.lane}
 	if p.hasConfirmed() {
 		m.offset = p.Offset
 	}
@@ -44,11 +52,11 @@ func (t *table) markOf(p progress) mark {
 }
 
 func (m mark) name() string {
-	return fmt.Sprintf("%s.%s.%d.%d.%d.%d", m.logID, m.tag, m.offset, m.version, m.accepted, m.began)
+	return fmt.Sprintf("%d.%s.%s.%d.%d.%d.%d", m.lane, m.logID, m.tag, m.offset, m.version, m.accepted, m.began)
 }
 
 func parseMark(name string) (m mark, ok bool) {
-	_, err := fmt.Sscan(strings.ReplaceAll(name, ".", " "), &m.logID, &m.tag, &m.offset, &m.version, &m.accepted, &m.began)
+	_, err := fmt.Sscan(strings.ReplaceAll(name, ".", " "), &m.lane, &m.logID, &m.tag, &m.offset, &m.version, &m.accepted, &m.began)
 	return m, err == nil && m.name() == name
 }
 
@@ -129,7 +137,7 @@ func (p *poster) keepUp(ctx context.Context, last bool) <-chan time.Time {
 		return nil
 	}
 	defer p.posting.leave()
-	period := min(markIntervals*max(p.settings.CommitInterval, time.Millisecond), markPeriodMax)
+	period := markPeriod(p.settings.CommitInterval)
 	if p.current(false) {
 		return nil
 	} else if wait := period - time.Since(p.at); wait > 0 && !last {
@@ -148,16 +156,21 @@ func (p *poster) keepUp(ctx context.Context, last bool) <-chan time.Time {
 
 // enterLog is what a lane among others does before a commit.
 func (s *session) enterLog(ctx context.Context, idle time.Duration) error {
-	if s.cluster == nil {
+	if s.poster == nil {
 		return nil
 	}
-	if err := s.awaitHush(ctx); err != nil || s.marked && idle < markIdle {
+	if err := s.awaitHush(ctx); err != nil {
 		return err
 	}
+	// If it stayed behind, upkeep would fall back to the lane's last commit, and a taker
+	// read the log from there. The commit meets any error of the refresh again.
+	behind := idle >= idlePeriods*markPeriod(s.settings.CommitInterval) && s.snapshot.Refresh(ctx) == nil &&
+		s.snapshot.Version() > s.currentProgress().Version+passedMin
+	if s.marked && !behind {
+		return nil
+	}
 	return s.poster.posting.do(ctx, func() error {
-		// Otherwise upkeep would fall back to the lane's last commit, and a taker read the log from there.
-		// The commit meets any error of the refresh again.
-		if idle >= markIdle && s.snapshot.Refresh(ctx) == nil {
+		if behind {
 			err := s.save(ctx, func(p *progress) {
 				if max(s.snapshot.Txn(s.source), s.commits.sent) <= p.Offset {
 					p.Version = s.snapshot.Version()
@@ -219,13 +232,7 @@ func (w ward) readMarks(ctx context.Context, snapshot *delta.Table) error {
 			o.confirmed, slowest = m.version, m
 		}
 	}
-	if slowest != o.slowest {
-		o.slowest, o.since = slowest, time.Now()
-	} else if slowest != (mark{}) && time.Since(o.since) >= markStuck {
-		o.since = time.Now()
-		w.logger.Warn("upkeep waits for a lane to confirm its commits; see `lakeward tables`, or delete the mark if that lane's WAL is gone for good",
-			"mark", w.store.Location(w.markPath(slowest)))
-	}
+	w.waitFor(slowest)
 	if !w.lacksAny(snapshot, marks) {
 		return nil
 	}
@@ -234,6 +241,24 @@ func (w ward) readMarks(ctx context.Context, snapshot *delta.Table) error {
 		return err
 	}
 	return errNotNow
+}
+
+// waitFor notes the mark that holds upkeep back, or the zero mark. A lane that was given up
+// while its table was paused has confirmed more than it has posted, and needs a holder to say so.
+func (w ward) waitFor(slowest mark) {
+	o := w.others
+	if slowest != o.slowest || slowest == (mark{}) {
+		o.slowest, o.since = slowest, time.Now()
+		return
+	}
+	if time.Since(o.since) >= rousePeriods*markPeriod(w.interval) {
+		w.cluster.Rouse(slowest.lane)
+	}
+	if time.Since(o.since) >= markStuck {
+		o.since = time.Now()
+		w.logger.Warn("upkeep waits for a lane to confirm its commits; see `lakeward tables`, or delete the mark if that lane's WAL is gone for good",
+			"lane", slowest.lane, "mark", w.store.Location(w.markPath(slowest)))
+	}
 }
 
 func (w ward) lacksAny(snapshot *delta.Table, marks map[string]mark) bool {

@@ -19,10 +19,10 @@ import (
 type lanesRig struct {
 	*keptRig
 	// as, if set, is the Cluster of the nodes that join.
-	as       Cluster
-	informed chan struct{}
-	leader   atomic.Int32
-	orders   atomic.Pointer[Orders]
+	as             Cluster
+	informed       chan struct{}
+	leader, roused atomic.Int32
+	orders         atomic.Pointer[Orders]
 
 	nodesMu sync.Mutex
 	nodes   map[int32]*rig
@@ -39,6 +39,8 @@ func newLanesRig(t *testing.T) *lanesRig {
 func (r *lanesRig) Informed() <-chan struct{}       { return r.informed }
 func (r *lanesRig) Orders(string) Orders            { return *r.orders.Load() }
 func (r *lanesRig) Leads(lane int32, _ string) bool { return lane == r.leader.Load() }
+
+func (r *lanesRig) Rouse(lane int32) { r.roused.Store(lane) }
 
 func (r *lanesRig) each(do func(lane int32, n *rig)) {
 	r.nodesMu.Lock()

@@ -148,6 +148,8 @@ func TestUpkeepStaysBehindADeadLane(t *testing.T) {
 	r.expectThere(true, deadCommit)
 	r.expectFiles("t", len(ids), len(ids))
 
+	r.until("the lane is roused", func() bool { r.pass(leader, 7); return r.roused.Load() == 1 })
+
 	// The leader never gets a record, and the others never lead.
 	taker := r.join(1, data)
 	taker.land("t")
@@ -160,6 +162,24 @@ func TestUpkeepStaysBehindADeadLane(t *testing.T) {
 	r.expectAll("t", "id", ids...)
 	if busy.writer.tables()[0].keeper.ownCommits[0].Load() != 0 {
 		t.Error("a lane that does not lead has compacted")
+	}
+}
+
+func TestIdleLanePassesOverTheOthersCommits(t *testing.T) {
+	r := newLanesRig(t)
+	busy, idle := r.join(0, nil), r.join(1, nil)
+	idle.land("t", `{"id":0}`)
+	for range passedMin + 2 {
+		busy.land("t", `{"id":1}`)
+	}
+	time.Sleep(idlePeriods * markPeriod(r.settings.CommitInterval))
+	reached, release := holdCommit(idle, "t")
+	defer release()
+	idle.send("t", `{"id":2}`)
+	<-reached
+	marks, err := idle.writer.tables()[0].listMarks(t.Context())
+	if err != nil || !slices.ContainsFunc(marks, func(m mark) bool { return m.lane == 1 && m.offset == 1 && m.version == passedMin+2 }) {
+		t.Errorf("the marks are %+v: %v", marks, err)
 	}
 }
 
@@ -287,6 +307,70 @@ func TestRetypingBesideABusyLane(t *testing.T) {
 	}
 }
 
+func TestRetypingDoesNotRaceAnotherLanesSweep(t *testing.T) {
+	r := newLanesRig(t)
+	a := r.join(0, nil)
+	a.land("t", `{"id":0}`)
+	a.setHook(func(_ context.Context, op, _ string, call func() error) error {
+		if op == "create" {
+			r.leap(10)
+		}
+		return call()
+	})
+	_, err := a.writer.Repair(t.Context(), "t", repair.Request{Changes: []repair.Change{{Column: "id", Type: "string"}}}, nil)
+	if err == nil || !strings.Contains(err.Error(), "orphans") {
+		t.Errorf("the repair returned %v", err)
+	}
+	r.expectFiles("t", 1, 1)
+}
+
+func TestLanesPromiseDifferentTypes(t *testing.T) {
+	r := newLanesRig(t)
+	a, b := r.join(0, nil), r.join(1, nil)
+	reached, release := holdCommit(b, "t")
+	b.expectVerdict("", `{"v":"x"}`)
+	<-reached
+	a.expectVerdict("", `{"v":true}`)
+	a.land("t")
+	release()
+	b.land("t")
+	r.expect("t", "_rescued", `null {"/v":"x"}`)
+	b.expectVerdict("does not fit", `{"v":"x"}`)
+}
+
+func TestFlushReachesALaneThatIsBeingGivenUp(t *testing.T) {
+	r := newLanesRig(t)
+	n := r.join(0, nil)
+	reached, release := holdCommit(n, "t")
+	n.send("t", `{"id":0}`)
+	<-reached
+	draining, detached := n.writer.tables()[0].draining, make(chan error, 1)
+	go func() { detached <- n.writer.Detach(t.Context(), n.log) }()
+	<-draining
+	brief, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+	defer cancel()
+	if n.writer.Flush(brief, "t") == nil {
+		t.Error("the flush has passed over its record")
+	}
+	release()
+	r.must(<-detached)
+	r.forget(n)
+	n.writer = nil
+	r.expect("t", "id", "0")
+}
+
+func TestAnotherLaneHoldsTheWatermarkForARound(t *testing.T) {
+	one, other := newTimedRig(t), newTimedRig(t)
+	other.lake, other.elapsed = one.lake, one.elapsed
+	other.start().from("slow", 100).gives(90, 0)
+	one.start().from("fast", 1000).gives(90, 0)
+	one.writer.tables()[0].slot.Store(&slot{round: 30 * time.Second})
+	one.elapsed.Add(62)
+	one.from("fast", 1001)
+	one.must(one.writer.Flush(t.Context(), "t"))
+	one.gives(90, 0)
+}
+
 func TestLanesShareTheRoundAndTheCheckpoints(t *testing.T) {
 	r := newLanesRig(t)
 	r.settings.CommitInterval = 2 * time.Millisecond
@@ -369,9 +453,9 @@ func TestGaugesJoinTheLogsOfAWriter(t *testing.T) {
 }
 
 func FuzzParseMark(f *testing.F) {
-	f.Add(mark{"6f1c", "1f0c9a2e", 1200, -1, 0, 0}.name())
+	f.Add(mark{"6f1c", "1f0c9a2e", 1200, -1, 0, 0, 3}.name())
 	f.Fuzz(func(t *testing.T, name string) {
-		if m, ok := parseMark(name); ok && (m.name() != name || strings.Count(name, ".") != 5) {
+		if m, ok := parseMark(name); ok && (m.name() != name || strings.Count(name, ".") != 6) {
 			t.Errorf("%q is read as %+v", name, m)
 		}
 	})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -16,6 +17,12 @@ import (
 func (r *retyping) checkAgedOutputs(ctx context.Context) error {
 	t := r.table
 	young := t.now().Round(0).Add(-delta.UncommittedAgeMax(r.snapshot.Properties()))
+	// No look would help against the sweep of another lane, which may be deleting at this moment.
+	ageMax := orphanAge(r.snapshot.Retention()) / 4 * 3
+	if t.cluster != nil && slices.ContainsFunc(r.done, func(w rewritten) bool { return t.now().Round(0).Sub(w.begun) > ageMax }) {
+		return fmt.Errorf("rewriting the table took over %v, after which another node may take the new files for orphans, so nothing is changed; "+
+			"raise delta.deletedFileRetentionDuration, and repeat the repair", ageMax)
+	}
 	looks, ctx := errgroup.WithContext(ctx)
 	looks.SetLimit(fetchesAtOnce)
 	for _, group := range r.done {

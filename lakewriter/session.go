@@ -33,7 +33,7 @@ type session struct {
 	schema *delta.Type
 	// received is when it last took a range; the next one's files were begun later.
 	received time.Time
-	// poster is nil on a single node. marked says that it has posted for this session's commits.
+	// poster is nil for a single node's own log. marked says that it has posted for this session's commits.
 	poster *poster
 	marked bool
 }
@@ -54,7 +54,8 @@ func newSession(t *table, snapshot *delta.Table, start int64) *session {
 	if snapshot.Version() < 0 {
 		s.layout = createdLayout(t.settings)
 	}
-	if t.cluster != nil {
+	// A single node that drains what a cluster has left keeps those lanes' marks true.
+	if t.cluster != nil || t.lane > 0 {
 		s.poster = &poster{table: t, posting: make(gate, 1)}
 	}
 	return s
@@ -69,6 +70,9 @@ func (s *session) run(ctx context.Context) error {
 	}
 	s.setClock()
 	s.takeSlot(0)
+	if s.start > s.currentProgress().Offset {
+		s.tell(News{Reshaped: true}) // A commit that nobody saw landing may have added columns.
+	}
 	s.mu.Lock()
 	s.health.version, s.health.committed = s.snapshot.Version(), s.start
 	// Trouble that a commit met can return with the next one.

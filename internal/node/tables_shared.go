@@ -25,6 +25,8 @@ type sharedTables struct {
 	mu sync.Mutex
 	// news is by table, and has yet to be sent.
 	news map[string]lakewriter.News
+	// roused are the lanes that have yet to be called.
+	roused []int
 }
 
 // shareTables returns the writer's Cluster, which is nil outside a pool.
@@ -58,6 +60,25 @@ func (s *sharedTables) Hush(ctx context.Context, table string, span time.Duratio
 	callLanes[any](ctx, s.member, s.nodeLanes(true), callHush, tablesCall{Table: table, Span: span})
 }
 
+func (s *sharedTables) Rouse(lane int32) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !slices.Contains(s.roused, int(lane)) {
+		s.roused = append(s.roused, int(lane))
+	}
+}
+
+// rouse begins the takeover of those lanes that have no holder, which any call does.
+func (s *sharedTables) rouse(wait time.Duration) {
+	s.mu.Lock()
+	lanes := s.roused
+	s.roused = nil
+	s.mu.Unlock()
+	ctx, cancel := context.WithTimeout(s.unaborted, wait)
+	defer cancel()
+	callLanes[any](ctx, s.member, lanes, callNews, tablesCall{})
+}
+
 func (s *sharedTables) Tell(table string, news lakewriter.News) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -80,6 +101,7 @@ func (s *sharedTables) run() {
 	var nodes []string
 	for tended := (time.Time{}); ; {
 		s.sendNews(s.unaborted)
+		s.rouse(beat)
 		var now []string
 		for _, n := range s.member.Nodes() {
 			now = append(now, n.ID)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -221,12 +222,16 @@ func TestOneResumeIsEnoughForAParkedTable(t *testing.T) {
 	awaitStored(t, s.lake, 2)
 }
 
-func TestANodeWithoutRecordsCompactsAndRepairs(t *testing.T) {
+func TestANodeWithoutRecordsCompactsRegistersAndRepairs(t *testing.T) {
 	s := newSharing(t)
-	leader, other := s.pair("--commit-interval=1ms", "--lease=3s")
+	entries := &listing{entries: map[string]string{}, calls: map[string]int{}}
+	catalog := httptest.NewServer(entries)
+	t.Cleanup(catalog.Close)
+	leader, other := s.pair("--commit-interval=1ms", "--lease=2s", "--catalog="+catalog.URL, "--catalog-schema=main.raw")
 	if lane, _ := leader.term.Load().member.Leader("t"); lane != 0 {
 		leader, other = other, leader
 	}
+	await(t, "the lead", func() bool { return leader.term.Load().member.Leads("t") })
 	producer, sent := client(t, other.KafkaAddress()), 0
 	send := func(value string) {
 		must(t, producer.ProduceSync(t.Context(), kgo.StringRecord(value)).FirstErr())
@@ -244,7 +249,19 @@ func TestANodeWithoutRecordsCompactsAndRepairs(t *testing.T) {
 		t.Error("both nodes have compacted")
 	}
 
-	send(`{"n":"x"}`)
+	awaitEntry := func(column string) {
+		await(t, "an entry with "+column, func() bool {
+			entries.Lock()
+			defer entries.Unlock()
+			return strings.Contains(entries.entries["main.raw.t"], `"name":"`+column+`"`)
+		})
+	}
+	awaitEntry("n")
+	send(`{"n":"x","added":1}`)
+	awaitEntry("added")
+	if entry := other.Tables()[0].CatalogEntry; entry != "" {
+		t.Errorf("both nodes keep the entry %s", entry)
+	}
 	await(t, "the notice", func() bool { return len(onlyTable(t, leader).Rescuing) == 1 })
 	report, err := operate(t, leader).Repair(t.Context(), "t", repair.Request{Changes: []repair.Change{{Column: "n", Type: "string"}}}, func(repair.Progress) {})
 	must(t, err)

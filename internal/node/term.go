@@ -142,6 +142,9 @@ func (t *term) end() (uncommitted, err error) {
 		_ = closeBroker() // It is reported below.
 	}
 	uncommitted = t.writer.Detach(drain, t.log)
+	if t.shared != nil {
+		t.shared.sendNews(drain)
+	}
 	err = t.closeLog(drain, func() {
 		_ = closeBroker()
 		t.schemas.close()
