@@ -33,7 +33,7 @@ var errElsewhere = errors.New("the node that was asked does not hold it")
 // for an append to be durable proves anything. The caller gets its error as text.
 type Handler func(ctx context.Context, held Lane, request []byte) ([]byte, error)
 
-// Handle names a handler. It must come before Start.
+// Handle gives a handler a name that is not empty. It must come before Start.
 func (m *Member) Handle(name string, h Handler) { m.handlers[name] = h }
 
 // Call runs a handler on the node that holds a lane, which may be this one. If no node
@@ -70,7 +70,7 @@ func (m *Member) deliver(ctx context.Context, lane int, name string, request []b
 	m.mu.Lock()
 	found, here := m.view.lanes[lane].holder, m.held[lane] != nil
 	if !here && found.revision == 0 {
-		if err = errNoRoom; time.Now().After(m.shunned[lane]) {
+		if err = errShunned; !time.Now().Before(m.shunned[lane].called) {
 			err = m.takeOver(lane, m.beat)
 		}
 		here = true
@@ -99,8 +99,7 @@ func (m *Member) deliver(ctx context.Context, lane int, name string, request []b
 			}
 		}
 	}()
-	head := binary.BigEndian.AppendUint16([]byte{callVersion}, uint16(lane))
-	return m.options.Transport.Call(ctx, found.Address, slices.Concat(head, []byte{byte(len(name))}, []byte(name), request))
+	return m.options.Transport.Call(ctx, found.Address, encodeCall(lane, name, request))
 }
 
 // answer runs a handler on this node.
@@ -141,7 +140,7 @@ func (m *Member) enter(ctx context.Context, lane int) *holding {
 	for {
 		m.mu.Lock()
 		h, changed := m.held[lane], m.changed
-		acquiring := h != nil && h != m.own && h.used.IsZero()
+		acquiring := h != nil && h != m.own && h.opened.IsZero()
 		entered := h != nil && h.open && h.ctx.Err() == nil && h.Log().Err() == nil
 		if entered {
 			h.calling++
@@ -170,7 +169,10 @@ type callee struct{ m *Member }
 
 // Admits asks etcd about a node that has joined since the last look.
 func (c callee) Admits(ctx context.Context, address string) bool {
-	if slices.ContainsFunc(c.m.Nodes(), func(n Node) bool { return n.address == address }) {
+	c.m.mu.Lock()
+	nodes := c.m.view.nodes
+	c.m.mu.Unlock()
+	if slices.ContainsFunc(nodes, func(n Node) bool { return n.address == address }) {
 		return true
 	}
 	var found presence
@@ -183,7 +185,15 @@ func (c callee) Answer(ctx context.Context, request []byte) []byte {
 	if !ok {
 		return fmt.Appendf([]byte{answerFailed}, "its holder cannot read the call; run the same version on all nodes")
 	}
+	if name == recordCall {
+		return c.m.answerRecord()
+	}
 	return c.m.answer(ctx, lane, name, body)
+}
+
+func encodeCall(lane int, name string, body []byte) []byte {
+	head := binary.BigEndian.AppendUint16([]byte{callVersion}, uint16(lane))
+	return slices.Concat(head, []byte{byte(len(name))}, []byte(name), body)
 }
 
 func parseCall(request []byte) (lane int, name string, body []byte, ok bool) {

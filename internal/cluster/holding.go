@@ -29,8 +29,8 @@ type holding struct {
 	// sizeBytes is what the lane was expected to bring, until it is open.
 	sizeBytes int64
 	// used is when the lane was opened, or when its last call ended.
-	used    time.Time
-	calling int
+	opened, used time.Time
+	calling      int
 }
 
 func (m *Member) newHolding(number int) *holding {

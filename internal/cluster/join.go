@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"time"
 
 	"github.com/google/uuid"
 
@@ -18,8 +17,12 @@ import (
 // poolName is the object by which nodes know that they share a lake, however each spells its location.
 const poolName = "_lakeward/pool.json"
 
-// ErrOtherLake is matched by the error of a node whose lake is not its pool's.
-var ErrOtherLake = errors.New("this node's lake is not the pool's")
+var (
+	// ErrOtherLake is matched by the error of a node whose lake is not its pool's.
+	ErrOtherLake = errors.New("this node's lake is not the pool's")
+	// ErrClaim is matched by the error of a node that reached etcd and the lake, but could not open its lane.
+	ErrClaim = errors.New("cannot open a lane")
+)
 
 // identity is the content of poolName, and with Lake that of poolKey.
 type identity struct {
@@ -32,7 +35,7 @@ type identity struct {
 func Join(ctx context.Context, o Options) (*Member, error) {
 	m := &Member{
 		options: o, id: nodeID(o.Transport.Address()), beat: o.Lease / beatsPerLease, warnings: &warn.Limiter{Logger: o.Logger},
-		handlers: map[string]Handler{}, held: map[int]*holding{}, shunned: map[int]time.Time{},
+		handlers: map[string]Handler{}, held: map[int]*holding{}, shunned: map[int]shunning{},
 		started: make(chan struct{}), leaving: make(chan struct{}), changed: make(chan struct{}),
 	}
 	// The lake comes first, so that a node which cannot reach it takes no lane from one that can.
@@ -56,6 +59,7 @@ func Join(ctx context.Context, o Options) (*Member, error) {
 	}
 	m.keepers.Go(func() { m.keepLooking(&told) })
 	m.keepers.Go(m.keepStore)
+	m.keepers.Go(m.keepHearing)
 	o.Metrics.follow(m)
 	o.Logger.Info("joined the pool", "lane", m.own.number, "epoch", m.own.Epoch(), "node", m.id)
 	return m, nil
@@ -137,8 +141,13 @@ func (m *Member) takeOwn(ctx context.Context) error {
 		}
 		h := m.newHolding(number)
 		h.holderRevision = record.Revision
-		if err := m.claim(ctx, h, true); err != nil {
-			return err
+		if err := m.claim(ctx, h, true); m.options.Damaged(err) {
+			m.options.Logger.Error("passing over a damaged lane", "lane", number, "cause", err)
+			m.free(number, record.Revision)
+			number++
+			continue
+		} else if err != nil {
+			return fmt.Errorf("%w: %w", ErrClaim, err)
 		}
 		m.mu.Lock()
 		defer m.mu.Unlock()

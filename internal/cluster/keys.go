@@ -26,7 +26,6 @@ func stateKey(number int) string  { return fmt.Sprintf("%s%04d/state", lanesPref
 type presence struct {
 	Address string `json:"address"`
 	Lane    int    `json:"lane"`
-	Record  []byte `json:"record,omitempty"`
 }
 
 // holder says which node should claim a lane. It is written under that node's lease.

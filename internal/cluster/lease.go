@@ -56,6 +56,7 @@ func (m *Member) renew() error {
 	case errors.Is(err, coordination.ErrLapsed):
 		m.mu.Lock()
 		m.sureUntil = time.Time{}
+		m.noteRoster(nil) // Others have seen the pool without this node.
 		m.mu.Unlock()
 		// The next look at the pool regains the lane, unless another node has been at it.
 		if err = m.grant(m.alive); err == nil {

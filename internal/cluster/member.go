@@ -59,6 +59,8 @@ type Options struct {
 	Lease time.Duration
 	// Claim seals a lane's previous epoch, and opens its log.
 	Claim func(ctx context.Context, number int, own bool) (Claimed, error)
+	// Damaged tells the failures of Claim that lie in the lane itself. No node has to wait for such a lane.
+	Damaged func(error) bool
 	// Survey returns the bytes that each lane in the lake has yet to commit.
 	Survey func(context.Context) (map[int]int64, error)
 	// TakeoversMax bounds the lanes that are held beside the node's own. One of
@@ -104,11 +106,11 @@ type Member struct {
 	// reticentUntil holds takeovers back while other nodes may be regaining their lanes.
 	reticentUntil time.Time
 	record        []byte
+	heard         map[string]heard
 	held          map[int]*holding
-	// shunned holds when this node may next try each lane that it failed to take over.
-	shunned map[int]time.Time
-	view    view
-	rosters []roster
+	shunned       map[int]shunning
+	view          view
+	rosters       []roster
 	// changed is closed, and replaced, when view or held changes.
 	changed chan struct{}
 }

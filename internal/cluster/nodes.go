@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"slices"
@@ -13,19 +12,15 @@ import (
 	"lakeward/internal/cluster/coordination"
 )
 
-const (
-	// RecordBytesMax bounds what a node publishes.
-	RecordBytesMax = 1 << 10
-	// freshBeats is how long a node leads tables by one look at the pool.
-	freshBeats = 3
-)
+// freshBeats is how long a node leads tables by one look at the pool.
+const freshBeats = 3
 
 // Node is a live node of the pool.
 type Node struct {
 	// ID lasts as long as the node's process.
 	ID   string
 	Lane int
-	// Record is what the node last published. It must not be changed.
+	// Record is what the node last published, or nil if it cannot be asked. It must not be changed.
 	Record []byte
 	Self   bool
 
@@ -44,7 +39,7 @@ func parseNodes(records []coordination.Record, self string) []Node {
 		var p presence
 		if json.Unmarshal(r.Value, &p) == nil {
 			id := strings.TrimPrefix(r.Key, nodesPrefix)
-			nodes = append(nodes, Node{ID: id, Lane: p.Lane, Record: p.Record, Self: id == self, address: p.Address})
+			nodes = append(nodes, Node{ID: id, Lane: p.Lane, Self: id == self, address: p.Address})
 		}
 	}
 	slices.SortFunc(nodes, func(a, b Node) int { return cmp.Or(a.Lane-b.Lane, strings.Compare(a.ID, b.ID)) })
@@ -55,19 +50,13 @@ func parseNodes(records []coordination.Record, self string) []Node {
 func (m *Member) Nodes() []Node {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return slices.Clone(m.view.nodes)
-}
-
-// Publish sets the record that other nodes see of this one, within two beats. It does not
-// wait for etcd. A record above RecordBytesMax is left out.
-func (m *Member) Publish(record []byte) {
-	if len(record) > RecordBytesMax {
-		m.warnings.Warn("publish", "this node's record is too large to publish", "bytes", len(record), "limit", RecordBytesMax)
-		return
+	nodes := slices.Clone(m.view.nodes)
+	for i, n := range nodes {
+		if nodes[i].Record = m.heard[n.ID].record; n.Self {
+			nodes[i].Record = m.record
+		}
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.record = bytes.Clone(record)
+	return nodes
 }
 
 // noteRoster requires mu.

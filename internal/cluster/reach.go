@@ -1,44 +1,50 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
-	"time"
 
 	"lakeward/wal"
 )
 
+var errSilent = errors.New("it does not answer")
+
 // probeKey is never set. Deleting it makes a segment that changes nothing.
 var probeKey = []byte("cluster/probe")
 
-// keepStore lets go of the lane when the store has been out of reach for most of a
+// silentBeatsMax is how long the store may be out of reach. It is less than a
 // lease, so that producers wait no longer than they would for a dead node.
+const silentBeatsMax = beatsPerLease - 2
+
+// keepStore lets go of the lane when neither records nor probes get through to the store.
+// Probes overlap, so that neither a slow store nor one lost request is taken for an outage.
 func (m *Member) keepStore() {
-	var acknowledged atomic.Bool
+	var acknowledged, probed atomic.Bool
+	var trouble atomic.Pointer[error]
 	defer m.own.Log().Watch(func(string) { acknowledged.Store(true) })()
-	const failuresMax = beatsPerLease - 2
-	// Failures are counted, not timed: a process that was stopped has not tried the store meanwhile.
-	for failures := 0; ; {
-		began := time.Now()
-		var err error
-		if !acknowledged.Swap(false) || m.Ready() != nil {
-			err = m.probeStore()
+	// Beats are counted, not timed: a process that was stopped has not tried the store meanwhile.
+	for silent := -1; pause(m.alive, m.beat, nil) && m.own.Log().Err() == nil; {
+		busy := acknowledged.Swap(false)
+		if silent++; probed.Swap(false) || busy {
+			silent = 0
+			trouble.Store(nil)
 		}
-		switch {
-		case m.own.Log().Err() != nil, m.alive.Err() != nil:
+		if silent == silentBeatsMax {
+			m.options.Metrics.storeOutages.Inc()
+			m.lose(fmt.Errorf("the lake has been out of reach for %v: %w", silentBeatsMax*m.beat, *cmp.Or(trouble.Load(), &errSilent)))
 			return
-		case err == nil || acknowledged.Load():
-			failures = 0
-		default:
-			if failures++; failures == failuresMax {
-				m.options.Metrics.storeOutages.Inc()
-				m.lose(fmt.Errorf("the lake has been out of reach for %v: %w", failuresMax*m.beat, err))
-				return
-			}
 		}
-		if !pause(m.alive, m.beat-time.Since(began), nil) {
-			return
+		if !busy {
+			m.keepers.Go(func() {
+				if err := m.probeStore(); err != nil {
+					trouble.Store(&err)
+				} else {
+					probed.Store(true)
+				}
+			})
 		}
 	}
 }
@@ -46,7 +52,7 @@ func (m *Member) keepStore() {
 // probeStore waits for what has been appended, and reads a small object. Only a write
 // finds a seal, so a node whose lease is in doubt writes, even if it has no records.
 func (m *Member) probeStore() error {
-	ctx, cancel := context.WithTimeout(m.alive, m.beat)
+	ctx, cancel := context.WithTimeout(m.alive, silentBeatsMax*m.beat)
 	defer cancel()
 	inDoubt := m.Ready() != nil
 	if err := m.own.Log().Append(func(tx *wal.Tx) {

@@ -20,15 +20,19 @@ const (
 var (
 	errHeld    = errors.New("another node holds it")
 	errNoRoom  = errors.New("this node has no room for another lane")
+	errShunned = errors.New("this node has just failed to take it over")
 	errEvicted = errors.New("another lane needs its room")
 )
+
+// shunning is when this node may next take a lane over: unasked, and for a call.
+type shunning struct{ unasked, called time.Time }
 
 // adoptOrphan begins to take over the lane that has waited longest. Taking one at a
 // time leaves the others to other nodes. It requires mu.
 func (m *Member) adoptOrphan() {
 	oldest := -1
 	for number, keys := range m.view.lanes {
-		if keys.orphaned() && m.held[number] == nil && time.Now().After(m.shunned[number]) &&
+		if keys.orphaned() && m.held[number] == nil && !time.Now().Before(m.shunned[number].unasked) &&
 			(oldest < 0 || keys.state.revision < m.view.lanes[oldest].state.revision) {
 			oldest = number
 		}
@@ -44,8 +48,8 @@ func (m *Member) adoptOrphan() {
 }
 
 // takeOver begins to take a lane that is not held. If there is no room, it evicts one
-// that has been unused for the given time, for a later try. It requires mu.
-func (m *Member) takeOver(number int, unused time.Duration) error {
+// that is drained or has had the given turn, for a later try. It requires mu.
+func (m *Member) takeOver(number int, turn time.Duration) error {
 	switch {
 	case !closed(m.started):
 		return errors.New("this node is starting")
@@ -54,17 +58,17 @@ func (m *Member) takeOver(number int, unused time.Duration) error {
 	case !m.sure():
 		return errInDoubt
 	case len(m.held) > m.options.TakeoversMax:
-		m.evict(unused, false)
+		m.evict(turn, false)
 		return errNoRoom
 	}
 	h := m.newHolding(number)
 	m.held[number] = h
-	m.takers.Go(func() { m.hold(h, unused) })
+	m.takers.Go(func() { m.hold(h, turn) })
 	return nil
 }
 
 // evict gives up the lane that has gone longest without a call, a drained one for choice. It requires mu.
-func (m *Member) evict(unused time.Duration, needsDisk bool) {
+func (m *Member) evict(turn time.Duration, needsDisk bool) {
 	var choice *holding
 	var choiceDrained bool
 	for _, h := range m.held {
@@ -75,7 +79,8 @@ func (m *Member) evict(unused time.Duration, needsDisk bool) {
 			continue
 		}
 		drained := h.backlogBytes() == 0
-		if drained && needsDisk || !drained && time.Since(h.used) < unused {
+		// Even a drained lane stays until the calls that waited for it have had their chance.
+		if age := time.Since(h.opened); drained && needsDisk || age < m.beat/4 || !drained && age < turn {
 			continue
 		}
 		if choice == nil || drained && !choiceDrained || drained == choiceDrained && h.used.Before(choice.used) {
@@ -88,9 +93,9 @@ func (m *Member) evict(unused time.Duration, needsDisk bool) {
 }
 
 // hold is the whole life of a taken-over lane.
-func (m *Member) hold(h *holding, unused time.Duration) {
+func (m *Member) hold(h *holding, turn time.Duration) {
 	began, metrics := time.Now(), m.options.Metrics
-	hooks, err := m.acquire(h, unused)
+	hooks, err := m.acquire(h, turn)
 	if err == nil {
 		metrics.takeoverSeconds.Observe(time.Since(began).Seconds())
 		m.options.Logger.Info("took a lane over", "lane", h.number, "epoch", h.Epoch(), "backlog_bytes", h.backlogBytes())
@@ -101,21 +106,24 @@ func (m *Member) hold(h *holding, unused time.Duration) {
 	}
 	h.drop(err)
 
-	wait := time.Duration(0)
+	var wait, rest time.Duration
 	switch cause := context.Cause(h.ctx); {
 	case errors.Is(err, errHeld):
 	case errors.Is(err, errNoRoom):
-		wait = m.beat
+		wait, rest = m.beat/2, m.options.Lease
 	case errors.Is(cause, errOvertaken) || errors.Is(err, errOvertaken):
 		metrics.takeovers.WithLabelValues("yielded").Inc()
 	case err == nil && h.backlogBytes() == 0:
 		metrics.takeovers.WithLabelValues("drained").Inc()
 		m.options.Logger.Info("let a drained lane go", "lane", h.number)
 	case errors.Is(cause, errEvicted) || closed(m.leaving):
+		rest = 2 * m.options.Lease // The lane that it made room for comes first.
 		metrics.takeovers.WithLabelValues("yielded").Inc()
 	default:
 		// Another node may do better.
-		wait = 2 * m.beat
+		if wait = 2 * m.beat; m.options.Damaged(err) {
+			wait = turnLeases * m.options.Lease
+		}
 		metrics.takeovers.WithLabelValues("failed").Inc()
 		m.warnings.Warn("takeover", "cannot take a lane over; its records are safe, and it is tried again", "lane", h.number, "cause", err)
 	}
@@ -128,12 +136,12 @@ func (m *Member) hold(h *holding, unused time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.held, h.number)
-	m.shunned[h.number] = time.Now().Add(wait)
+	m.shunned[h.number] = shunning{unasked: time.Now().Add(max(wait, rest)), called: time.Now().Add(wait)}
 	m.announce()
 }
 
 // acquire returns the hooks that have accepted the lane.
-func (m *Member) acquire(h *holding, unused time.Duration) (hooks []Hooks, err error) {
+func (m *Member) acquire(h *holding, turn time.Duration) (hooks []Hooks, err error) {
 	ctx, cancel := context.WithCancel(h.ctx)
 	defer cancel()
 	m.takers.Go(func() {
@@ -143,7 +151,7 @@ func (m *Member) acquire(h *holding, unused time.Duration) (hooks []Hooks, err e
 		case <-ctx.Done():
 		}
 	})
-	if err := m.reserveDisk(ctx, h, unused); err != nil {
+	if err := m.reserveDisk(ctx, h, turn); err != nil {
 		return nil, err
 	}
 	record, swapped, err := m.swap(ctx, holderKey(h.number), 0, holder{Address: m.options.Transport.Address()}, m.currentLease())
@@ -168,14 +176,14 @@ func (m *Member) acquire(h *holding, unused time.Duration) (hooks []Hooks, err e
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	h.open, h.used = true, time.Now()
+	h.open, h.opened, h.used = true, time.Now(), time.Now()
 	m.announce()
 	m.adoptOrphan()
 	return m.hooks, nil
 }
 
 // reserveDisk asks the lake for the lane's size only if other lanes take up room.
-func (m *Member) reserveDisk(ctx context.Context, h *holding, unused time.Duration) error {
+func (m *Member) reserveDisk(ctx context.Context, h *holding, turn time.Duration) error {
 	others := func() (bytes int64, unknown bool) {
 		for _, other := range m.held {
 			switch {
@@ -209,7 +217,7 @@ func (m *Member) reserveDisk(ctx context.Context, h *holding, unused time.Durati
 		}
 	}
 	if bytes, _ = others(); bytes > 0 && sizes[h.number] > 0 && bytes+sizes[h.number] > m.options.TakeoverBytes {
-		m.evict(unused, true)
+		m.evict(turn, true)
 		return errNoRoom
 	}
 	h.sizeBytes = sizes[h.number]

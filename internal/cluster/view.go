@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -109,14 +108,7 @@ func (m *Member) regain(ctx context.Context, keys laneKeys) error {
 	return err
 }
 
-// presenceTold is what this node last wrote about itself.
-type presenceTold struct {
-	value    []byte
-	lease    coordination.Lease
-	revision int64
-}
-
-// meet lists the live nodes, and writes this node's key if that is missing or out of date.
+// meet lists the live nodes, and writes this node's key if that is missing or under an earlier lease.
 func (m *Member) meet(ctx context.Context, told *presenceTold) ([]Node, error) {
 	ctx, cancel := m.briefly(ctx)
 	defer cancel()
@@ -132,16 +124,23 @@ func (m *Member) meet(ctx context.Context, told *presenceTold) ([]Node, error) {
 			others = append(others, r)
 		}
 	}
-	m.mu.Lock()
-	lease, value := m.lease, encode(presence{Address: m.options.Transport.Address(), Lane: m.own.number, Record: m.record})
-	m.mu.Unlock()
-	if own.Revision != told.revision || lease != told.lease || !bytes.Equal(value, told.value) {
+	if lease := m.currentLease(); own.Revision != told.revision || lease != told.lease {
+		m.mu.Lock()
+		m.noteRoster(nil)
+		m.mu.Unlock()
 		var swapped bool
+		value := encode(presence{Address: m.options.Transport.Address(), Lane: m.own.number})
 		if own, swapped, err = m.options.Client.Swap(ctx, own.Key, own.Revision, value, lease); err != nil {
 			return nil, err
 		} else if swapped {
-			*told = presenceTold{value, lease, own.Revision}
+			*told = presenceTold{lease, own.Revision}
 		}
 	}
 	return parseNodes(append(others, own), m.id), nil
+}
+
+// presenceTold is how this node last wrote its key.
+type presenceTold struct {
+	lease    coordination.Lease
+	revision int64
 }

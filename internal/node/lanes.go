@@ -5,11 +5,15 @@ import (
 	"errors"
 	"time"
 
+	"lakeward/internal/cluster"
 	"lakeward/internal/cluster/lane"
 	"lakeward/internal/store"
 	"lakeward/internal/warn"
 	"lakeward/wal"
 )
+
+// claimPauseLeases is the longest pause between two claims that fail.
+const claimPauseLeases = 6
 
 // lanes is what a node with its WAL in the lake keeps between terms. Only Start and Run touch it.
 type lanes struct {
@@ -73,7 +77,7 @@ func (n *Node) awaitTerm(ctx context.Context, lost error) error {
 	}
 	defer n.turnAway()()
 	warnings, lease := &warn.Limiter{Logger: n.options.Logger}, n.config.Cluster.Lease
-	for delayed, wait := lost, lease/50; ; wait = min(2*wait, lease/5) {
+	for delayed, wait := lost, lease/50; ; wait *= 2 {
 		err := n.beginTerm(ctx, delayed)
 		// A lane can be lost before the parts are on it.
 		if log := n.term.Load().log; err != nil && log != nil && n.pooled() && log.Err() != nil {
@@ -81,6 +85,10 @@ func (n *Node) awaitTerm(ctx context.Context, lost error) error {
 		}
 		if err == nil || ctx.Err() != nil || lost == nil && !errors.As(err, new(passing)) {
 			return err
+		}
+		// A claim seals the lane's taker, so a node with a bad disk must leave that time to work.
+		if wait = min(wait, claimPauseLeases*lease); !errors.Is(err, cluster.ErrClaim) {
+			wait = min(wait, lease/5)
 		}
 		warnings.Warn("lane", "cannot take a lane yet, and is not ready; trying again", "cause", err)
 		select {

@@ -43,6 +43,7 @@ func (n *Node) preparePool() (err error) {
 			}
 			return l, nil
 		},
+		Damaged: lane.Damaged,
 		Survey: func(ctx context.Context) (map[int]int64, error) {
 			lanes, err := lane.Survey(ctx, n.lake())
 			sizes := map[int]int64{}

@@ -31,6 +31,10 @@ const (
 	pingInterval = 10 * time.Second
 )
 
+// errStaleLogin ends a loop in etcd's client: it logs in anew when a token is refused, but
+// shows that token while it does, for which early releases of 3.4 refuse it again.
+var errStaleLogin = errors.New("etcd no longer knows this node's login")
+
 // Client is safe for concurrent use.
 type Client struct {
 	settings config.Etcd
@@ -95,7 +99,7 @@ func (c *Client) configure() (o clientv3.Config, err error) {
 		DialKeepAliveTime: pingInterval, DialKeepAliveTimeout: dialTimeout,
 		DialOptions: []grpc.DialOption{
 			// A proxy that is meant for the lake would hide the interface that reaches etcd.
-			grpc.WithNoProxy(), grpc.WithChainUnaryInterceptor(c.noteTrouble),
+			grpc.WithNoProxy(), grpc.WithChainUnaryInterceptor(c.intercept),
 			grpc.WithConnectParams(grpc.ConnectParams{
 				Backoff: backoff.Config{BaseDelay: redialMax / 8, Multiplier: 2, Jitter: 0.2, MaxDelay: redialMax}, MinConnectTimeout: dialTimeout,
 			}),
@@ -112,9 +116,12 @@ func (c *Client) configure() (o clientv3.Config, err error) {
 	return o, err
 }
 
-func (c *Client) noteTrouble(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, call grpc.UnaryInvoker, options ...grpc.CallOption) error {
+func (c *Client) intercept(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, call grpc.UnaryInvoker, options ...grpc.CallOption) error {
 	err := call(ctx, method, request, reply, conn, options...)
 	c.trouble.Store(new(status.Convert(err).Message()))
+	if strings.HasSuffix(method, "/Authenticate") && isAny(err, rpctypes.ErrInvalidAuthToken, rpctypes.ErrAuthOldRevision) {
+		return errStaleLogin
+	}
 	return err
 }
 
@@ -162,15 +169,14 @@ func (c *Client) discard(conn *connection) {
 	}
 }
 
-// do logs in anew when etcd no longer knows the token, as after a restart. etcd's client
-// tries that too, but shows the old token while it does, for which early 3.4 refuses it.
+// do connects anew when etcd no longer takes the login, as after a restart or a change of password.
 func (c *Client) do(ctx context.Context, call func(*connection) error) error {
 	for again := true; ; again = false {
 		conn, err := c.connect(ctx)
 		if err != nil {
 			return c.explain(err)
 		}
-		if err = call(conn); !isAny(err, rpctypes.ErrInvalidAuthToken, rpctypes.ErrAuthOldRevision, rpctypes.ErrAuthFailed) {
+		if err = call(conn); !isAny(err, errStaleLogin, rpctypes.ErrInvalidAuthToken, rpctypes.ErrAuthOldRevision, rpctypes.ErrAuthFailed) {
 			return c.explain(err)
 		}
 		if c.discard(conn); !again {
