@@ -90,17 +90,16 @@ func (firstLeads) Hush(context.Context, string, time.Duration) {}
 // BenchmarkLanes has 64 lanes, each with its own Writer, begin a table at the same moment and keep
 // committing to it. A commit's lag is from its oldest record's append until its lane knows that it
 // has landed. In the uneven run, each range's file takes up to a second longer, as on busy nodes.
+// The slow store cannot take ten commits a second. The rates leave out the warm-up, and the lags do not.
 func BenchmarkLanes(b *testing.B) {
-	for name, uneven := range map[string]time.Duration{"even": 0, "uneven": time.Second} {
-		b.Run(name, func(b *testing.B) { benchmarkLanes(b, uneven) })
-	}
+	const near, far = 30 * time.Millisecond, 100 * time.Millisecond
+	b.Run("even", func(b *testing.B) { benchmarkLanes(b, near, 0, 15*time.Second, 10*time.Second) })
+	b.Run("uneven", func(b *testing.B) { benchmarkLanes(b, near, time.Second, 15*time.Second, 10*time.Second) })
+	b.Run("slow", func(b *testing.B) { benchmarkLanes(b, far, 0, time.Minute, time.Minute) })
 }
 
-func benchmarkLanes(b *testing.B, uneven time.Duration) {
-	const (
-		lanes, delay, lagMax    = 64, 30 * time.Millisecond, 10 * time.Second
-		warmUp, span, sendEvery = 15 * time.Second, 45 * time.Second, 250 * time.Millisecond
-	)
+func benchmarkLanes(b *testing.B, delay, uneven, warmUp, lagMax time.Duration) {
+	const lanes, span, sendEvery = 64, 45 * time.Second, 250 * time.Millisecond
 	near := store.Local(vfs.NewMem(), "/lake")
 	far := farStore{near, delay, new(atomic.Int64), new(atomic.Int64), new(atomic.Int64)}
 	var busy atomic.Pointer[hook]
