@@ -19,10 +19,21 @@ import (
 // now and then dies in the middle of a transaction and is started again.
 func TestConsumeTransformProduceIsExactlyOnce(t *testing.T) {
 	t.Parallel()
-	const kills, labels = 5, 4
+	consumeTransformProduce(t, 5, "disk")
+}
+
+// With lake durability, each kill also takes the disk.
+func TestConsumeTransformProduceSurvivesTheLossOfTheDisk(t *testing.T) {
+	t.Parallel()
+	consumeTransformProduce(t, 2, "lake")
+}
+
+func consumeTransformProduce(t *testing.T, kills int, durability string) {
+	const labels = 4
+	flags := []string{"--commit-interval", "20ms", "--durability", durability}
 	route, dir := &load{}, t.TempDir()
 	ctx, finish := context.WithCancel(patient(t))
-	s := serve(t, dir, "--commit-interval", "20ms")
+	s := serve(t, dir, flags...)
 	route.address.Store(&s.kafka)
 	s.createTopic("in", labels, nil)
 	s.createTopic("out", 1, nil)
@@ -59,7 +70,10 @@ func TestConsumeTransformProduceIsExactlyOnce(t *testing.T) {
 		s.await("copies", func() bool { return copied.Load() >= target })
 		time.Sleep(time.Duration(random.IntN(5_000)) * time.Microsecond) // any moment of a transaction
 		s.kill()
-		s = serve(t, dir, "--commit-interval", "20ms")
+		if durability == "lake" {
+			s.loseDisk()
+		}
+		s = serve(t, dir, flags...)
 		route.address.Store(&s.kafka)
 	}
 	admin := s.admin()

@@ -215,7 +215,7 @@ func (d *Directory) copyToDisk(ctx context.Context, lake store.Store, o Options)
 		return err
 	}
 	o.WAL.ID = l.log.ID()
-	o.WAL.Restore = func(apply func([]byte) error) error { return l.log.Copy(ctx, math.MaxInt64, partBytes, apply) }
+	o.WAL.Restore = func(apply func([]byte) error) error { return l.log.Copy(ctx, math.MaxInt64, o.partBytes, apply) }
 	log, err := wal.Open(d.data, o.WAL)
 	if err != nil {
 		return err

@@ -32,10 +32,12 @@ const (
 // flagOnDisk marks the seal of an owner that has copied the lane to a data directory.
 const flagOnDisk = 1
 
-var (
-	errDamaged = errors.New("the lane is damaged")
-	castagnoli = crc32.MakeTable(crc32.Castagnoli)
-)
+var errDamaged = errors.New("the lane is damaged")
+
+// Damaged reports whether a claim failed for a missing or changed object, which no other claimer could get past.
+func Damaged(err error) bool { return errors.Is(err, errDamaged) }
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // position is a place in a lane. Epochs count from 1, and their segments from 0.
 type position struct{ epoch, number int64 }

@@ -35,12 +35,15 @@ type Options struct {
 	// NoRetention has the lane expire trimmed entries itself, so that no snapshot or
 	// replay carries them. It is for a log that no consumer reads.
 	NoRetention bool
+
+	partBytes int
 }
 
 func (o *Options) fillDefaults() {
 	o.SegmentWait = cmp.Or(o.SegmentWait, 5*time.Millisecond)
 	o.SegmentBytes = cmp.Or(o.SegmentBytes, 4<<20)
 	o.SnapshotBytes = cmp.Or(o.SnapshotBytes, 64<<20)
+	o.partBytes = cmp.Or(o.partBytes, 4<<20)
 	if o.WAL.FS == nil {
 		o.WAL.FS = vfs.Default
 	}

@@ -168,6 +168,7 @@ func mismatchf(format string, args ...any) error {
 func (h *history) own(ctx context.Context, l *link, random *rand.Rand) error {
 	o := testOptions()
 	o.SegmentBytes, o.SnapshotBytes = 1<<(10+random.IntN(8)), 1+random.Int64N(8*requestWeight)
+	o.partBytes = 1 << (8 + random.IntN(10)) // The log goes on between a snapshot's parts.
 	skew := time.Duration(random.IntN(3)-1) * time.Hour
 	o.WAL.Now = func() time.Time { return time.Now().Add(skew) }
 	lane, err := Claim(ctx, l, 0, "copy", o)

@@ -14,7 +14,6 @@ import (
 const (
 	// requestWeight is the size that takes a replay about as long as one more request.
 	requestWeight = 128 << 10
-	partBytes     = 4 << 20
 	partsInFlight = 4
 	// A snapshot must replace savingMin times the weight that it writes, so it writes no
 	// more than the segments weigh. Entries younger than youth will mostly expire by
@@ -231,7 +230,7 @@ func (t *trimmer) publish(ctx context.Context, c choice) error {
 func (l *Lane) putSnapshot(ctx context.Context, log *wal.Log, serial, untilMicros int64, also func([]byte) error) (parts, sizeBytes int64, err error) {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(partsInFlight)
-	err = log.Copy(ctx, untilMicros, partBytes, func(part []byte) error {
+	err = log.Copy(ctx, untilMicros, l.options.partBytes, func(part []byte) error {
 		name := partName(l.epoch, serial, parts)
 		data := header{kind: kindPart, lane: l.number, position: position{l.epoch, serial}, durable: parts}.encode(part)
 		group.Go(func() error { return l.putOwn(ctx, name, data) })

@@ -135,7 +135,7 @@ func Undrained(lanes []Status) (text string) {
 }
 
 // DrainAdvice is the way to get the backlog of lanes that nobody holds into the tables.
-const DrainAdvice = "start a server with --durability lake (with --etcd for lanes above 0), and stop it once 'lakeward tables' shows nothing pending"
+const DrainAdvice = "start a server with --durability lake, and stop it once 'lakeward tables' shows nothing pending"
 
 // WarnOfBacklog is for a server with disk durability, which commits no lane's records. It
 // says nothing if the lake does not answer.
