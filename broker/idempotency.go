@@ -39,7 +39,12 @@ func (s *Stream) ProduceOnce(ctx context.Context, r Request, key string, answerB
 	defer cancel()
 	asked := time.Now()
 	first, err := b.claimKey(claiming, id, func() {
-		if !r.Lease.Park() {
+		switch {
+		case r.Lease.Park():
+		case b.Pooled():
+			// A request that is too large ever to be parked must still get to ask another lane.
+			time.AfterFunc(unparkedWaitMax, cancel)
+		default:
 			cancel() // Its original may wait for a stuck topic, which must cost others no memory.
 		}
 	})

@@ -49,7 +49,7 @@ type Options struct {
 	// Lease is the pool's. Every wait of a move is in proportion to it.
 	Lease time.Duration
 
-	// UnitsMax bounds a lane's units of each kind, frozen copies included: 100,000.
+	// UnitsMax bounds a lane's producers, frozen copies included: 100,000. The other kinds may have twice as many.
 	UnitsMax int
 	// Expiry is how long an idle producer keeps its home: 24 hours.
 	Expiry time.Duration

@@ -96,7 +96,7 @@ func (h *Homes) move(ctx context.Context, u Unit, want Want) error {
 	resident := false
 	err := l.sequence(func(*wal.Tx) error {
 		r := l.records[u]
-		if resident = r != nil && r.resident; r == nil && l.counts[u.Kind] >= h.options.UnitsMax {
+		if resident = r != nil && r.resident; r == nil && l.counts[u.Kind] >= h.limit(u.Kind) {
 			return h.full(u.Kind)
 		}
 		return nil
@@ -156,12 +156,20 @@ func (h *Homes) move(ctx context.Context, u Unit, want Want) error {
 	return err
 }
 
+// limit leaves it to the keeper to bound the streams and cursors that are in use, and to make room among them.
+func (h *Homes) limit(kind Kind) int {
+	if kind == Producer {
+		return h.options.UnitsMax
+	}
+	return 2 * h.options.UnitsMax
+}
+
 func (h *Homes) full(kind Kind) error {
 	select {
 	case h.crowded <- struct{}{}:
 	default:
 	}
-	return fmt.Errorf("%w: the limit is %d of the kind %q; reuse them, or wait until some have been idle for %v", ErrFull, h.options.UnitsMax, kind, evictableAfter)
+	return fmt.Errorf("%w: the limit is %d of the kind %q; reuse them, or wait until some have been idle for %v", ErrFull, h.limit(kind), kind, evictableAfter)
 }
 
 // Read returns a unit's keys as they were a moment ago, wherever it is, and moves nothing.
