@@ -23,6 +23,8 @@ import (
 	"go.uber.org/goleak"
 
 	"lakeward/broker"
+	"lakeward/internal/cluster/coordination/simulated"
+	"lakeward/internal/cluster/homes"
 	"lakeward/internal/entry"
 	"lakeward/internal/store"
 	"lakeward/wal"
@@ -39,6 +41,7 @@ type node struct {
 	disk     *vfs.MemFS
 	broker   broker.Options
 	door     Options
+	etcd     *simulated.Server // makes it a pool of one
 	log      *wal.Log
 	server   *Server
 	address  string
@@ -60,6 +63,13 @@ func start(t testing.TB, n *node) *node {
 	var err error
 	n.log, err = wal.Open("data", wal.Options{MemoryBytes: 24 << 20, FS: errorfs.Wrap(n.disk, errorfs.InjectorFunc(n.inject))})
 	must(t, err)
+	if n.etcd != nil {
+		n.broker.Homes, err = homes.New(homes.Options{
+			Pool: "pool", Log: n.log, Directory: n.etcd.Connect(), Lease: time.Second,
+			Lanes: func(context.Context) ([]int, error) { return nil, nil },
+		})
+		must(t, err)
+	}
 	b, err := broker.New(n.log, n.broker)
 	must(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

@@ -27,6 +27,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"lakeward/broker"
+	"lakeward/internal/cluster/homes"
 	"lakeward/internal/entry"
 	"lakeward/internal/store"
 	"lakeward/wal"
@@ -42,6 +43,7 @@ type node struct {
 	disk     *vfs.MemFS
 	broker   broker.Options
 	door     Options
+	join     func(*wal.Log) *homes.Homes // makes it one of a pool
 	log      *wal.Log
 	address  string
 	registry *prometheus.Registry
@@ -59,6 +61,9 @@ func start(t testing.TB, n *node) *node {
 	var err error
 	n.log, err = wal.Open("data", wal.Options{MemoryBytes: 24 << 20, FS: errorfs.Wrap(n.disk, errorfs.InjectorFunc(n.inject))})
 	must(t, err)
+	if n.join != nil {
+		n.broker.Homes = n.join(n.log)
+	}
 	b, err := broker.New(n.log, n.broker)
 	must(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
