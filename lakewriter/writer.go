@@ -128,14 +128,19 @@ func (w *Writer) gatesOf(lake string) *gates {
 // topic ends, to recognise a log that was restored from a backup. It does not
 // wait for the lake.
 func (w *Writer) Attach(log *wal.Log, lane int32) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.attached[log] != nil {
-		return fmt.Errorf("log %s is already attached", log.ID())
+	attached := fmt.Errorf("log %s is already attached", log.ID())
+	if w.attachmentOf(log) != nil {
+		return attached
 	}
+	// For a log in the lake this waits for the store, which must hold up no other log.
 	known, err := loadProgress(log)
 	if err != nil {
 		return err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.attached[log] != nil {
+		return attached
 	}
 	a := &attachment{writer: w, log: log, lane: lane, draining: make(chan struct{}), tables: map[string]*table{}}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
