@@ -125,7 +125,7 @@ func (r *run) decode(name string, data []byte) (decodedFile, error) {
 	}
 	for i, row := range rows {
 		// A repair adds the records that it sends again at the end.
-		if i > 0 && !r.heals && row.Meta.Lane == rows[i-1].Meta.Lane && row.Meta.Offset < rows[i-1].Meta.Offset && len(r.transactors) == 0 {
+		if i > 0 && !r.heals && !r.mergesAcrossClocks && row.Meta.Lane == rows[i-1].Meta.Lane && row.Meta.Offset < rows[i-1].Meta.Offset && len(r.transactors) == 0 {
 			return decodedFile{}, fmt.Errorf("reordered: %s has offset %d after %d", name, row.Meta.Offset, rows[i-1].Meta.Offset)
 		}
 		rows[i].File = name

@@ -70,7 +70,7 @@ func newPool(seed uint64, tally *tally, defaults config.Config) *pool {
 	if d.chance(8) {
 		c.Defaults.PartitionBy = "shard"
 	}
-	if d.chance(12) {
+	if p.mergesAcrossClocks = d.chance(12); p.mergesAcrossClocks {
 		c.Defaults.Upkeep = config.Upkeep{Scope: config.UpkeepOwn, FileSizeBytes: 64 << 10, FileRetention: fileRetention, LogRetention: 24 * time.Hour}
 	}
 	for i := range 3 + d.below(2) {

@@ -2,11 +2,14 @@ package faults
 
 import (
 	"flag"
+	"fmt"
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"lakeward/internal/config"
 )
@@ -56,8 +59,11 @@ func TestPoolKeepsPromisesUnderFaults(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(1000))
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(768 << 20))
 	faults := &tally{counts: map[string]int{}}
+	var current atomic.Uint64
+	defer watch(&current)()
 	synctest.Test(t, func(t *testing.T) {
 		for seed, failures := *firstSeed, 0; seed < *firstSeed+*poolSeedCount && failures < failuresMax; seed++ {
+			current.Store(seed)
 			p := newPool(seed, faults, *defaults)
 			if err := p.play(); err != nil {
 				failures++
@@ -72,4 +78,25 @@ func TestPoolKeepsPromisesUnderFaults(t *testing.T) {
 	if *poolSeedCount >= 2000 {
 		faults.require(t, rarePoolFaults())
 	}
+}
+
+// watch ends the process, with every stack, if the seed stays the same for long by the real clock.
+func watch(seed *atomic.Uint64) (stop func()) {
+	ticker, stopped := time.NewTicker(patience), make(chan struct{})
+	go func() {
+		for last := ^uint64(0); ; {
+			select {
+			case <-stopped:
+				return
+			case <-ticker.C:
+			}
+			now := seed.Load()
+			if now == last {
+				debug.SetTraceback("all")
+				panic(fmt.Sprintf("seed %d hangs: the fake clock stands still while a goroutine spins, or waits for a mutex whose holder waits for the store, etcd or a peer", now))
+			}
+			last = now
+		}
+	}()
+	return func() { ticker.Stop(); close(stopped) }
 }

@@ -49,7 +49,9 @@ type run struct {
 	calendar calendar
 	// partitionBy applies to the tables that Lakeward creates.
 	partitionBy string
-	decoded     map[string]decodedFile
+	// mergesAcrossClocks says that compaction orders files by the times of several nodes.
+	mergesAcrossClocks bool
+	decoded            map[string]decodedFile
 }
 
 // settings is what an operator may change between lives.
