@@ -73,11 +73,11 @@ func (n *Node) recovers(lost error) bool {
 // a node outside a pool tries only once, and one in a pool until it is refused.
 func (n *Node) awaitTerm(ctx context.Context, lost error) error {
 	if !n.config.Cluster.InLake {
-		return n.beginTerm(ctx, nil)
+		return n.beginTerm(ctx, false)
 	}
 	defer n.turnAway()()
 	warnings, lease := &warn.Limiter{Logger: n.options.Logger}, n.config.Cluster.Lease
-	for delayed, wait := lost, lease/50; ; wait *= 2 {
+	for delayed, wait := lost != nil, lease/50; ; wait *= 2 {
 		err := n.beginTerm(ctx, delayed)
 		// A lane can be lost before the parts are on it.
 		if log := n.term.Load().log; err != nil && log != nil && n.pooled() && log.Err() != nil {
@@ -95,7 +95,7 @@ func (n *Node) awaitTerm(ctx context.Context, lost error) error {
 		case <-ctx.Done():
 			return errors.Join(ctx.Err(), err)
 		case <-time.After(wait):
-			delayed = err
+			delayed = true
 		}
 	}
 }

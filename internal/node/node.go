@@ -20,6 +20,7 @@ import (
 	"lakeward/internal/auth"
 	"lakeward/internal/cluster"
 	"lakeward/internal/cluster/coordination"
+	"lakeward/internal/cluster/lane"
 	"lakeward/internal/config"
 	"lakeward/internal/registry/remote"
 	"lakeward/internal/status"
@@ -233,6 +234,8 @@ func (n *Node) outcome(t *term, failure error) error {
 	switch {
 	case n.recovers(t.log.Err()):
 		return fmt.Errorf("%w: %w", ErrUncommitted, t.log.Err())
+	case errors.Is(err, lane.ErrSealed):
+		return fmt.Errorf("%w; what was acknowledged is safe with it, but servers can share a lake with --durability lake only if each has --etcd", err)
 	case err != nil:
 		return err
 	case failure != nil:

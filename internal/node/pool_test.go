@@ -108,7 +108,7 @@ func TestAPoolCommitsADeadNodesRecords(t *testing.T) {
 	survivor, _, _ := run(t, settings(t), inLake(t, shared, etcd.Connect()))
 	n, wait, _ := run(t, settings(t, "--commit-interval=1h"), inLake(t, shared, etcd.Connect()))
 	if first, second := clusterID(t, survivor), clusterID(t, n); first != second {
-		t.Logf("the nodes present the clusters %q and %q", first, second)
+		t.Errorf("the nodes present the clusters %q and %q", first, second)
 	}
 	strand(t, n, wait, 1)
 	awaitStored(t, shared, 2)

@@ -21,6 +21,8 @@ import (
 
 var (
 	errStarting = errors.New("starting")
+	// errNoLane leaves the cause to the log, since anybody may ask whether a node is ready.
+	errNoLane   = errors.New("starting: waiting for a lane; the log says why")
 	errStopping = errors.New("stopping")
 )
 
@@ -35,8 +37,8 @@ type term struct {
 	writer  *lakewriter.Writer
 	// shared is nil outside a pool.
 	shared *sharedTables
-	// delayed is why the try before this one failed, or nil.
-	delayed error
+	// delayed says that an earlier term was lost, or could not begin.
+	delayed bool
 
 	// These are set before started, and never after.
 	log  *wal.Log
@@ -57,7 +59,7 @@ type term struct {
 }
 
 // beginTerm makes a new term the node's, and opens its log.
-func (n *Node) beginTerm(ctx context.Context, delayed error) error {
+func (n *Node) beginTerm(ctx context.Context, delayed bool) error {
 	t := &term{Node: n, metrics: prometheus.NewRegistry(), delayed: delayed, servers: map[*door]doorServer{}, over: make(chan struct{})}
 	storage := t.newStorage()
 	server := status.NewServer(status.Source{
@@ -163,8 +165,8 @@ func (t *term) healthy() error {
 // serving returns nil while requests can be served.
 func (t *term) serving() error {
 	switch {
-	case !t.started.Load() && t.delayed != nil:
-		return fmt.Errorf("%w: %w", errStarting, t.delayed)
+	case !t.started.Load() && t.delayed:
+		return errNoLane
 	case !t.started.Load():
 		return errStarting
 	case t.stopping.Load():
