@@ -58,8 +58,10 @@ func (m *Member) claim(ctx context.Context, h *holding, own bool) error {
 	record, err := m.get(ctx, stateKey(h.number))
 	for swapped := false; err == nil && !swapped; {
 		if parseState(record).Epoch > mine.Epoch {
-			err = errOvertaken
-		} else {
+			// Either another node has claimed since, or the lane's folder was replaced and its epochs began again.
+			err = m.stillHolds(ctx, h)
+		}
+		if err == nil {
 			record, swapped, err = m.swap(ctx, stateKey(h.number), record.Revision, mine, coordination.Forever)
 		}
 	}
@@ -70,6 +72,16 @@ func (m *Member) claim(ctx context.Context, h *holding, own bool) error {
 	}
 	h.claimed, h.stateRevision = claimed, record.Revision
 	return nil
+}
+
+func (m *Member) stillHolds(ctx context.Context, h *holding) error {
+	record, err := m.get(ctx, holderKey(h.number))
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if err == nil && record.Revision != h.holderRevision {
+		return errOvertaken
+	}
+	return err
 }
 
 // shut admits no more calls, and waits for those in flight.

@@ -38,7 +38,7 @@ type holder struct {
 }
 
 // state outlives a lane's holders. It is written after a claim and before the first
-// append, and its epoch never falls, so a holder that was overtaken cannot call the lane drained.
+// append. Only the present holder may lower its epoch, so one that was overtaken cannot call the lane drained.
 type state struct {
 	Epoch   int64 `json:"epoch"`
 	Drained bool  `json:"drained"`

@@ -309,13 +309,30 @@ func TestALostAnswerDoesNotLeaveALaneHeld(t *testing.T) {
 
 func TestAClaimThatWasOvertakenIsRefused(t *testing.T) {
 	inPool(t, func(p *pool) {
-		n := p.prepare()
-		_, _, err := n.etcd.Swap(p.Context(), stateKey(0), 0, encode(state{Epoch: 7}), coordination.Forever)
-		must(p.T, err)
-		m, err := Join(p.Context(), n.options)
+		slow := p.prepare()
+		claim := slow.options.Claim
+		slow.options.Claim = func(ctx context.Context, number int, own bool) (Claimed, error) {
+			claimed, err := claim(ctx, number, own)
+			slow.etcd.Lapse()
+			p.start()
+			return claimed, err
+		}
+		m, err := Join(p.Context(), slow.options)
 		if !errors.Is(err, errOvertaken) {
 			p.Errorf("Join returned %v", err)
 			_ = m.Leave(p.Context(), func() {})
+		}
+	})
+}
+
+func TestALaneWhoseFolderWasMovedAwayBeginsAgain(t *testing.T) {
+	inPool(t, func(p *pool) {
+		n := p.prepare()
+		_, _, err := n.etcd.Swap(p.Context(), stateKey(0), 0, encode(state{Epoch: 7}), coordination.Forever)
+		must(p.T, err)
+		n.join()
+		if time.Sleep(lease); n.Ready() != nil {
+			p.Error(n.Ready())
 		}
 	})
 }
