@@ -34,14 +34,16 @@ func TestInteropAPoolOnASecuredEtcd(t *testing.T) {
 	if _, err := Start(prepare("hunter2")); !errors.Is(err, coordination.ErrRefused) || strings.Contains(err.Error(), "hunter2") {
 		t.Fatalf("with the wrong password: %v", err)
 	}
-	start := func() (*Node, func() error) {
+	start := func(peer string) (*Node, func() error) {
 		c, o := prepare(clustertest.Password)
+		c.Cluster.Peer = peer
 		n, _, stop := run(t, c, o)
 		return n, stop
 	}
-	first, stopFirst := start()
-	second, stopSecond := start()
-	if nodes := etcd.Ctl("get", "--prefix", "/lakeward/nodes/"); strings.Count(nodes, `"address":"127.0.0.1:`) != 2 {
+	first, stopFirst := start("")
+	fixed := clustertest.FreeAddress(t)
+	second, stopSecond := start(strings.TrimPrefix(fixed, "127.0.0.1"))
+	if nodes := etcd.Ctl("get", "--prefix", "/lakeward/nodes/"); strings.Count(nodes, `"address":"127.0.0.1:`) != 2 || !strings.Contains(nodes, fixed+"/") {
 		t.Errorf("the nodes' keys are\n%s", nodes)
 	}
 	producer := client(t, first.KafkaAddress())

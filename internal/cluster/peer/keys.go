@@ -5,29 +5,30 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/hex"
 	"strings"
 )
 
-// newCertificate wraps a fresh key. TLS proves that its holder has the key; nothing else in it is read.
-func newCertificate() (_ tls.Certificate, key string, err error) {
-	public, private, err := ed25519.GenerateKey(rand.Reader)
-	if err != nil {
-		return tls.Certificate{}, "", err
-	}
-	template := &x509.Certificate{}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: private}, hex.EncodeToString(public), err
+// certify wraps a key and an address. Nobody vouches for the result: TLS proves that
+// its holder has the key, and etcd that the address, which names the key, is a node's.
+func certify(key ed25519.PrivateKey, address string) (tls.Certificate, error) {
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: address}}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
 }
 
-// shows reports whether the other end has proved that it holds the key of an address.
-func shows(state *tls.ConnectionState, address string) bool {
+// proven returns the other end's address, or nothing unless that names the key which it has shown.
+func proven(state *tls.ConnectionState) (address string) {
 	if state == nil || len(state.PeerCertificates) == 0 {
-		return false
+		return ""
 	}
-	public, ok := state.PeerCertificates[0].PublicKey.(ed25519.PublicKey)
-	_, key := split(address)
-	return ok && key == hex.EncodeToString(public)
+	shown := state.PeerCertificates[0]
+	public, ok := shown.PublicKey.(ed25519.PublicKey)
+	if _, key := split(shown.Subject.CommonName); !ok || key != hex.EncodeToString(public) {
+		return ""
+	}
+	return shown.Subject.CommonName
 }
 
 // split takes apart an address, which is HOST:PORT/KEY.

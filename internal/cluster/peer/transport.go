@@ -3,7 +3,10 @@ package peer
 import (
 	"bytes"
 	"context"
+	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/tls"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -21,7 +24,6 @@ import (
 )
 
 const (
-	callerHeader = "Lakeward-Caller"
 	// connectionsMax is one from each node of the largest pool.
 	connectionsMax = cluster.LanesMax
 	callsMax       = 1024
@@ -60,16 +62,24 @@ type addressKey struct{}
 
 // New serves on a listener, which other nodes reach at host.
 func New(listener net.Listener, host string) (*Transport, error) {
-	certificate, key, err := newCertificate()
+	public, key, err := ed25519.GenerateKey(rand.Reader)
 	if err != nil {
 		return nil, err
 	}
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	t := &Transport{address: net.JoinHostPort(host, port) + "/" + key, requests: semaphore.NewWeighted(requestsBytesMax)}
+	return newTransport(listener, net.JoinHostPort(host, port)+"/"+hex.EncodeToString(public), key)
+}
+
+func newTransport(listener net.Listener, address string, key ed25519.PrivateKey) (*Transport, error) {
+	certificate, err := certify(key, address)
+	if err != nil {
+		return nil, err
+	}
+	t := &Transport{address: address, requests: semaphore.NewWeighted(requestsBytesMax)}
 	secured := &tls.Config{
 		Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS13, NextProtos: []string{"h2"},
 		// Both ends check the key that they are shown against an address, in place of a chain.
-		ClientAuth: tls.RequireAnyClientCert, InsecureSkipVerify: true, SessionTicketsDisabled: true,
+		ClientAuth: tls.RequireAnyClientCert, InsecureSkipVerify: true, SessionTicketsDisabled: true, VerifyConnection: t.screen,
 	}
 	var protocols http.Protocols
 	protocols.SetHTTP2(true)
@@ -98,7 +108,7 @@ func dial(ctx context.Context, secured *tls.Config) (net.Conn, error) {
 	hostPort, _ := split(address)
 	secured = secured.Clone()
 	secured.VerifyConnection = func(state tls.ConnectionState) error {
-		if !shows(&state, address) {
+		if address == "" || proven(&state) != address {
 			return errors.New("another program has its port")
 		}
 		return nil
@@ -129,23 +139,45 @@ func (t *Transport) Serve(ctx context.Context, callee cluster.Callee) {
 	s.calls.Wait()
 }
 
-func (t *Transport) answer(w http.ResponseWriter, r *http.Request) {
+// enter returns nil if nothing serves. Otherwise the caller must mark its call as done.
+func (t *Transport) enter() *service {
 	t.mu.Lock()
-	s := t.serving
-	if s != nil {
-		s.calls.Add(1)
-		defer s.calls.Done()
+	defer t.mu.Unlock()
+	if t.serving != nil {
+		t.serving.calls.Add(1)
 	}
-	t.mu.Unlock()
+	return t.serving
+}
+
+func (s *service) admits(ctx context.Context, state *tls.ConnectionState) bool {
+	caller := proven(state)
+	return caller != "" && s.callee.Admits(ctx, caller)
+}
+
+// screen ends a stranger's handshake, so that it keeps none of the connections.
+func (t *Transport) screen(state tls.ConnectionState) error {
+	if s := t.enter(); s != nil {
+		defer s.calls.Done()
+		if s.admits(s.ctx, &state) {
+			return nil
+		}
+	}
+	return errors.New("not a node of this pool")
+}
+
+// answer checks the caller again, as a connection can outlive its node's lease.
+func (t *Transport) answer(w http.ResponseWriter, r *http.Request) {
+	s := t.enter()
 	if s == nil {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return
 	}
+	defer s.calls.Done()
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(s.ctx, cancel)()
-	switch caller := r.Header.Get(callerHeader); {
-	case !shows(r.TLS, caller) || !s.callee.Admits(ctx, caller):
+	switch {
+	case !s.admits(ctx, r.TLS):
 		w.Header().Set("Connection", "close")
 		w.WriteHeader(http.StatusForbidden)
 		return
@@ -191,7 +223,6 @@ func (t *Transport) Call(ctx context.Context, address string, request []byte) (_
 	if err != nil {
 		return nil, err
 	}
-	r.Header.Set(callerHeader, t.address)
 	response, err := t.client.RoundTrip(r)
 	if err != nil {
 		return nil, err

@@ -3,6 +3,8 @@ package peer
 import (
 	"bytes"
 	"context"
+	"crypto/ed25519"
+	"fmt"
 	"net"
 	"strings"
 	"sync"
@@ -21,9 +23,12 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type echo struct {
 	admitted string
 	answers  atomic.Int32
+	lapsed   atomic.Bool
 }
 
-func (e *echo) Admits(_ context.Context, address string) bool { return address == e.admitted }
+func (e *echo) Admits(_ context.Context, address string) bool {
+	return address == e.admitted && !e.lapsed.Load()
+}
 
 func (e *echo) Answer(ctx context.Context, request []byte) []byte {
 	if e.answers.Add(1); string(request) == "wait" {
@@ -122,12 +127,26 @@ func TestOnlyTheKeysOfThePoolGetThrough(t *testing.T) {
 			t.Errorf("%s: %v", what, err)
 		}
 	}
-	refused("a node of another pool", other, callee.Address(), "403")
+	refused("a node of another pool", other, callee.Address(), "")
+	if _, err := other.Call(t.Context(), callee.Address(), nil); strings.Contains(fmt.Sprint(err), "it answers") {
+		t.Errorf("a node of another pool got a connection: %v", err)
+	}
 	port, _ := split(callee.Address())
 	_, key := split(other.Address())
 	refused("a port that another process has now", caller, port+"/"+key, "another program")
-	other.address = caller.Address()
-	refused("an address without its key", other, callee.Address(), "403")
+
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	keyless, err := newTransport(listener, caller.Address(), ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer keyless.Close()
+	refused("an address without its key", keyless, callee.Address(), "")
+	e.lapsed.Store(true)
+	refused("a connection whose node has left", caller, callee.Address(), "403")
 }
 
 func TestServingEndsItsCallsAndCanBeginAgain(t *testing.T) {
