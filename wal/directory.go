@@ -62,7 +62,8 @@ func (l *Log) openDirectory() error {
 	version := 0
 	if exists && (l.options.Replica != nil || l.options.Restore != nil) {
 		return errors.New("it holds a WAL of its own; choose an empty or new directory")
-	} else if exists {
+	}
+	if exists {
 		version, err = l.readIdentity()
 	} else {
 		err = l.draftIdentity()

@@ -78,7 +78,7 @@ func BenchmarkAppend(b *testing.B) {
 			for i := 1; b.Loop(); i++ {
 				log.Append(func(tx *wal.Tx) { tx.Add("a", 1, data) })
 				if i%512 == 0 {
-					drain(b, log, "a")
+					drain(b, log)
 					_, err := log.Expire("a", wal.Retention{})
 					must(b, err)
 				}

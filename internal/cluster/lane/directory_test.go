@@ -65,7 +65,7 @@ func visit(t *testing.T, before int) func(*wal.Log) {
 			tx.Set(key, key)
 			tx.SetMemo(key, []byte(log.ID()))
 		}).Wait(t.Context()))
-		drain(t, log, "a")
+		drain(t, log)
 	}
 }
 
@@ -122,7 +122,7 @@ func TestAnUndrainedLogIsRefusedEitherWay(t *testing.T) {
 				pending, _ := log.Backlog("a")
 				equal(t, pending, 7)
 				log.Append(func(tx *wal.Tx) { tx.Drop("a", 7) })
-				drain(t, log, "a")
+				drain(t, log)
 			}
 			must(t, s.onDisk(fill))
 			wantError(t, s.inLake(nil), `holds records for "a"; start with --durability disk`)
@@ -159,7 +159,7 @@ func TestADirectoryInUseIsRefusedBeforeAnyClaim(t *testing.T) {
 				wantError(t, s.inLake(nil), "in use")
 				wantError(t, s.onDisk(nil), "in use")
 				addEach(t, log, "still here")
-				drain(t, log, "a")
+				drain(t, log)
 			}))
 		}
 	})

@@ -16,8 +16,8 @@ import (
 
 const (
 	// attemptsMax is for requests that no acknowledgement waits for.
-	attemptsMax            = 5
-	backoffMin, backoffMax = 10 * time.Millisecond, 500 * time.Millisecond
+	attemptsMax              = 5
+	backoffFirst, backoffMax = 10 * time.Millisecond, 500 * time.Millisecond
 )
 
 // folder is a lane's place in the store.
@@ -45,7 +45,7 @@ func (f folder) advise(err error) error {
 
 // backOff waits after so many failures, and reports whether ctx still stands.
 func backOff(ctx context.Context, failures int) bool {
-	wait := min(backoffMin<<min(failures-1, 10), backoffMax)
+	wait := min(backoffFirst<<min(failures-1, 10), backoffMax)
 	timer := time.NewTimer(wait/2 + rand.N(wait/2))
 	defer timer.Stop()
 	select {

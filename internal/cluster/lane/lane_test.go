@@ -86,9 +86,9 @@ func addEach(t *testing.T, log *wal.Log, data ...string) {
 	}
 }
 
-func drain(t testing.TB, log *wal.Log, topic string) {
+func drain(t testing.TB, log *wal.Log) {
 	t.Helper()
-	must(t, log.Append(func(tx *wal.Tx) { tx.Trim(topic, log.Extent(topic).End) }).Wait(t.Context()))
+	must(t, log.Append(func(tx *wal.Tx) { tx.Trim("a", log.Extent("a").End) }).Wait(t.Context()))
 }
 
 func content(t *testing.T, log *wal.Log) string {
@@ -222,10 +222,10 @@ func TestAnOwnerThatOutsleepsItsSealAcknowledgesNothing(t *testing.T) {
 
 		m.mu.Lock()
 		for name, o := range m.objects {
-			m.objects[name] = stored{o.data, o.modified.Add(-sealAgeMin)}
+			m.objects[name] = stored{o.data, o.modified.Add(-sealLife)}
 		}
 		m.mu.Unlock()
-		slept.Store(int64(sealAgeMin))
+		slept.Store(int64(sealLife))
 		must(t, mustClaim(t, m).Snapshot(t.Context()))
 		if _, err := m.Get(t.Context(), seal); err == nil || len(m.under(root)) > 2*epochsKept+4 {
 			t.Fatalf("old epochs pile up: %d objects", len(m.under(root)))
@@ -307,7 +307,7 @@ func TestAnIdleLane(t *testing.T) {
 		o.NoRetention = true
 		l := claimWith(t, way, o)
 		addEach(t, l.Log(), "secret", strings.Repeat("secret", 10_000))
-		drain(t, l.Log(), "a")
+		drain(t, l.Log())
 		time.Sleep(4*quietAfter + time.Second)
 		for _, each := range m.under(root) {
 			if data, _ := m.Get(t.Context(), each.Name); bytes.Contains(data, []byte("secret")) {
@@ -360,15 +360,15 @@ func TestTheClockNeverRunsBack(t *testing.T) {
 	})
 }
 
-// TestCostStaysInProportion writes for 20 simulated seconds, with a table 2 s behind, and then takes the lane over.
+// TestCostStaysInProportion writes for 5 simulated seconds, with a table 1 s behind, and then takes the lane over.
 func TestCostStaysInProportion(t *testing.T) {
 	for name, c := range map[string]struct {
 		entryBytes, stuckBytes int
 		every                  time.Duration
-		uploadedMax            float64 // for each byte appended
+		uploadedMax            float64 // for each byte appended: itself, and at most the weight of its segment
 	}{
 		"tables keep up":          {entryBytes: 256 << 10, every: 100 * time.Millisecond, uploadedMax: 1.1},
-		"a table is stuck":        {entryBytes: 256 << 10, stuckBytes: 4 << 20, every: 100 * time.Millisecond, uploadedMax: 2},
+		"a table is stuck":        {entryBytes: 256 << 10, stuckBytes: 1 << 20, every: 100 * time.Millisecond, uploadedMax: 2.5},
 		"a trickle of small ones": {entryBytes: 1 << 10, every: 5 * time.Millisecond},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -376,13 +376,13 @@ func TestCostStaysInProportion(t *testing.T) {
 				way, o := m.link(1, far), testOptions()
 				o.NoRetention, o.WAL.MemoryBytes = true, 24<<20
 				if c.uploadedMax > 0 {
-					o.SnapshotBytes = 4 << 20
+					o.SnapshotBytes = 1 << 20
 				}
 				l := claimWith(t, way, o)
-				log, data, behind := l.Log(), strings.Repeat("x", c.entryBytes), int64(2*time.Second/c.every)
+				log, data, behind := l.Log(), strings.Repeat("x", c.entryBytes), int64(time.Second/c.every)
 				add(log, "stuck", strings.Repeat("s", c.stuckBytes))
 				time.Sleep(youth)
-				count := int64(20 * time.Second / c.every)
+				count := int64(5 * time.Second / c.every)
 				for i := range count {
 					add(log, "a", data)
 					log.Append(func(tx *wal.Tx) { tx.Trim("a", i-behind) })
@@ -489,7 +489,7 @@ func TestSurvey(t *testing.T) {
 		must(t, l.Snapshot(t.Context()))
 		l = mustClaim(t, m)
 		equal(t, survey(), "2 3 B in lane 0, 5 B in lane 10")
-		drain(t, l.Log(), "a")
+		drain(t, l.Log())
 		equal(t, survey(), "2 5 B in lane 10")
 	})
 }

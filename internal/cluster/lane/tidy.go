@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// A seal stays until there are epochsKept later epochs and it is sealAgeMin old, by
+	// A seal stays until there are epochsKept later epochs and it is sealLife old, by
 	// the store's clock. See trustMax for why that is enough.
 	epochsKept = 64
-	sealAgeMin = time.Hour
+	sealLife   = time.Hour
 
 	deletesInFlight = 32
 )
@@ -34,7 +34,7 @@ func (l *Lane) tidy(ctx context.Context, base snapshot) error {
 	kept := map[int64]bool{}
 	for name, o := range found.objects {
 		k, p, serial := parseName(name)
-		old := !o.Modified.After(now.Add(-sealAgeMin))
+		old := !o.Modified.After(now.Add(-sealLife))
 		needless := false
 		switch {
 		case k == kindFloor:

@@ -21,7 +21,7 @@ const (
 	// congestedAfter is the age of a segment in flight at which admission should pause.
 	congestedAfter = 2 * time.Second
 	// An owner looks for a later claim every lookInterval, and acknowledges nothing on a
-	// look that is older than trustMax. That is well within sealAgeMin, so it cannot
+	// look that is older than trustMax. That is well within sealLife, so it cannot
 	// miss a seal for having been paused until that was deleted.
 	lookInterval = time.Minute
 	trustMax     = 10 * time.Minute
