@@ -31,8 +31,9 @@ func TestInteropZerobusSDKThroughRestarts(t *testing.T) {
 	own := authority.Issue("server", time.Hour)
 	securityEditUsers(t, dir, securityPassword, "add", securityUser, "--write", "ok.*")
 	ports := regexp.MustCompile(`(?s)HTTP:    https://(\S+)\ngRPC:    (\S+)\n.*Try: .*\n`)
-	start := func() *server {
-		s := launch(t, dir, binary, "serve", "--grpc=127.0.0.1:0", "--users=users.yaml", "--tls-cert", own.File, "--tls-key", own.KeyFile, "--columns=day date, seen timestamp")
+	start := func(flags ...string) *server {
+		flags = append(flags, "--grpc=127.0.0.1:0", "--users=users.yaml", "--tls-cert", own.File, "--tls-key", own.KeyFile, "--columns=day date, seen timestamp")
+		s := launch(t, dir, binary, append([]string{"serve"}, flags...)...)
 		s.await("the server to start", func() bool { return ports.MatchString(s.stdout.String()) })
 		addresses := ports.FindStringSubmatch(s.stdout.String())
 		http.target.Store(addresses[1])
@@ -50,6 +51,9 @@ func TestInteropZerobusSDKThroughRestarts(t *testing.T) {
 
 	s := start()
 	client := startZerobusClient(t, sdk)
+	client.advance(100)
+	end(s.stop)
+	s = start("--drain-timeout=10s")
 	client.advance(100)
 	end(s.stop)
 	s = start()

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,6 +27,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"lakeward/internal/auth/authtest"
 	"lakeward/internal/cluster/load"
 	"lakeward/internal/lakereader"
 	"lakeward/internal/store"
@@ -46,15 +48,26 @@ type moving struct {
 	*testing.T
 	nodes [2]*Node
 	disks [2]vfs.FS
+	// authority is nil without TLS.
+	authority *authtest.Authority
 	// over is set when the first node has gone.
 	over atomic.Bool
 }
 
 func (m *moving) dial(address func(*Node) string) (net.Conn, error) {
-	if m.nodes[0].Ready() == nil {
-		return net.Dial("tcp", address(m.nodes[0]))
+	n := m.nodes[0]
+	if n.Ready() != nil {
+		n = m.nodes[1]
 	}
-	return net.Dial("tcp", address(m.nodes[1]))
+	conn, err := net.Dial("tcp", address(n))
+	if err != nil || m.authority == nil {
+		return conn, err
+	}
+	secured := m.authority.Client()
+	if address(n) == n.GRPCAddress() {
+		secured.NextProtos = []string{"h2"}
+	}
+	return tls.Client(conn, secured), nil
 }
 
 func (m *moving) check(err error) bool {
@@ -71,6 +84,21 @@ func (m *moving) Write(line []byte) (int, error) {
 		m.Errorf("%s", line)
 	}
 	return len(line), nil
+}
+
+// get asks the first node.
+func (m *moving) get(route string) string {
+	transport := &http.Transport{DisableKeepAlives: true}
+	if m.authority != nil {
+		transport.TLSClientConfig = m.authority.Client()
+	}
+	response, err := (&http.Client{Transport: transport}).Get(m.nodes[0].HTTPURL() + route)
+	if err != nil {
+		return err.Error()
+	}
+	defer func() { _ = response.Body.Close() }()
+	body, _ := io.ReadAll(response.Body) // The caller expects all of it.
+	return response.Status[:4] + strings.TrimSpace(string(body))
 }
 
 // reached reports whether a node has stored any record of a table.
@@ -273,13 +301,23 @@ func (m *moving) expectOnce(table string, sent int) {
 // all that the first node stored was answered, and all that it left unanswered was not stored.
 func TestADrainMovesEveryDoorsClientsWithNoFailedSend(t *testing.T) {
 	t.Parallel()
-	m := &moving{T: t}
+	t.Run("plaintext", func(t *testing.T) { moveClients(&moving{T: t}) })
+	t.Run("TLS", func(t *testing.T) { moveClients(&moving{T: t, authority: authtest.NewAuthority(t)}) })
+}
+
+func moveClients(m *moving) {
+	t, shared := m.T, []string{"--grpc=localhost:0", "--mqtt=localhost:0", "--commit-interval=1h"}
+	t.Parallel()
+	if m.authority != nil {
+		own := m.authority.Issue("node", time.Hour)
+		shared = append(shared, "--tls-cert", own.File, "--tls-key", own.KeyFile)
+	}
 	var stops [2]func() error
 	for i, flags := range [][]string{{"--drain-timeout=20s", "--agent-check=localhost:0"}, nil} {
 		m.disks[i] = vfs.NewMem()
 		o := on(m.disks[i])
 		o.Logger = slog.New(slog.NewTextHandler(m, nil))
-		m.nodes[i], _, stops[i] = run(t, settings(t, append(flags, "--grpc=localhost:0", "--mqtt=localhost:0", "--commit-interval=1h")...), o)
+		m.nodes[i], _, stops[i] = run(t, settings(t, append(flags, shared...)...), o)
 	}
 	plain := kgo.DisableIdempotentWrite()
 	movers := map[string]mover{
@@ -309,13 +347,13 @@ func TestADrainMovesEveryDoorsClientsWithNoFailedSend(t *testing.T) {
 	}
 	await(t, "the load to show", func() bool {
 		var report load.Report
-		body, ok := strings.CutPrefix(get(t, first.HTTPAddress(), "/v1/load"), "200 ")
-		return ok && json.Unmarshal([]byte(body), &report) == nil && report.BytesPerSecond > 0 && report.Connections >= len(movers)
+		body, ok := strings.CutPrefix(m.get("/v1/load"), "200 ")
+		return t.Failed() || ok && json.Unmarshal([]byte(body), &report) == nil && report.BytesPerSecond > 0 && report.Connections >= len(movers)
 	})
 
 	go func() { _ = stops[0]() }()
 	await(t, "the drain", func() bool { return first.Ready() != nil })
-	got := [3]string{askAgent(t, first), get(t, first.HTTPAddress(), "/readyz"), get(t, first.HTTPAddress(), "/healthz")}
+	got := [3]string{askAgent(t, first), m.get("/readyz"), m.get("/healthz")}
 	if got != [3]string{"drain\n", "503 draining", "200 ok"} {
 		t.Errorf("the agent, /readyz and /healthz say %q", got)
 	}
