@@ -12,7 +12,7 @@ const (
 	quietGap     = 50 * time.Millisecond
 	quietWaitMax = time.Second
 	// After HangUp a client has stragglingMax to close its side, unless it is silent for stragglerSilence.
-	stragglerSilence = 500 * time.Millisecond
+	stragglerSilence = time.Second
 	stragglingMax    = 5 * time.Second
 )
 
