@@ -312,7 +312,7 @@ func TestADrainMovesEveryDoorsClientsWithNoFailedSend(t *testing.T) {
 }
 
 func moveClients(m *moving) {
-	t, shared := m.T, []string{"--grpc=localhost:0", "--mqtt=localhost:0", "--commit-interval=1h"}
+	t, shared := m.T, []string{"--advertise=pool.invalid:9092", "--grpc=localhost:0", "--mqtt=localhost:0", "--commit-interval=1h"}
 	t.Parallel()
 	if m.authority != nil {
 		own := m.authority.Issue("node", time.Hour)
