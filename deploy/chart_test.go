@@ -88,7 +88,7 @@ type probe struct {
 type pod struct {
 	Metadata struct{ Labels, Annotations map[string]string }
 	Spec     struct {
-		TerminationGracePeriodSeconds time.Duration
+		TerminationGracePeriodSeconds int
 		Containers                    []struct {
 			Args  []string
 			Env   []struct{ Name, Value string }
@@ -168,7 +168,7 @@ func (p *pod) load(t *testing.T) {
 	must(t, c.Cluster.Check())
 	_, err = c.CheckExposure()
 	must(t, err)
-	grace := p.Spec.TerminationGracePeriodSeconds * time.Second
+	grace := time.Duration(p.Spec.TerminationGracePeriodSeconds) * time.Second
 	if len(warnings) > 0 || c.Cluster.DrainTimeout == 0 || c.Cluster.DrainTimeout >= grace || !p.Spec.Containers[0].SecurityContext.ReadOnlyRootFilesystem {
 		t.Errorf("warnings %q, a drain of %v in a grace period of %v, or a writable root", warnings, c.Cluster.DrainTimeout, grace)
 	}

@@ -82,14 +82,24 @@ func (n *Node) drain(ctx context.Context, notice, limit time.Duration) {
 type drainable struct {
 	net.Listener
 	routing *routing
-	// over ends with the door's serving.
-	over context.Context
+	// closed is closed by the door, which from then on expects Accept to fail.
+	closed  chan struct{}
+	closing sync.Once
 }
 
-func (l drainable) Accept() (net.Conn, error) {
+func (r *routing) drainable(l net.Listener) net.Listener {
+	return &drainable{Listener: l, routing: r, closed: make(chan struct{})}
+}
+
+func (l *drainable) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if err != nil && l.routing.shut.Load() {
-		<-l.over.Done()
+		<-l.closed
 	}
 	return conn, err
+}
+
+func (l *drainable) Close() error {
+	l.closing.Do(func() { close(l.closed) })
+	return l.Listener.Close()
 }

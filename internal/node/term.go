@@ -102,7 +102,7 @@ func (t *term) serve(ctx context.Context) error {
 			if t.config.Cluster.InLake {
 				l = lend(l)
 			}
-			group.Go(func() error { return server.Serve(ctx, drainable{l, &t.routing, ctx}) })
+			group.Go(func() error { return server.Serve(ctx, t.routing.drainable(l)) })
 		}
 	}
 	group.Go(func() (err error) {

@@ -96,10 +96,7 @@ func (s *Server) serveConnection(ctx context.Context, socket *tcp.Socket) {
 	close(c.pending)
 	writer.Wait()
 	if errors.Is(err, tcp.ErrDismissed) {
-		socket.HangUp(func() {
-			for c.readStraggler(ctx) == nil {
-			}
-		})
+		socket.HangUp(func() error { return c.readStraggler(ctx) })
 	}
 }
 

@@ -12,16 +12,16 @@ var errMove = packet.Error{Code: packet.UseAnotherServer, Text: "this node gives
 func (c *connection) dismiss(ctx context.Context) {
 	c.answers.add(answer{packets: c.peer.AppendDisconnect(nil, &errMove)})
 	c.answers.close()
-	c.socket.HangUp(func() {
-		for ctx.Err() == nil && c.readStraggler(ctx) == nil {
-		}
-		c.socket.Dropped(c.flush(ctx))
-	})
+	c.socket.HangUp(func() error { return c.readStraggler(ctx) })
+	c.socket.Dropped(c.flush(ctx))
 }
 
 // readStraggler stores a message with QoS 0, for which this is the only chance. The others
 // would come again. A DISCONNECT still cancels the will.
 func (c *connection) readStraggler(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	h, err := c.readHeader(ctx)
 	if err != nil {
 		return err

@@ -31,9 +31,9 @@ const (
 
 	// After futileRoundsMax rounds that narrow the gap by less than progressMin, the
 	// balancer evidently sends connections back, and the node rests, each time twice as long.
-	futileRoundsMax  = 6
-	progressMin      = 0.05
-	restMin, restMax = time.Minute, time.Hour
+	futileRoundsMax           = 6
+	progressMin               = 0.05
+	restShortest, restLongest = time.Minute, time.Hour
 )
 
 // shedder chooses the connections to shed. It needs no agreement with its peers:
@@ -50,7 +50,7 @@ type shedder struct {
 }
 
 func (s *shedder) choose(now time.Time, own Report, peers []Report, flows []flow, recentRate float64) []flow {
-	if len(peers) != s.peers || now.Sub(s.lastUneven) > restMin {
+	if len(peers) != s.peers || now.Sub(s.lastUneven) > restShortest {
 		// Past failures say nothing about this pool.
 		s.peers, s.narrowest, s.futileRounds, s.rest, s.nextRound = len(peers), math.Inf(1), 0, 0, time.Time{}
 	}
@@ -119,7 +119,7 @@ func (s *shedder) judge(now time.Time, spread float64) {
 		s.narrowest, s.futileRounds = spread, 0
 	} else if s.futileRounds++; s.futileRounds >= futileRoundsMax {
 		// The count stands, so one round is tried after each rest.
-		s.rest = min(max(2*s.rest, restMin), restMax)
+		s.rest = min(max(2*s.rest, restShortest), restLongest)
 		s.nextRound = now.Add(s.rest)
 	}
 }

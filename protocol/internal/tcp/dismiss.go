@@ -69,12 +69,14 @@ func (s *Socket) NextRequest(input *bufio.Reader, timeout time.Duration, owed fu
 	return ErrDismissed
 }
 
-// HangUp ends the output, which must be complete, and runs straggle to read what the client
-// sent before it noticed. A close with that unread is a reset, which destroys answers on their way.
-func (s *Socket) HangUp(straggle func()) {
+// HangUp ends the output, which must be complete, and until straggle fails has it read what the
+// client sent before it noticed. A close with that unread is a reset, which destroys answers on their way.
+func (s *Socket) HangUp(straggle func() error) {
 	s.hungUp = true
 	if half, ok := s.Conn.(interface{ CloseWrite() error }); ok && half.CloseWrite() == nil {
 		defer time.AfterFunc(stragglingMax, func() { s.End(nil) }).Stop()
-		straggle()
+		for err := straggle(); err == nil; {
+			err = straggle()
+		}
 	}
 }
