@@ -277,7 +277,10 @@ func (m *Member) release(h *holding, hooks []Hooks) (err error) {
 // recall tells etcd of lanes with records that it does not know of, as after it
 // was emptied or restored from a backup.
 func (m *Member) recall() {
-	for m.recallOnce() != nil && pause(m.alive, m.options.Lease, nil) {
+	for m.recallOnce() != nil {
+		if !pause(m.alive, m.options.Lease, nil) {
+			return
+		}
 	}
 }
 

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// leaseMin is the least that etcd grants with its default election time-out.
-	leaseMin       = 2 * time.Second
+	// leaseFloor is the least that etcd grants with its default election time-out.
+	leaseFloor     = 2 * time.Second
 	leaseMax       = 5 * time.Minute
 	segmentWaitMax = 10 * time.Second
 	segmentSizeMin = 64 << 10
@@ -100,7 +100,7 @@ var clusterSettings = []setting{
 	{
 		name: "lease", fallback: "5s", usage: "the `DURATION` of silence after which other nodes take this one's lane over",
 		node: func(c *Config, v string) (err error) {
-			if c.Cluster.Lease, err = parseDurationWithin(v, leaseMin, leaseMax); err == nil && c.Cluster.Lease%time.Second != 0 {
+			if c.Cluster.Lease, err = parseDurationWithin(v, leaseFloor, leaseMax); err == nil && c.Cluster.Lease%time.Second != 0 {
 				err = errors.New("etcd counts leases in seconds; give a whole number of them")
 			}
 			return err
