@@ -112,11 +112,10 @@ func (b *Broker) claimProducerID(ctx context.Context) (int64, error) {
 	}
 }
 
-// away is a unit that a request needs, and why it is not here once that is settled.
+// away is a unit that a request needs, and that is not here.
 type away struct {
 	unit homes.Unit
 	want homes.Want
-	err  error
 }
 
 // appendAtHome runs build in an append in which all that the request needs is at home,

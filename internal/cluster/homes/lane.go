@@ -91,7 +91,7 @@ func (l *lane) save(tx *wal.Tx, u Unit, r *record) {
 
 // sequence runs a step that need not be durable, and fails if the log has.
 func (l *lane) sequence(step func(tx *wal.Tx) error) error {
-	err := error(wal.ErrClosed)
+	err := wal.ErrClosed
 	l.log.Append(func(tx *wal.Tx) { err = step(tx) })
 	if errors.Is(err, wal.ErrClosed) && l.log.Err() != nil {
 		return l.log.Err()
