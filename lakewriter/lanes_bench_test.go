@@ -2,13 +2,16 @@ package lakewriter
 
 import (
 	"context"
+	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -20,7 +23,7 @@ import (
 	"lakeward/wal"
 )
 
-// farStore adds a delay to each request, half before it takes effect and half after, and counts them.
+// farStore adds a delay, and up to a tenth more, to each request, half before it takes effect and half after, and counts them.
 type farStore struct {
 	store.Store
 	delay               time.Duration
@@ -29,7 +32,7 @@ type farStore struct {
 
 func (s farStore) trip(count *atomic.Int64) (back func()) {
 	count.Add(1)
-	time.Sleep(s.delay / 2)
+	time.Sleep(s.delay/2 + rand.N(s.delay/10))
 	return func() { time.Sleep(s.delay / 2) }
 }
 
@@ -87,18 +90,45 @@ func (firstLeads) Rouse(int32)                                 {}
 func (firstLeads) Tell(string, News)                           {}
 func (firstLeads) Hush(context.Context, string, time.Duration) {}
 
+// reporter is a benchmark, or a test that stands in for one.
+type reporter interface {
+	testing.TB
+	ReportMetric(value float64, unit string)
+}
+
 // BenchmarkLanes has 64 lanes, each with its own Writer, begin a table at the same moment and keep
 // committing to it. A commit's lag is from its oldest record's append until its lane knows that it
 // has landed. In the uneven run, each range's file takes up to a second longer, as on busy nodes.
 // The slow store cannot take ten commits a second. The rates leave out the warm-up, and the lags do not.
 func BenchmarkLanes(b *testing.B) {
-	const near, far = 30 * time.Millisecond, 100 * time.Millisecond
-	b.Run("even", func(b *testing.B) { benchmarkLanes(b, near, 0, 15*time.Second, 10*time.Second) })
-	b.Run("uneven", func(b *testing.B) { benchmarkLanes(b, near, time.Second, 15*time.Second, 10*time.Second) })
-	b.Run("slow", func(b *testing.B) { benchmarkLanes(b, far, 0, time.Minute, time.Minute) })
+	for _, name := range slices.Sorted(maps.Keys(lanesRuns)) {
+		b.Run(name, func(b *testing.B) { lanesRuns[name](b) })
+	}
 }
 
-func benchmarkLanes(b *testing.B, delay, uneven, warmUp, lagMax time.Duration) {
+var lanesRuns = map[string]func(reporter){
+	"even":   func(b reporter) { benchmarkLanes(b, 30*time.Millisecond, 0, 15*time.Second, 10*time.Second) },
+	"uneven": func(b reporter) { benchmarkLanes(b, 30*time.Millisecond, time.Second, 15*time.Second, 10*time.Second) },
+	"slow":   func(b reporter) { benchmarkLanes(b, 100*time.Millisecond, 0, time.Minute, time.Minute) },
+}
+
+var simulateLanes = flag.Bool("lanes", false, "run BenchmarkLanes in simulated time")
+
+type loggedMetrics struct{ *testing.T }
+
+func (l loggedMetrics) ReportMetric(value float64, unit string) { l.Logf("%.1f %s", value, unit) }
+
+// TestLanesInSimulatedTime is the benchmark as if each lane had cores of its own, whatever else the machine does.
+func TestLanesInSimulatedTime(t *testing.T) {
+	if !*simulateLanes {
+		t.Skip("it takes -lanes")
+	}
+	for _, name := range slices.Sorted(maps.Keys(lanesRuns)) {
+		t.Run(name, func(t *testing.T) { synctest.Test(t, func(t *testing.T) { lanesRuns[name](loggedMetrics{t}) }) })
+	}
+}
+
+func benchmarkLanes(b reporter, delay, uneven, warmUp, lagMax time.Duration) {
 	const lanes, span, sendEvery = 64, 45 * time.Second, 250 * time.Millisecond
 	near := store.Local(vfs.NewMem(), "/lake")
 	far := farStore{near, delay, new(atomic.Int64), new(atomic.Int64), new(atomic.Int64)}

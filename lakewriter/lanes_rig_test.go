@@ -125,13 +125,13 @@ func (r *lanesRig) until(what string, done func() bool) {
 	}
 }
 
-// expectAll is expect in any order.
-func (r *lanesRig) expectAll(dir, name string, want ...string) {
+// expectIDs is expect for the column id, in any order.
+func (r *lanesRig) expectIDs(want ...string) {
 	r.Helper()
-	got := r.column(dir, name)
+	got := r.column("t", "id")
 	slices.Sort(got)
 	if want = slices.Sorted(slices.Values(want)); !slices.Equal(got, want) {
-		r.Fatalf("%s.%s is %q, want %q", dir, name, got, want)
+		r.Fatalf("the ids are %q, want %q", got, want)
 	}
 }
 

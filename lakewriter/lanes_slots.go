@@ -1,6 +1,7 @@
 package lakewriter
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -9,11 +10,11 @@ const (
 	// slotUsual is each lane's share of a round of commits, so a table gets at most ten a
 	// second from any number of lanes. A shorter commit interval shortens it.
 	slotUsual = 100 * time.Millisecond
-	// A contested commit takes a put and a read, so on a slow store a slot is as long as
-	// slotPuts puts. The quickest of the last putsKept counts, to pass over a busy moment.
-	slotPuts, putsKept = 2, 8
-	// A lane has a slot until it has missed activeRounds rounds, and at least for activeSpanMin.
-	activeRounds, activeSpanMin = 3, 30 * time.Second
+	// A contested commit takes a put and a read. On a slow store a slot is longer than
+	// both, or lanes would queue up without end, and the unlucky ones starve.
+	slotPuts = 2.5
+	// A lane has a slot until it has missed activeRounds rounds, and at least for activeSpan.
+	activeRounds, activeSpan = 3, 30 * time.Second
 )
 
 // slot is a lane's place in the rounds in which a table's lanes commit. Each lane works it out
@@ -21,8 +22,8 @@ const (
 // The zero value is that of a lane which is alone.
 type slot struct {
 	round, start, length time.Duration
-	puts                 [putsKept]time.Duration
-	commits              int
+	// put is how long the store was last known to take for one.
+	put time.Duration
 }
 
 // next returns when the range after one that ends now is due. It is never more than about a round away.
@@ -47,23 +48,17 @@ func (t *table) stretched(interval time.Duration) time.Duration {
 	return max(interval, t.currentSlot().round)
 }
 
-// takeSlot follows the session's snapshot. put is how long its last commit's put took, if it has made one.
-func (s *session) takeSlot(put time.Duration) {
+// takeSlot follows the session's snapshot.
+func (s *session) takeSlot() {
 	if s.cluster == nil {
 		return
 	}
 	next, interval := s.currentSlot(), s.settings.CommitInterval
-	if put > 0 {
-		next.puts[next.commits%putsKept] = put
-		next.commits++
-	}
-	next.length = max(min(slotUsual, interval), time.Millisecond)
-	if next.commits >= putsKept/2 {
-		// In whole steps, on which lanes with about the same times agree.
-		step := next.length / 2
-		next.length = max(next.length, (slotPuts * slices.Min(next.puts[:min(next.commits, putsKept)])).Round(step))
-	}
-	lanes := s.snapshot.ActiveSources(sourcePrefix, s.now().Add(-max(activeRounds*s.stretched(interval), activeSpanMin)))
+	next.put = cmp.Or(s.snapshot.PutTime(), next.put)
+	usual := max(min(slotUsual, interval), time.Millisecond)
+	// In whole steps, on which lanes with about the same times agree.
+	next.length = max(usual, time.Duration(slotPuts*float64(next.put)).Round(usual/2))
+	lanes := s.snapshot.ActiveSources(sourcePrefix, s.now().Add(-max(activeRounds*s.stretched(interval), activeSpan)))
 	rank, active := slices.BinarySearch(lanes, s.source)
 	count := time.Duration(len(lanes))
 	if !active {

@@ -73,7 +73,7 @@ func TestLostRacesCostNoEncoding(t *testing.T) {
 	// Each time that a is about to put, b is first, and now and then with a new column.
 	const races = 40
 	lost := 0
-	a.setHook(func(_ context.Context, op, name string, call func() error) error {
+	a.setHook(func(_ context.Context, op, _ string, call func() error) error {
 		if op == "put" && lost < races {
 			lost++
 			b.land("t", fmt.Sprintf(`{"id":1,"c%d":1}`, lost/16))
@@ -159,7 +159,7 @@ func TestUpkeepStaysBehindADeadLane(t *testing.T) {
 		_, err := r.store().Get(t.Context(), deadCommit)
 		return err != nil && len(r.liveFiles("t")) < 10
 	})
-	r.expectAll("t", "id", ids...)
+	r.expectIDs(ids...)
 	if busy.writer.tables()[0].keeper.ownCommits[0].Load() != 0 {
 		t.Error("a lane that does not lead has compacted")
 	}
@@ -206,7 +206,7 @@ func TestTwoLeadersAtOnce(t *testing.T) {
 		names, err := r.store().List(t.Context(), "t", "")
 		return err == nil && len(names) < 12
 	})
-	r.expectAll("t", "id", ids...)
+	r.expectIDs(ids...)
 }
 
 func TestUpkeepLeavesATableThatLacksAnotherLanesRows(t *testing.T) {
@@ -274,7 +274,7 @@ func TestPauseHoldsForEveryLane(t *testing.T) {
 	r.order(Orders{})
 	a.land("t")
 	taker.land("t")
-	r.expectAll("t", "id", "0", "1", "2", "3")
+	r.expectIDs("0", "1", "2", "3")
 }
 
 type uninformed struct{ *lanesRig }
@@ -301,7 +301,7 @@ func TestRetypingBesideABusyLane(t *testing.T) {
 	_, err := a.writer.Repair(t.Context(), "t", repair.Request{Changes: []repair.Change{{Column: "id", Type: "string"}}}, nil)
 	r.must(err)
 	b.land("t")
-	r.expectAll("t", "id", slices.Repeat([]string{"0"}, 2+int(sent.Load()))...)
+	r.expectIDs(slices.Repeat([]string{"0"}, 2+int(sent.Load()))...)
 	if got := r.table("t").Schema().Fields[0].Type.String(); got != "string" {
 		t.Errorf("id is a %s", got)
 	}

@@ -69,7 +69,7 @@ func (s *session) run(ctx context.Context) error {
 		return openError{parkedError{err}}
 	}
 	s.setClock()
-	s.takeSlot(0)
+	s.takeSlot()
 	if s.start > s.currentProgress().Offset {
 		s.tell(News{Reshaped: true}) // A commit that nobody saw landing may have added columns.
 	}
@@ -148,7 +148,7 @@ func (s *session) commit(ctx context.Context, r *prepared) error {
 		return err
 	}
 	s.txn, s.clock.offset, s.clock.streams = r.to, r.to, streams
-	s.takeSlot(s.snapshot.PutTime())
+	s.takeSlot()
 	s.showWatermark(r.times)
 	version := s.snapshot.Version()
 	l := landed{tableID: s.tableID, version: version, to: r.to, from: r.from, firstVersion: version}

@@ -139,8 +139,11 @@ func (t *Table) put(ctx context.Context, data []byte, ours digest) (won bool, wi
 	for attempt := 1; ; attempt++ {
 		began := time.Now()
 		putErr := t.log.store.PutIfAbsent(ctx, t.log.path(commitName(version)), data)
+		if putErr == nil || errors.Is(putErr, fs.ErrExist) {
+			t.putTimes[t.puts%putsKept] = time.Since(began)
+			t.puts++
+		}
 		if putErr == nil {
-			t.putTime = time.Since(began)
 			return true, run{}, nil
 		}
 		if t.shared && errors.Is(putErr, fs.ErrExist) {

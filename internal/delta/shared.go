@@ -16,6 +16,7 @@ const (
 	sharedLostRacesMax = 4096
 	// winnersRead is how many versions are read at once after a lost race.
 	winnersRead = 3
+	putsKept    = 8
 	// A Table that is further behind the last checkpoint than this starts from there.
 	behindMax = 256
 	// A checkpoint whose version fell to a writer that left none is overdue after so many
@@ -67,8 +68,14 @@ func (t *Table) sharedCheckpointDue(interval int64) bool {
 	return t.landed > max(t.claimed, t.now.checkpoint, 0) && (t.landed%interval == 0 || overdue)
 }
 
-// PutTime returns how long the last successful put of a commit took.
-func (t *Table) PutTime() time.Duration { return t.putTime }
+// PutTime returns how long the store takes to answer a commit's put, or 0 while that is
+// not known. It is the quickest of the last few, to pass over a busy moment.
+func (t *Table) PutTime() time.Duration {
+	if t.puts < putsKept/2 {
+		return 0
+	}
+	return slices.Min(t.putTimes[:min(t.puts, putsKept)])
+}
 
 // ActiveSources returns, sorted, the sources with a prefix that have committed since
 // a time, by their own clocks.

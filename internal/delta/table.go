@@ -31,9 +31,11 @@ type Table struct {
 	falsePointer int64
 
 	shared bool
-	// landed is the last version that this Table wrote, and putTime how long that took.
-	landed  int64
-	putTime time.Duration
+	// landed is the last version that this Table wrote.
+	landed int64
+	// putTimes are those of the last puts that were answered, and puts counts all such.
+	putTimes [putsKept]time.Duration
+	puts     int
 }
 
 // Options are for a Table that writes.
