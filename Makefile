@@ -22,10 +22,17 @@ SERIAL_PACKAGES = $(filter-out %/catalog,$(shell go list ./lakewriter/internal/.
 export GOFLAGS     += -trimpath
 export CGO_ENABLED := 0
 
-.PHONY: build test interop interop-tools lint bench bench-decoders fuzz soak load
+.PHONY: build cluster test interop interop-tools lint bench bench-decoders fuzz soak load
 
 build:
 	go build -o bin/lakeward ./cmd/lakeward
+
+# Three nodes, etcd, MinIO and HAProxy on loopback, on Linux, until Ctrl-C. POOL_ADDRESS,
+# KAFKA_PORT, HTTP_PORT, GRPC_PORT, MQTT_PORT and AGENT_PORT move it as they do deploy/haproxy.cfg.
+cluster: build
+	$(call install-tools,haproxy:haproxy)
+	@go test -vet=off -tags interop -c -o bin/cluster.test ./integration/cluster
+	@cd integration/cluster && exec ../../bin/cluster.test -test.run '^TestLocalPool$$' -local -binary "$(CURDIR)/bin/lakeward"
 
 # Needs Go, Python and a C compiler. Results are never cached: Go cannot see
 # what the binaries and scripts that tests start depend on. The fault test runs
@@ -43,14 +50,18 @@ interop: interop-tools
 # Each is command:package. Tests run Java source files, which takes the compiler too.
 INTEROP_TOOLS := java:default-jdk-headless javac:default-jdk-headless mvn:maven node:nodejs npm:npm kcat:kcat curl:curl mosquitto_pub:mosquitto-clients haproxy:haproxy
 
-interop-tools:
-	@missing=; for tool in $(INTEROP_TOOLS); do \
+define install-tools
+	@missing=; for tool in $(1); do \
 		PATH="$$PATH:/usr/sbin" command -v "$${tool%:*}" >/dev/null || missing="$$missing $${tool#*:}"; \
 	done; \
 	[ -z "$$missing" ] || { \
 		sudo=; [ "$$(id -u)" = 0 ] || sudo=sudo; \
 		$$sudo apt-get update -qq && $$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $$missing; \
 	} || { echo "apt could not install$$missing; install these or their like, and run make again" >&2; exit 1; }
+endef
+
+interop-tools:
+	$(call install-tools,$(INTEROP_TOOLS))
 	@[ "$$(javac -version 2>&1 | sed -n 's/^javac \([0-9]*\).*/\1/p')" -ge 17 ] || \
 		{ echo "Kafka's tools need Java 17 or later; put such a JDK first in PATH and run make again" >&2; exit 1; }
 	@[ "$$(node -p 'parseInt(process.versions.node)')" -ge 18 ] || \

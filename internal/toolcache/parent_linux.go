@@ -2,5 +2,8 @@ package toolcache
 
 import "syscall"
 
-// DieWithParent are the attributes that end a server whose test has timed out.
-func DieWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
+// DieWithParent are the attributes that end a server whose test has timed out. They
+// also keep Ctrl-C from it, so that the test can end its servers in order.
+func DieWithParent() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
+}
