@@ -30,6 +30,9 @@ const (
 	// deceived has lost its lease and does not know, as one that is continued after a
 	// pause does not at first. It goes on taking batches, and only a seal stops it.
 	deceived trouble = "unaware that its lease has lapsed"
+	// slowToDelete fails to delete what another node has listed, and deletes what is newer.
+	// A claimer can then read all that it expects, in a lane that has moved on.
+	slowToDelete trouble = "slow to delete"
 )
 
 // host is one process of a pool, and its ways to everything else.

@@ -47,6 +47,8 @@ type pool struct {
 	pending sync.WaitGroup
 	// proposals holds the first type for the column v that was put under each commit's name.
 	proposals sync.Map
+	// listed holds the names that a walk has seen.
+	listed sync.Map
 
 	mu    sync.Mutex // also for story
 	hosts []*host
@@ -290,6 +292,10 @@ func (p *pool) settled() bool {
 	keys, rejected := map[string]bool{}, false
 	for _, topic := range p.topics {
 		rows, _ := p.readTopic(topic) // Upkeep may be at work. What lasts, the checker reports.
+		// A batch that was stored twice can have a second rejected record on its way.
+		if checkOffsets(rows, true) != nil {
+			return false
+		}
 		for _, row := range rows {
 			if keys[row.Meta.Key] = true; row.Value != nil {
 				rejected = true

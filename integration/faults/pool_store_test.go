@@ -129,6 +129,9 @@ func (s farStore) Put(ctx context.Context, name string, data []byte) error {
 }
 
 func (s farStore) Delete(ctx context.Context, name string) error {
+	if _, listed := s.host.pool.listed.Load(name); listed && s.host.suffers(slowToDelete) {
+		return errInjected
+	}
 	return s.call(ctx, "deletion of "+objectOf(name, nil), true, func(ctx context.Context) error {
 		s.host.trace("delete %s", name)
 		s.host.pool.tally.add("deletion of " + objectOf(name, nil))
@@ -175,7 +178,9 @@ func (s farStore) Walk(ctx context.Context, dir string, visit func(store.Object)
 	objects, err := read(ctx, s, listingOf(dir), func(ctx context.Context) (objects []store.Object, _ error) {
 		err := s.Store.Walk(ctx, dir, func(o store.Object) error {
 			o.Modified = s.host.pool.calendar.timeOf(o.Modified)
-			objects = append(objects, o)
+			if objects = append(objects, o); !s.host.suffers(slowToDelete) {
+				s.host.pool.listed.Store(o.Name, true)
+			}
 			return nil
 		})
 		return objects, err

@@ -141,7 +141,9 @@ func (p *pool) befall(h *host) {
 		h.afflict(deceived, p.span())
 	case "slow sealer": // The old owner writes on, and trims, while the seal is on its way.
 		p.set(&trap{step: pick(d, "before put of seal", "before put of seal", "after listing of lane"), effect: stalls, duration: time.Second + d.upTo(lease)})
-		h.afflict(deceived, 2*lease)
+		if h.afflict(deceived, 2*lease); d.chance(70) {
+			h.afflict(slowToDelete, 2*lease)
+		}
 	case "clock":
 		p.tally.add("clock stepped back")
 		h.skew.Add(-int64(pick(d, time.Millisecond, time.Second, 20*time.Minute)))

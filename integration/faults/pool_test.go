@@ -3,6 +3,7 @@ package faults
 import (
 	"flag"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -36,7 +37,7 @@ var commonPoolFaults = []string{
 // rarePoolFaults must have happened in 2,000 seeds.
 func rarePoolFaults() []string {
 	faults := []string{
-		"start on an old disk", "second node without etcd", "clock stepped back", "etcd: restart", "etcd: watch that lagged",
+		"start on an old disk", "second node without etcd", "clock stepped back", "etcd: restart", "node " + string(slowToDelete), "etcd: watch that lagged",
 		"late: put of seal", "late: put of claim", "late: put of floor", "late: put of commit", "late: put of key",
 		"landed but failed: put of seal", "landed but failed: put of commit", "seal that met another's segment", "claim that met another's claim",
 		"move that lost its swap", "two nodes inferring different types",
@@ -61,6 +62,8 @@ func TestPoolKeepsPromisesUnderFaults(t *testing.T) {
 	faults := &tally{counts: map[string]int{}}
 	var current atomic.Uint64
 	defer watch(&current)()
+	// Libraries keep channels in sync.Pools, and those must not leave the bubble. Two collections empty them.
+	defer func() { runtime.GC(); runtime.GC() }()
 	synctest.Test(t, func(t *testing.T) {
 		for seed, failures := *firstSeed, 0; seed < *firstSeed+*poolSeedCount && failures < failuresMax; seed++ {
 			current.Store(seed)
