@@ -62,6 +62,8 @@ func (t *term) openStorage(ctx context.Context, s *storage) (err error) {
 	if err := t.openLog(ctx); err != nil {
 		return err
 	}
+	// The parts' first appends would otherwise wait for a lake that is gone, whatever the operator says.
+	defer context.AfterFunc(ctx, t.log.StopWaiting)()
 	if t.shared != nil {
 		t.shared.wire()
 	}
