@@ -49,7 +49,7 @@ func (h *host) accept() *line {
 		case <-ctx.Done():
 		}
 	})
-	h.pool.pending.Go(func() {
+	h.pool.lines.Go(func() {
 		defer cancel()
 		for l.serveNext() {
 		}

@@ -45,6 +45,8 @@ type pool struct {
 
 	// pending is all that is on its way between the parts.
 	pending sync.WaitGroup
+	// lines is the nodes' work on connections, abandoned ones included.
+	lines sync.WaitGroup
 	// proposals holds the first type for the column v that was put under each commit's name.
 	proposals sync.Map
 	// listed holds the names that a walk has seen.
@@ -208,6 +210,8 @@ func (p *pool) play() error {
 	defer func() { cancel(); <-supervised }()
 	defer time.AfterFunc(patience, cancel).Stop()
 	clients.Wait()
+	// A request must not linger until days have passed, and its producer is forgotten.
+	p.lines.Wait()
 	blocked := ctx.Err() != nil
 	if !blocked {
 		p.awaitTables(ctx)
