@@ -12,6 +12,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"lakeward/internal/cluster/coordination/simulated"
+	"lakeward/internal/cluster/lane"
 	"lakeward/internal/config"
 	"lakeward/internal/store"
 )
@@ -226,6 +227,9 @@ func (p *pool) play() error {
 		p.tell("%v", stopped)
 	}
 	p.pending.Wait()
+	if names, _ := p.store.List(context.Background(), p.topics[0]+"~rejected", ""); len(names) > 0 {
+		p.tally.add("rejected record")
+	}
 	return cmp.Or(p.check(), stopped)
 }
 
@@ -241,7 +245,7 @@ func (p *pool) supervise(ctx context.Context) {
 
 // awaitTables gives the pool its time to commit every lane, with no help from a stop.
 func (p *pool) awaitTables(ctx context.Context) {
-	for wait := lease; sleep(ctx, wait) == nil; wait += lease {
+	for sleep(ctx, lease/2) == nil {
 		if p.settled() {
 			return
 		}
@@ -291,30 +295,8 @@ func (p *pool) stop() (err error) {
 	return err
 }
 
-// settled reports whether every batch is in a table or its rejected table.
+// settled reports whether every lane in the lake says that it is drained.
 func (p *pool) settled() bool {
-	keys, rejected := map[string]bool{}, false
-	for _, topic := range p.topics {
-		rows, _ := p.readTopic(topic) // Upkeep may be at work. What lasts, the checker reports.
-		// A batch that was stored twice can have a second rejected record on its way.
-		if checkOffsets(rows, true) != nil {
-			return false
-		}
-		for _, row := range rows {
-			if keys[row.Meta.Key] = true; row.Value != nil {
-				rejected = true
-			}
-		}
-	}
-	for _, c := range p.clients {
-		for _, b := range c.batches {
-			if c.fatal == nil && slices.ContainsFunc(b.records, func(r record) bool { return !keys[r.key] }) {
-				return false
-			}
-		}
-	}
-	if rejected {
-		p.tally.add("rejected record")
-	}
-	return true
+	lanes, err := lane.Survey(context.Background(), p.store)
+	return err == nil && lane.Undrained(lanes) == ""
 }
