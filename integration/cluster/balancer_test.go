@@ -26,7 +26,7 @@ type balancer struct {
 
 func startBalancer(p *pool) *balancer {
 	// A test's own directory can have too long a name for a socket.
-	dir, err := os.MkdirTemp("", "haproxy") //nolint:usetesting // See above.
+	dir, err := os.MkdirTemp("", "haproxy")
 	must(p.t, err)
 	p.t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	b := &balancer{p, filepath.Join(dir, "admin")}
