@@ -85,7 +85,7 @@ func TestInteropErasing(t *testing.T) {
 	others := &bystanders{client: s.client(kgo.AllowAutoTopicCreation(), kgo.ProducerBatchCompression(kgo.NoCompression()))}
 	expectPlaces := func(when string, want ...string) {
 		t.Helper()
-		if got := placesHolding(t, s.dir, "lake", erasedSubject); !slices.Equal(got, want) {
+		if got := placesHolding(t, s.dir, "lake"); !slices.Equal(got, want) {
 			t.Fatalf("%s, the value is in %q, want %q", when, got, want)
 		}
 	}
@@ -98,7 +98,7 @@ func TestInteropErasing(t *testing.T) {
 	must(t, others.send(t.Context(), "2026-01-30"))
 	must(t, others.send(t.Context(), "2026-01-31"))
 	must(t, others.client.ProduceSync(patient(t), subjectsRecords()...).FirstErr())
-	if len(placesHolding(t, s.dir, "lakeward-data", erasedSubject)) == 0 {
+	if len(placesHolding(t, s.dir, "lakeward-data")) == 0 {
 		t.Fatal("the search does not find the value in the WAL")
 	}
 	operate("resume")
@@ -135,7 +135,7 @@ func TestInteropErasing(t *testing.T) {
 		must(t, others.send(t.Context(), "2026-01-31"))
 		s.awaitDrained()
 	}
-	if len(placesHolding(t, s.dir, "lakeward-data", erasedSubject)) == 0 {
+	if len(placesHolding(t, s.dir, "lakeward-data")) == 0 {
 		t.Fatal("the value is not retained")
 	}
 	_, err := s.deleteRecords("users", -1)
@@ -143,7 +143,7 @@ func TestInteropErasing(t *testing.T) {
 	for _, folder := range []string{"lake", "lakeward-data"} {
 		s.await("the value to leave "+folder, func() bool {
 			time.Sleep(200 * time.Millisecond) // A search reads every file.
-			return len(placesHolding(t, s.dir, folder, erasedSubject)) == 0
+			return len(placesHolding(t, s.dir, folder)) == 0
 		})
 	}
 	s.stop()
@@ -195,12 +195,12 @@ func subjectsRecords() []*kgo.Record {
 	return records
 }
 
-// placesHolding names the parts of a folder whose files have a text, as it is or inside Parquet's pages.
-func placesHolding(t *testing.T, dir, folder, text string) []string {
+// placesHolding names the parts of a folder whose files have the erased subject, as it is or inside Parquet's pages.
+func placesHolding(t *testing.T, dir, folder string) []string {
 	t.Helper()
 	places := map[string]bool{}
 	for name, content := range folderContents(t, filepath.Join(dir, folder)) {
-		if strings.Contains(name+content, text) || parquetHolds(t, content, text) {
+		if strings.Contains(name+content, erasedSubject) || parquetHolds(t, content, erasedSubject) {
 			top, rest, _ := strings.Cut(name, "/")
 			switch {
 			case strings.HasPrefix(rest, "_delta_log/"):

@@ -19,10 +19,10 @@ func (s *server) deleteRecords(topic string, before int64) (int64, error) {
 	return deleted[topic][0].LowWatermark, errors.Join(err, deleted.Error())
 }
 
-// firstConsumed returns the offset and value of the first record that a new consumer gets.
-func (s *server) firstConsumed(topic string) string {
+// firstOrder returns the offset and value of the first record that a new consumer of orders gets.
+func (s *server) firstOrder() string {
 	s.t.Helper()
-	client := s.client(kgo.ConsumeTopics(topic))
+	client := s.client(kgo.ConsumeTopics("orders"))
 	defer client.Close()
 	fetches := client.PollRecords(patient(s.t), 1)
 	must(s.t, fetches.Err())
@@ -45,11 +45,11 @@ func TestCommittedRecordsAreRetainedForConsumers(t *testing.T) {
 	s.kill()
 
 	s = serve(t, dir, "--commit-interval=1h")
-	adminSame(t, s.firstConsumed("orders"), `0 {"n":0,`)
+	adminSame(t, s.firstOrder(), `0 {"n":0,`)
 	s.setTopicConfig("orders", "retention.bytes", "55KB")
 	adminSame(t, s.topicConfigs("orders")["retention.bytes"], "55000")
 	s.await("the smaller retention", func() bool { return s.metric(`lakeward_wal_retained_bytes{table="orders"}`) <= 55_000 })
-	adminSame(t, s.firstConsumed("orders"), `3 {"n":3,`)
+	adminSame(t, s.firstOrder(), `3 {"n":3,`)
 
 	// The offset lies within a batch that is not committed yet.
 	s.produce("orders", `{"n":8}`)
@@ -59,12 +59,12 @@ func TestCommittedRecordsAreRetainedForConsumers(t *testing.T) {
 	start, err := s.deleteRecords("orders", 10)
 	must(t, err)
 	adminSame(t, start, 10)
-	adminSame(t, s.firstConsumed("orders"), `10 {"n":10`)
+	adminSame(t, s.firstOrder(), `10 {"n":10`)
 
 	_, err = s.admin().DeleteTopic(patient(t), "orders")
 	must(t, err)
 	s.produce("orders", `{"n":11}`)
-	adminSame(t, s.firstConsumed("orders"), `11 {"n":11`)
+	adminSame(t, s.firstOrder(), `11 {"n":11`)
 	s.stop()
 	adminSame(t, len(read[landedAs](s, "", "orders")[0]), 12)
 	s.shell(`"$LAKEWARD" check orders`)

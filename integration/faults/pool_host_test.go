@@ -98,7 +98,8 @@ func (h *host) run() {
 		err = n.Run(h.running)
 	}
 	// A node that is told to stop may have to leave records to another.
-	if h.running.Err() == nil && !errors.Is(err, errInjected) && !(p.solo && errors.Is(err, lane.ErrSealed)) {
+	expected := errors.Is(err, errInjected) || p.solo && errors.Is(err, lane.ErrSealed)
+	if h.running.Err() == nil && !expected {
 		h.err = fmt.Errorf("blocked: %s ended by itself: %w", h.name, err)
 	}
 	p.tell("%s exits: %v", h.name, err)
@@ -160,7 +161,8 @@ func (h *host) pass(step string) error {
 			return errInjected
 		}
 	}
-	for h.suffers(paused) && sleep(h.alive, h.left(paused)) == nil {
+	for h.suffers(paused) && h.alive.Err() == nil {
+		_ = sleep(h.alive, h.left(paused))
 	}
 	if h.alive.Err() != nil {
 		return errDead
@@ -178,8 +180,10 @@ func (l hostLog) WithAttrs([]slog.Attr) slog.Handler { return l }
 func (l hostLog) WithGroup(string) slog.Handler      { return l }
 
 func (l hostLog) Handle(ctx context.Context, record slog.Record) error {
-	if l.host.alive.Err() != nil {
+	select {
+	case <-l.host.alive.Done():
 		return nil
+	default:
 	}
 	for words, deed := range map[string]string{"took a lane over": "takeover", "lost the lane": "node that lost its lane and went on"} {
 		if strings.Contains(record.Message, words) {

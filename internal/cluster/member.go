@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"lakeward/internal/cluster/coordination"
@@ -96,6 +97,9 @@ type Member struct {
 	started, leaving chan struct{}
 	// releasing bounds the draining of taken-over lanes, and may be read once leaving is closed.
 	releasing context.Context
+
+	// storeSteady says that something has got through to the store in each of the last beats.
+	storeSteady atomic.Bool
 
 	mu    sync.Mutex
 	lease coordination.Lease

@@ -278,6 +278,41 @@ func TestANodeLetsGoOfItsLaneWithoutTheStore(t *testing.T) {
 	}
 }
 
+func TestNodesKeepTheirLanesWhileTheStoreFailsThemAll(t *testing.T) {
+	for _, count := range []int{1, 3} {
+		t.Run(fmt.Sprint("nodes=", count), func(t *testing.T) {
+			inPool(t, func(p *pool) {
+				var nodes []*process
+				for range count {
+					nodes = append(nodes, p.start())
+					time.Sleep(beat / 3)
+				}
+				for _, delay := range []time.Duration{0, 2 * lease, 0} {
+					for _, n := range nodes {
+						n.storeDelay.Store(int64(delay))
+					}
+					time.Sleep(4 * lease)
+				}
+				for _, n := range nodes {
+					if err := n.produce("x"); err != nil {
+						p.Errorf("%s: %v", n.name, err)
+					}
+				}
+			})
+		})
+	}
+}
+
+func TestANodeWithoutTheStoreLetsGoIfItCannotAskTheOthers(t *testing.T) {
+	inPool(t, func(p *pool) {
+		other, n := p.start(), p.start()
+		time.Sleep(lease)
+		other.frozen.Store(true)
+		n.storeDelay.Store(int64(time.Hour))
+		p.within(2*lease, "the loss", n.lost)
+	})
+}
+
 func TestAProcessTakesItsLaneBackFromItsEarlierLease(t *testing.T) {
 	inPool(t, func(p *pool) {
 		n := p.start()

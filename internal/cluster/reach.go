@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"lakeward/wal"
 )
@@ -19,22 +20,26 @@ var probeKey = []byte("cluster/probe")
 // lease, so that producers wait no longer than they would for a dead node.
 const silentBeatsMax = beatsPerLease - 2
 
-// keepStore lets go of the lane when neither records nor probes get through to the store.
+// keepStore lets go of the lane when neither records nor probes get through to the store,
+// unless no other node does better: joining again would only add to the store's trouble.
 // Probes overlap, so that neither a slow store nor one lost request is taken for an outage.
 func (m *Member) keepStore() {
 	var acknowledged, probed atomic.Bool
 	var trouble atomic.Pointer[error]
 	defer m.own.Log().Watch(func(string) { acknowledged.Store(true) })()
 	// Beats are counted, not timed: a process that was stopped has not tried the store meanwhile.
-	for silent := -1; pause(m.alive, m.beat, nil) && m.own.Log().Err() == nil; {
+	for silent, steady := -1, 0; pause(m.alive, m.beat, nil) && m.own.Log().Err() == nil; {
 		busy := acknowledged.Swap(false)
 		if silent++; probed.Swap(false) || busy {
-			silent = 0
+			silent, steady = 0, steady+1
 			trouble.Store(nil)
+		} else {
+			steady = 0
 		}
-		if silent == silentBeatsMax {
+		m.storeSteady.Store(steady >= silentBeatsMax)
+		if silent >= silentBeatsMax && m.otherMayServe() {
 			m.options.Metrics.storeOutages.Inc()
-			m.lose(fmt.Errorf("the lake has been out of reach for %v: %w", silentBeatsMax*m.beat, *cmp.Or(trouble.Load(), &errSilent)))
+			m.lose(fmt.Errorf("the lake has been out of reach for %v: %w", time.Duration(silent)*m.beat, *cmp.Or(trouble.Load(), &errSilent)))
 			return
 		}
 		if !busy {
@@ -47,6 +52,18 @@ func (m *Member) keepStore() {
 			})
 		}
 	}
+}
+
+// otherMayServe reports whether some other node reaches the store, or has long not said.
+func (m *Member) otherMayServe() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, h := range m.heard {
+		if h.storeSteady || h.misses >= silentBeatsMax {
+			return true
+		}
+	}
+	return false
 }
 
 // probeStore waits for what has been appended, and reads a small object. Only a write

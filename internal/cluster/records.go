@@ -22,8 +22,9 @@ const (
 
 // heard is what this node knows of another's record.
 type heard struct {
-	record []byte
-	asked  time.Time
+	record      []byte
+	storeSteady bool
+	asked       time.Time
 	// misses counts the tries that have failed in a row.
 	misses int
 }
@@ -40,10 +41,15 @@ func (m *Member) Publish(record []byte) {
 	m.record = bytes.Clone(record)
 }
 
+// answerRecord puts one byte before the record, which is 1 if the store is steadily in reach.
 func (m *Member) answerRecord() []byte {
+	answer := []byte{answerDone, 0}
+	if m.storeSteady.Load() {
+		answer[1] = 1
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return append([]byte{answerDone}, m.record...)
+	return append(answer, m.record...)
 }
 
 // keepHearing also finds a node that cannot be called, before a producer has to move from it.
@@ -71,9 +77,9 @@ func (m *Member) hear(n Node) {
 	defer cancel()
 	answer, err := m.options.Transport.Call(ctx, n.address, encodeCall(n.Lane, recordCall, nil))
 	m.mu.Lock()
-	h := heard{m.heard[n.ID].record, time.Now(), m.heard[n.ID].misses + 1}
-	if err == nil && len(answer) > 0 && answer[0] == answerDone && len(answer) <= 1+RecordBytesMax {
-		h.record, h.misses = append([]byte(nil), answer[1:]...), 0
+	h := heard{record: m.heard[n.ID].record, asked: time.Now(), misses: m.heard[n.ID].misses + 1}
+	if err == nil && len(answer) >= 2 && answer[0] == answerDone && len(answer) <= 2+RecordBytesMax {
+		h.record, h.storeSteady, h.misses = append([]byte(nil), answer[2:]...), answer[1] == 1, 0
 	} else if h.misses >= freshBeats {
 		h.record = nil
 	}

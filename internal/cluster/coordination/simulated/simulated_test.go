@@ -10,9 +10,9 @@ import (
 	"lakeward/internal/cluster/coordination"
 )
 
-func has(t *testing.T, s *Server, name string) bool {
+func hasKey(t *testing.T, s *Server) bool {
 	t.Helper()
-	record, err := s.Connect().Get(t.Context(), name)
+	record, err := s.Connect().Get(t.Context(), "k")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -28,9 +28,9 @@ func TestFatesOfAWrite(t *testing.T) {
 		c.Intercept(func(context.Context, Call) Fate { return fate })
 		_, _, err := c.Swap(t.Context(), "k", 0, nil, coordination.Forever)
 		got := want
-		got.failed, got.atOnce = err != nil, has(t, s, "k")
+		got.failed, got.atOnce = err != nil, hasKey(t, s)
 		s.Deliver()
-		if got.inTheEnd = has(t, s, "k"); got != want {
+		if got.inTheEnd = hasKey(t, s); got != want {
 			t.Errorf("fate %d: got %+v, want %+v", fate, got, want)
 		}
 	}
@@ -51,21 +51,21 @@ func TestLeasesUnderOutages(t *testing.T) {
 		s.Stop()
 		time.Sleep(time.Minute)
 		s.Start()
-		if time.Sleep(time.Second / 2); !has(t, s, "k") {
+		if time.Sleep(time.Second / 2); !hasKey(t, s) {
 			t.Error("a restart did not renew the lease")
 		}
 
 		c.Cut()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		if err := c.Renew(ctx, lease); !errors.Is(err, context.DeadlineExceeded) || has(t, s, "k") {
+		if err := c.Renew(ctx, lease); !errors.Is(err, context.DeadlineExceeded) || hasKey(t, s) {
 			t.Errorf("a client that is cut off kept its lease: %v", err)
 		}
 		c.Mend()
 
 		lease = hold()
 		c.Lapse()
-		if err := c.Renew(t.Context(), lease); !errors.Is(err, coordination.ErrLapsed) || has(t, s, "k") {
+		if err := c.Renew(t.Context(), lease); !errors.Is(err, coordination.ErrLapsed) || hasKey(t, s) {
 			t.Errorf("the lease outlived Lapse: %v", err)
 		}
 	})
