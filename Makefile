@@ -22,7 +22,7 @@ SERIAL_PACKAGES = $(filter-out %/catalog,$(shell go list ./lakewriter/internal/.
 export GOFLAGS     += -trimpath
 export CGO_ENABLED := 0
 
-.PHONY: build cluster test interop interop-tools lint bench bench-decoders fuzz soak load
+.PHONY: build cluster cluster-full cluster-bench test interop interop-tools lint bench bench-decoders fuzz soak load
 
 build:
 	go build -o bin/lakeward ./cmd/lakeward
@@ -85,6 +85,13 @@ bench-decoders:
 # Memory, scaling, a five-minute outage, 100,000 commits and 64 lanes, on Linux. LOAD selects benchmarks as -bench does.
 load:
 	go test -tags interop -run '^$$' -bench '$(LOAD)' -benchtime 1x -timeout 1h -p 1 ./integration ./lakewriter
+
+# The scenarios of docs/cluster-scale.md at full size, and its figures, on Linux.
+cluster-full: interop-tools
+	go test -vet=off -count=1 -timeout 1h -v -parallel $(INTEROP_PARALLEL) -tags interop ./integration/cluster -full
+
+cluster-bench: interop-tools
+	go test -v -tags interop -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 1h ./integration/cluster
 
 soak:
 	go test -count=1 -timeout 2h -v -run Promises ./integration/faults -seeds 10000 -pool-seeds 5000

@@ -44,6 +44,12 @@ func startRelay(t testing.TB, target string) *relay {
 	return r
 }
 
+func (r *relay) cut() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.open = make(chan struct{})
+}
+
 func (r *relay) mend() { close(r.gate()) }
 
 func (r *relay) gate() chan struct{} {
