@@ -164,7 +164,7 @@ var doorsWays = map[string]doorsWay{
 	"send_parquet": {func(r doorsRecord) string { return r.sql }, func(s *server, table string, records []string) {
 		file := filepath.Join(s.t.TempDir(), "orders.parquet")
 		insert := "INSERT INTO t VALUES " + strings.Join(records, "; INSERT INTO t VALUES ")
-		readers.Run(s.t, "testdata/duckdb_sql.py", doorsSQL+insert+"; COPY t TO '"+file+"'")
+		readers.Run(s.t, "testdata/duckdb_sql.py", writeFile(s.t, "copy.sql", doorsSQL+insert+"; COPY t TO '"+file+"'"))
 		s.doorsRun("", binary, "send", table, file, "--server", s.http)
 	}},
 	"send_csv": {func(r doorsRecord) string { return r.csv }, func(s *server, table string, records []string) {

@@ -88,7 +88,7 @@ type Member struct {
 	hooks    []Hooks
 	own      *holding
 
-	// alive ends last: the lease is kept until every lane has been let go.
+	// alive ends last, unless the store is out of reach: the lease is kept until every lane has been let go.
 	alive   context.Context
 	end     context.CancelFunc
 	keepers sync.WaitGroup
@@ -196,6 +196,10 @@ func (m *Member) quit() {
 	m.end()
 	m.keepers.Wait()
 	m.options.Metrics.follow(nil)
+	m.revoke()
+}
+
+func (m *Member) revoke() {
 	ctx, cancel := context.WithTimeout(context.Background(), m.beat)
 	defer cancel()
 	if err := m.options.Client.Revoke(ctx, m.currentLease()); err != nil {

@@ -268,8 +268,8 @@ func TestANodeLetsGoOfItsLaneWithoutTheStore(t *testing.T) {
 					p.Error("a record was acknowledged")
 				}
 				p.within(lease, "the loss", n.lost)
-				n.leave()
 				p.within(lease-time.Since(began), "the replay", p.hasCommitted("[x]"))
+				n.leave()
 				if _, err := Join(p.Context(), n.options); err == nil || p.taken(1) != 1 {
 					p.Errorf("joining without the store: %v", err)
 				}

@@ -40,17 +40,18 @@ func (m *Member) keepStore() {
 		if silent >= silentBeatsMax && m.otherMayServe() {
 			m.options.Metrics.storeOutages.Inc()
 			m.lose(fmt.Errorf("the lake has been out of reach for %v: %w", time.Duration(silent)*m.beat, *cmp.Or(trouble.Load(), &errSilent)))
+			// Closing the lanes can wait long for the store, and others must not wait for that.
+			m.end()
+			m.revoke()
 			return
 		}
-		if !busy {
-			m.keepers.Go(func() {
-				if err := m.probeStore(); err != nil {
-					trouble.Store(&err)
-				} else {
-					probed.Store(true)
-				}
-			})
-		}
+		m.keepers.Go(func() {
+			if err := m.probeStore(); err != nil {
+				trouble.Store(&err)
+			} else {
+				probed.Store(true)
+			}
+		})
 	}
 }
 
