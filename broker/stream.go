@@ -37,6 +37,9 @@ type Stream struct {
 // keptHeaderBytesMax keeps an idle stream from holding a copy of a large schema outside the budget.
 const keptHeaderBytesMax = 16 << 10
 
+// proofKey is never set. Deleting it is a write that changes nothing.
+var proofKey = []byte("b/proof")
+
 // Principal is a client's name and rights.
 type Principal = auth.Principal
 
@@ -152,6 +155,9 @@ func (s *Stream) Produce(ctx context.Context, r Request) *Ack {
 		s.add(tx, &r, items)
 		if b.Pooled() && s.noteStarts(&r, items) {
 			b.homes.Prove(tx)
+			ack.proving = true
+		} else if b.options.Fenceable && slices.ContainsFunc(items, func(it item) bool { return it.disproved() }) {
+			tx.Delete(proofKey)
 			ack.proving = true
 		}
 	}

@@ -98,7 +98,8 @@ func (h *host) run() {
 		err = n.Run(h.running)
 	}
 	// A node that is told to stop may have to leave records to another.
-	expected := errors.Is(err, errInjected) || p.solo && errors.Is(err, lane.ErrSealed)
+	// A lane hands on only the text of a failed put's error.
+	expected := strings.Contains(fmt.Sprint(err), errInjected.Error()) || p.solo && errors.Is(err, lane.ErrSealed)
 	if h.running.Err() == nil && !expected {
 		h.err = fmt.Errorf("blocked: %s ended by itself: %w", h.name, err)
 	}
