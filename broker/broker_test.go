@@ -1,8 +1,11 @@
 package broker
 
 import (
+	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -77,6 +80,32 @@ func TestOutcomeIsUnknownWhileTheSyncHangs(t *testing.T) {
 	}
 	if err := b.Close(); err != nil || ack.Wait(later())[0] != unknown {
 		t.Errorf("after Close: %+v, %v", ack.Wait(later()), err)
+	}
+}
+
+func TestAFencedServerCallsNoBatchOutOfSequence(t *testing.T) {
+	var sealed atomic.Bool
+	b := start(t, wal.Options{Durable: func([]byte) func() error {
+		return func() error {
+			if sealed.Load() {
+				return errors.New("sealed")
+			}
+			return nil
+		}
+	}}, Options{Fenceable: true})
+	stream := b.NewStream(auth.Anonymous)
+	send := func(sequence uint32) error {
+		data := snappyBatchOf(1, 7)
+		binary.BigEndian.PutUint32(data[53:], sequence)
+		binary.BigEndian.PutUint32(data[17:], crc32.Checksum(data[21:], crc32.MakeTable(crc32.Castagnoli)))
+		return stream.Produce(t.Context(), Request{Batches: []Batch{{Topic: "a", Data: data}}, Deadline: later()}).Wait(later())[0].Err
+	}
+	if first, skipping := send(0), send(5); first != nil || !errors.Is(skipping, ErrOutOfOrder) {
+		t.Fatalf("with the log: %v, then %v", first, skipping)
+	}
+	sealed.Store(true)
+	if err := send(5); !errors.Is(err, ErrOutcomeUnknown) {
+		t.Errorf("without it: %v", err)
 	}
 }
 

@@ -68,7 +68,8 @@ func BenchmarkAcknowledgement(b *testing.B) {
 	const delay, target = 30 * time.Millisecond, 100
 	p := newPool(b, layout{})
 	p.grow(3)
-	l := bench.Load{Rows: eventRows(b), Connections: 12, BatchBytes: 16 << 10, Linger: bench.DefaultLinger, RowsPerSecond: 10_000, Duration: time.Second}
+	// The load does not merge batches that wait, so five in flight must outlast a round trip.
+	l := bench.Load{Rows: eventRows(b), Connections: 3, BatchBytes: 64 << 10, Linger: 20 * time.Millisecond, RowsPerSecond: 10_000, Duration: time.Second}
 	measure(p, l)
 	l.Duration = 6 * time.Second
 	for _, added := range []time.Duration{0, delay} {
@@ -92,7 +93,7 @@ func BenchmarkCPU(b *testing.B) {
 		name string
 		load bench.Load
 	}{
-		{"flat-out", bench.Load{Rows: rows, Connections: 16, BatchBytes: bench.DefaultBatchBytes, Count: 1_000_000}},
+		{"flat-out", bench.Load{Rows: rows, Connections: 16, BatchBytes: bench.DefaultBatchBytes, Count: 4_000_000}},
 		{"small-batches", bench.Load{Rows: rows, Connections: 64, BatchBytes: 16 << 10, Count: 1_000_000}},
 	} {
 		b.Run(c.name, func(b *testing.B) {

@@ -147,6 +147,8 @@ func every(p *pool, interval time.Duration, send func(n int)) (finish func() int
 }
 
 func newFranzGo(p *pool, options ...kgo.Opt) *kgo.Client {
+	// By default it fails a send if a connection ends in its handshake, as one to a dying node does.
+	options = append(options, kgo.AlwaysRetryEOF())
 	c, err := kgo.NewClient(append(options, kgo.SeedBrokers(p.kafka()), kgo.DefaultProduceTopic(table), kgo.AllowAutoTopicCreation())...)
 	must(p.t, err)
 	p.t.Cleanup(c.Close)
