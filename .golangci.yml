@@ -47,7 +47,7 @@ linters:
             - { pkg: lakeward/lakewriter, desc: an acknowledgement never waits for the lake }
             - { pkg: lakeward/internal/delta, desc: an acknowledgement never waits for the lake }
         wal:
-          files: ["**/wal/**", "!$test"]
+          files: ["**/wal/**", "!**/waltest/**", "!$test"]
           list-mode: lax
           allow: [lakeward/wal/internal]
           deny:

@@ -55,9 +55,6 @@ type Options struct {
 	// Homes makes the broker one of a pool's, and must be on the same log. The broker starts
 	// and stops it, and then serves neither transactions nor consumers.
 	Homes *homes.Homes
-	// Fenceable says that another server may have taken the log, which only a write
-	// finds out. A batch is then called out of sequence only after one.
-	Fenceable bool
 
 	// MemoryBytes bounds requests being read, inflated or synced: 256 MiB.
 	// Below twice InflatedBytesMax, one highly compressed batch can exceed it.

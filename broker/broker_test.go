@@ -17,6 +17,7 @@ import (
 	"lakeward/internal/entry"
 	"lakeward/internal/store"
 	"lakeward/wal"
+	"lakeward/wal/waltest"
 )
 
 // Most of the broker is tested through a real door, in protocol/kafka.
@@ -72,7 +73,7 @@ func TestOutcomeIsUnknownWhileTheSyncHangs(t *testing.T) {
 	syncs := make(chan error, 1)
 	syncs <- nil // The topic's definition.
 	defer close(syncs)
-	b := start(t, wal.Options{Durable: func([]byte) func() error { return func() error { return <-syncs } }}, Options{})
+	b := start(t, wal.Options{Replica: waltest.Replica(func() error { return <-syncs })}, Options{})
 	ack := b.NewStream(auth.Anonymous).Produce(t.Context(), Request{Batches: []Batch{{Topic: "a", Data: batchOf(1)}}, Deadline: later()})
 	unknown := Result{Offset: -1, Err: ErrOutcomeUnknown}
 	if got := ack.Wait(time.Now())[0]; got != unknown {
@@ -85,14 +86,12 @@ func TestOutcomeIsUnknownWhileTheSyncHangs(t *testing.T) {
 
 func TestAFencedServerCallsNoBatchOutOfSequence(t *testing.T) {
 	var sealed atomic.Bool
-	b := start(t, wal.Options{Durable: func([]byte) func() error {
-		return func() error {
-			if sealed.Load() {
-				return errors.New("sealed")
-			}
-			return nil
+	b := start(t, wal.Options{Replica: waltest.Replica(func() error {
+		if sealed.Load() {
+			return errors.New("sealed")
 		}
-	}}, Options{Fenceable: true})
+		return nil
+	})}, Options{})
 	stream := b.NewStream(auth.Anonymous)
 	send := func(sequence uint32) error {
 		data := snappyBatchOf(1, 7)

@@ -16,6 +16,7 @@ import (
 	"lakeward/internal/config"
 	"lakeward/internal/entry"
 	"lakeward/wal"
+	"lakeward/wal/waltest"
 )
 
 func legacyMessage(codec entry.Codec, value []byte) []byte {
@@ -78,7 +79,7 @@ func TestLimitsHoldForLegacySets(t *testing.T) {
 func TestConvertedBatchesAreLeasedUntilTheirSync(t *testing.T) {
 	syncs := make(chan error, 1)
 	syncs <- nil // The topic's definition.
-	b := start(t, wal.Options{Durable: func([]byte) func() error { return func() error { return <-syncs } }}, Options{Settings: manyPartitions})
+	b := start(t, wal.Options{Replica: waltest.Replica(func() error { return <-syncs })}, Options{Settings: manyPartitions})
 	set := legacyGzip(50_000, 0)
 	ack := produceLegacy(t, b, set, 3)
 	leased := b.memory.UsedBytes()

@@ -15,6 +15,7 @@ import (
 	"lakeward/internal/auth"
 	"lakeward/internal/store"
 	"lakeward/wal"
+	"lakeward/wal/waltest"
 )
 
 func openCursor(t *testing.T, b *Broker, starts ...CursorStart) *Stream {
@@ -123,14 +124,12 @@ func TestCursorsSurviveACrash(t *testing.T) {
 func TestCursorsShowOnlyWhatIsDurable(t *testing.T) {
 	var hanging atomic.Bool
 	synced := make(chan struct{})
-	b := start(t, wal.Options{Durable: func([]byte) func() error {
-		return func() error {
-			if hanging.Load() {
-				<-synced
-			}
-			return nil
+	b := start(t, wal.Options{Replica: waltest.Replica(func() error {
+		if hanging.Load() {
+			<-synced
 		}
-	}}, Options{})
+		return nil
+	})}, Options{})
 	s := openCursor(t, b, CursorStart{Source: "s"})
 	hanging.Store(true)
 	impatient, cancel := context.WithCancel(t.Context())

@@ -14,6 +14,7 @@ import (
 	"lakeward/internal/auth"
 	"lakeward/internal/store"
 	"lakeward/wal"
+	"lakeward/wal/waltest"
 )
 
 func keyed(t *testing.T, b *Broker, who *Principal, topic, key string, valueBytes int, answerBy time.Time) (Result, bool) {
@@ -78,14 +79,12 @@ func TestRepeatWaitsForItsOriginalsSync(t *testing.T) {
 	synced := make(chan struct{})
 	release := sync.OnceFunc(func() { close(synced) })
 	defer release()
-	b := start(t, wal.Options{Durable: func([]byte) func() error {
-		return func() error {
-			if hanging.Load() {
-				<-synced
-			}
-			return nil
+	b := start(t, wal.Options{Replica: waltest.Replica(func() error {
+		if hanging.Load() {
+			<-synced
 		}
-	}}, Options{})
+		return nil
+	})}, Options{})
 	wantKeyed(t, b, "first", 0, false)
 	hanging.Store(true)
 	for range 2 {

@@ -250,7 +250,7 @@ func (s *Stream) withUnit(ctx context.Context, u homes.Unit, want homes.Want, us
 		missing := false
 		receipt := b.log.Append(func(tx *wal.Tx) {
 			if missing = !b.homes.Here(tx, u) && !absent; !missing {
-				b.homes.Prove(tx)
+				tx.Prove()
 				err = use(tx, &b.cursors)
 			}
 		})

@@ -37,9 +37,6 @@ type Stream struct {
 // keptHeaderBytesMax keeps an idle stream from holding a copy of a large schema outside the budget.
 const keptHeaderBytesMax = 16 << 10
 
-// proofKey is never set. Deleting it is a write that changes nothing.
-var proofKey = []byte("b/proof")
-
 // Principal is a client's name and rights.
 type Principal = auth.Principal
 
@@ -153,12 +150,8 @@ func (s *Stream) Produce(ctx context.Context, r Request) *Ack {
 			refuseRest(items, ErrWithheld)
 		}
 		s.add(tx, &r, items)
-		if b.Pooled() && s.noteStarts(&r, items) {
-			b.homes.Prove(tx)
-			ack.proving = true
-		} else if b.options.Fenceable && slices.ContainsFunc(items, func(it item) bool { return it.disproved() }) {
-			tx.Delete(proofKey)
-			ack.proving = true
+		if b.Pooled() && s.noteStarts(&r, items) || slices.ContainsFunc(items, func(it item) bool { return it.disproved() }) {
+			ack.proving = tx.Prove()
 		}
 	}
 	if b.Pooled() {

@@ -144,7 +144,7 @@ func (tx *Tx) Clock() int64 { return tx.log.clockMicros }
 func (tx *Tx) AdvanceClock(micros int64) {
 	if l := tx.log; micros >= l.clockMicros {
 		l.clockMicros, tx.timeMicros = micros+1, max(tx.timeMicros, micros+1)
-		l.group().advanced = true
+		l.group().forced = true
 	}
 }
 
@@ -178,8 +178,7 @@ func (tx *Tx) putEntry(name string, e Entry, head []byte, parts [][]byte) {
 	l := tx.log
 	tx.scratch = appendEntryKey(tx.scratch[:0], name, e.Offset+int64(e.Count)-1)
 	dataBytes := len(head) + int(sizeOf(parts))
-	// A replaced durable step gets the whole group as one batch.
-	if dataBytes < l.options.bulkEntryBytes || l.options.Durable != nil {
+	if dataBytes < l.options.bulkEntryBytes {
 		tx.put(uint32(e.Count), e.Position, head, parts)
 		return
 	}

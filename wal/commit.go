@@ -30,10 +30,10 @@ type group struct {
 	claims    []*claim
 	mark      mark
 	// For a replica: the values of the bulk records, nil for those that were only moved;
-	// the backlog after the group; and whether the clock has moved without an entry.
+	// the backlog after the group; and whether it is sent even if it changes no key.
 	values       [][]byte
 	backlogBytes int64
-	advanced     bool
+	forced       bool
 
 	wait func() error // nil if the group never reached Pebble
 }
@@ -123,27 +123,18 @@ func (l *Log) apply(inFlight chan<- *group) {
 func (l *Log) write(g *group) error {
 	if l.options.Replica != nil {
 		l.replicate(g)
-		if err := cmp.Or(l.bulk.Write(g.stretches), l.Err()); err != nil {
-			return err
-		}
-		return l.db.Apply(g.batch, pebble.NoSync)
 	}
-	if l.options.Durable == nil {
-		// Behind the fuse, a failed write looks like a good one.
-		if err := cmp.Or(l.bulk.Write(g.stretches), l.Err()); err != nil {
-			return err
-		}
-		if err := l.db.ApplyNoSyncWait(g.batch, pebble.Sync); err != nil {
-			return err
-		}
-		g.wait = g.batch.SyncWait
-		return nil
-	}
-	data := g.batch.Repr()
-	if err := l.db.Apply(g.batch, pebble.NoSync); err != nil {
+	// Behind the fuse, a failed write looks like a good one.
+	if err := cmp.Or(l.bulk.Write(g.stretches), l.Err()); err != nil {
 		return err
 	}
-	g.wait = l.options.Durable(data)
+	if l.options.Replica != nil {
+		return l.db.Apply(g.batch, pebble.NoSync)
+	}
+	if err := l.db.ApplyNoSyncWait(g.batch, pebble.Sync); err != nil {
+		return err
+	}
+	g.wait = g.batch.SyncWait
 	return nil
 }
 
@@ -165,9 +156,7 @@ func (l *Log) publish(inFlight <-chan *group) {
 		if g.outcome.err = l.Err(); g.outcome.err == nil {
 			moved = l.moveWatermarks(g, moved[:0])
 			l.notify(moved)
-			if l.options.Durable == nil {
-				offer(marks, g.mark)
-			}
+			offer(marks, g.mark)
 		}
 		close(g.outcome.done)
 		l.waiters.wake(g.changes)

@@ -36,13 +36,7 @@ type Options struct {
 	// Now is the source of entry times. It may step back.
 	Now    func() time.Time
 	Logger *slog.Logger
-	// Durable replaces the sync of the local log as the step that makes a
-	// group of appends durable. It is called for one group at a time, in
-	// order, with the group as a Pebble batch, which stays valid until wait
-	// returns. Several groups may be in flight; they are acknowledged in order.
-	// An error from wait fails the log.
-	Durable func(group []byte) (wait func() error)
-	// Replica, if set, takes the place of the disk, and of Durable.
+	// Replica, if set, takes the place of the disk.
 	Replica Replica
 	// Restore, if set, fills a log that is being created. It passes apply the parts of
 	// a Copy and then the Changes since, in order. ID is such a log's id, if not a new one.

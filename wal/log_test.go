@@ -200,22 +200,37 @@ func TestConcurrentAppendsGetTheirOwnOffsets(t *testing.T) {
 	equal(t, notified.Load(), 1600)
 }
 
-func TestReplacedDurableStepDecidesTheWatermark(t *testing.T) {
-	verdicts := make(chan error)
-	l := mustOpen(t, Options{FS: vfs.NewMem(), Durable: func(group []byte) func() error {
-		if !bytes.Contains(group, []byte("payload")) {
-			t.Error("the group lacks the entry")
-		}
-		return func() error { return <-verdicts }
-	}})
+// verdicts is a replica that answers each group with its next value.
+type verdicts chan error
+
+func (verdicts) Pace() (time.Duration, int)   { return 0, 1 << 20 }
+func (v verdicts) Send(*Changes) <-chan error { return v }
+func (verdicts) Congested() bool              { return false }
+func (verdicts) StopWaiting()                 {}
+
+func TestReplicaDecidesTheWatermark(t *testing.T) {
+	replica := make(verdicts, 1)
+	l := mustOpen(t, Options{FS: vfs.NewMem(), Replica: replica})
 	add := func(tx *Tx) { tx.Add("a", 1, []byte("payload")) }
-	first := l.Append(add)
-	verdicts <- nil
-	must(t, first.Wait(t.Context()))
-	second := l.Append(add)
-	verdicts <- errors.New("sealed by another node")
-	wantError(t, second.Wait(t.Context()), "sealed by another node")
+	replica <- nil
+	commit(t, l, add)
+	replica <- errors.New("sealed by another node")
+	wantError(t, l.Append(add).Wait(t.Context()), "sealed by another node")
 	equal(t, l.Extent("a").End, 1)
+}
+
+func TestProveWritesOnlyToAReplica(t *testing.T) {
+	replica := make(verdicts, 1)
+	replica <- errors.New("sealed by another node")
+	l := mustOpen(t, Options{FS: vfs.NewMem(), Replica: replica})
+	commit(t, l, func(*Tx) {})
+	var writes bool
+	prove := func(tx *Tx) { writes = tx.Prove() }
+	wantError(t, l.Append(prove).Wait(t.Context()), "sealed by another node")
+	equal(t, writes, true)
+
+	receipt := mustOpen(t, Options{FS: vfs.NewMem()}).Append(prove)
+	equal(t, receipt.Done() && !writes, true)
 }
 
 func TestCloseDrainsAndThenRefuses(t *testing.T) {

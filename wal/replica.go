@@ -74,9 +74,20 @@ func (g *group) each(visit func(op byte, key, value []byte) bool) {
 	}
 }
 
+// Prove makes the append fail if another server has taken the log, even if it stores
+// nothing: only a write finds that out. Nobody can take a log that has no replica, so
+// there it does nothing and returns false.
+func (tx *Tx) Prove() (writes bool) {
+	if tx.log.options.Replica == nil {
+		return false
+	}
+	tx.log.group().forced = true
+	return true
+}
+
 // replicate hands a group to the replica, unless it only concerns the directory.
 func (l *Log) replicate(g *group) {
-	needed := g.advanced
+	needed := g.forced
 	g.each(func(_ byte, key, _ []byte) bool {
 		needed = needed || key[0] != markKey
 		return !needed

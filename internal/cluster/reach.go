@@ -13,9 +13,6 @@ import (
 
 var errSilent = errors.New("it does not answer")
 
-// probeKey is never set. Deleting it makes a segment that changes nothing.
-var probeKey = []byte("cluster/probe")
-
 // silentBeatsMax is how long the store may be out of reach. It is less than a
 // lease, so that producers wait no longer than they would for a dead node.
 const silentBeatsMax = beatsPerLease - 2
@@ -75,7 +72,7 @@ func (m *Member) probeStore() error {
 	inDoubt := m.Ready() != nil
 	if err := m.own.Log().Append(func(tx *wal.Tx) {
 		if inDoubt {
-			tx.Delete(probeKey)
+			tx.Prove()
 		}
 	}).Wait(ctx); err != nil || inDoubt {
 		return err

@@ -49,7 +49,7 @@ func (t *term) newStorage() *storage {
 	s.registry = registry.Options{Lake: stores(c.Defaults.Lake), MemoryBytes: memory.registryBytes, Wait: c.Registry.Wait, Logger: o.Logger}
 	s.broker = broker.Options{
 		NoAutoCreate: !c.AutoCreateTopics, Flush: t.writer.Flush, MemoryBytes: memory.brokerBytes, ReadMemoryBytes: memory.readerBytes, DiskBytes: t.room.diskBytes,
-		Fenceable: c.Cluster.InLake, Handover: handover, Now: o.Now, Logger: o.Logger, Registerer: metrics,
+		Handover: handover, Now: o.Now, Logger: o.Logger, Registerer: metrics,
 	}
 	return s
 }

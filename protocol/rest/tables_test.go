@@ -23,6 +23,7 @@ import (
 	"lakeward/internal/config"
 	"lakeward/internal/entry"
 	"lakeward/wal"
+	"lakeward/wal/waltest"
 )
 
 const (
@@ -205,15 +206,13 @@ func TestStopAnswersWhatIsStoredAndRefusesTheRest(t *testing.T) {
 	t.Parallel()
 	var hanging atomic.Bool
 	syncing, synced := make(chan struct{}), make(chan struct{})
-	s := serveDoor(t, servedOptions{wal: wal.Options{Durable: func([]byte) func() error {
-		return func() error {
-			if hanging.Swap(false) {
-				close(syncing)
-				<-synced
-			}
-			return nil
+	s := serveDoor(t, servedOptions{wal: wal.Options{Replica: waltest.Replica(func() error {
+		if hanging.Swap(false) {
+			close(syncing)
+			<-synced
 		}
-	}}})
+		return nil
+	})}})
 	s.post("a", "{}", 200, "")
 	unfinished := s.begin("Content-Length: 9000", strings.Repeat(" ", 8000))
 	s.await(func() bool { return s.leasedBytes() > 0 })

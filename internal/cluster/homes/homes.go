@@ -165,10 +165,6 @@ func (h *Homes) Here(tx *wal.Tx, u Unit) bool {
 	return true
 }
 
-// Prove is for an append that stores nothing and draws an answer from a unit. A node may
-// not know yet that its lane was sealed and the unit has left, but the append then fails.
-func (h *Homes) Prove(tx *wal.Tx) { prove(tx) }
-
 // Forget drops what is known of a lane that was taken over, after its last call.
 func (h *Homes) Forget(log *wal.Log) {
 	h.takenLock <- struct{}{}

@@ -16,7 +16,6 @@ import (
 const (
 	recordPrefix = "b/home/"
 	recordBytes  = 1 + 3*8
-	proofKey     = "b/proof"
 
 	// usedPrecision is how far a record's time in the WAL may lag.
 	usedPrecision = time.Minute
@@ -193,4 +192,4 @@ func (l *lane) admit(u Unit, adopted *record, generation int64, pairs []Pair) er
 }
 
 // prove makes an append durable only if the lane has not been sealed.
-func prove(tx *wal.Tx) { tx.Set([]byte(proofKey), nil) }
+func prove(tx *wal.Tx) { tx.Prove() }

@@ -27,6 +27,7 @@ import (
 	"lakeward/internal/entry"
 	"lakeward/internal/store"
 	"lakeward/wal"
+	"lakeward/wal/waltest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -51,7 +52,7 @@ type lane struct {
 	// calling, if set, stands between this lane's node and the others.
 	calling   atomic.Pointer[func(ctx context.Context, serve func() ([]byte, error)) ([]byte, error)]
 	directory coordination.Client
-	// A sealable lane's log fails at its first write after sealed is set.
+	// A sealable lane's log starts empty, and fails at its first write after sealed is set.
 	sealable bool
 	sealed   atomic.Bool
 	starting atomic.Bool
@@ -100,14 +101,13 @@ func (l *lane) now() time.Time {
 func (l *lane) open() {
 	o := wal.Options{FS: l.disk, MemoryBytes: 1, Now: l.now}
 	if l.sealable {
-		o.Durable = func([]byte) func() error {
-			return func() error {
-				if l.sealed.Load() {
-					return errCut
-				}
-				return nil
+		o.FS = vfs.NewMem()
+		o.Replica = waltest.Replica(func() error {
+			if l.sealed.Load() {
+				return errCut
 			}
-		}
+			return nil
+		})
 	}
 	log, err := wal.Open("data", o)
 	must(l.t, err)
