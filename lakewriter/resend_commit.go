@@ -96,6 +96,12 @@ func (s *resending) tryFinish(ctx context.Context) (delta.Outcome, error) {
 	var staged taken
 	data, err := t.store.Get(ctx, s.stagedName(to))
 	if errors.Is(err, fs.ErrNotExist) {
+		// Another node may have done the same work meanwhile.
+		if err := s.rejected.Refresh(ctx); err != nil {
+			return delta.Failed, err
+		} else if s.rejected.Txn(s.source) >= to {
+			return delta.Landed, nil
+		}
 		// It is deleted after the commit that this one would repeat, so that must have been undone.
 		err = fmt.Errorf("%s, which lists rejected records that are in the table now, is gone; put it back, or move %s away",
 			t.store.Location(s.stagedName(to)), t.store.Location(s.dir()))

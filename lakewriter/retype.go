@@ -28,7 +28,9 @@ type retyping struct {
 	exact   bool
 	// allow, if set, may refuse a table for its size.
 	allow func(sizeBytes int64) error
-	done  []rewritten
+	// outdated, if set, ends the work with errReshaped once it says so of the table's schema.
+	outdated func(*delta.Type) bool
+	done     []rewritten
 }
 
 // rewritten is a group of files, and the ones with the new types that await the commit.
@@ -57,6 +59,9 @@ func (r *retyping) run(ctx context.Context, held bool) error {
 			return err
 		}
 		base := r.snapshot.Schema()
+		if r.outdated != nil && r.outdated(base) {
+			return errReshaped
+		}
 		schema, applied, err := retyped(base, r.snapshot.Layout(), r.changes)
 		switch {
 		case err != nil:

@@ -94,9 +94,11 @@ func (t *table) widen(ctx context.Context, narrow *tooNarrow) {
 		return
 	}
 	defer t.rewriting.leave()
+	// Another lane may change or choose the types at any time. The next session then judges by those.
+	outdated := func(now *delta.Type) bool { return t.cluster != nil && !now.Extends(narrow.base) }
 	r, err := t.newRewriter(ctx)
-	if err == nil && t.cluster != nil && !r.snapshot.Schema().Extends(narrow.base) {
-		return // The next session judges by the types that the table has now.
+	if err == nil && outdated(r.snapshot.Schema()) {
+		return
 	}
 	if err == nil {
 		var tableBytes int64
@@ -104,12 +106,12 @@ func (t *table) widen(ctx context.Context, narrow *tooNarrow) {
 			tableBytes = sizeBytes
 			return t.widened.allow(sizeBytes, t.settings.WidenLimitBytes)
 		}
-		if err = (&retyping{rewriter: r, changes: changes, exact: true, allow: allow}).run(ctx, true); err == nil {
+		if err = (&retyping{rewriter: r, changes: changes, exact: true, allow: allow, outdated: outdated}).run(ctx, true); err == nil {
 			t.widened.count++
 			t.widened.sizeBytes += tableBytes
 		}
 	}
-	if err == nil || ctx.Err() != nil {
+	if err == nil || ctx.Err() != nil || errors.Is(err, errReshaped) {
 		return
 	}
 	unfit, inexact := errors.AsType[*rewrite.UnfitError](err)
