@@ -4,8 +4,8 @@ import "fmt"
 
 const (
 	filesMin = 256
-	// filesSpare covers the standard streams, the poller, the listeners, the topic
-	// definitions and a connection that is accepted only to be closed.
+	// filesSpare covers the standard streams, the poller, the listeners, the topic definitions,
+	// the HTTP connections' reserve and a connection that is accepted only to be closed.
 	filesSpare = 32
 	// connectionBytes is the part of the memory that earns one door connection. A
 	// connection's stacks and buffers take about a quarter of that, out of the headroom.

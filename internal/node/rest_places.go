@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,7 +16,7 @@ import (
 const idleBeforeEviction = time.Second
 
 // places bounds the HTTP connections. When all are taken, the one that has gone
-// longest without a request makes way, so that idle clients lock out no health check.
+// longest without a request makes way. If none does, the reserve still answers probes.
 type places struct {
 	limit  int
 	roster *load.Roster
@@ -23,6 +24,8 @@ type places struct {
 	mu    sync.Mutex
 	taken map[*placedConn]struct{}
 	idle  list.List // of *placedConn, the longest idle first
+	// reserve has the connections that found no place, the oldest first.
+	reserve []*placedConn
 }
 
 // crowded reports whether slow clients should give up their places.
@@ -32,14 +35,14 @@ func (p *places) crowded() bool {
 	return len(p.taken)-p.idle.Len() > p.limit*3/4
 }
 
-// take returns nil if there is no place.
-func (p *places) take(conn net.Conn) net.Conn {
+// take returns nil if there is no place, not even in the reserve.
+func (p *places) take(conn net.Conn) *placedConn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.taken) == p.limit {
 		oldest := p.idle.Front()
 		if oldest == nil || time.Since(oldest.Value.(*placedConn).idleSince) < idleBeforeEviction {
-			return nil
+			return p.takeReserve(conn)
 		}
 		_ = oldest.Value.(*placedConn).leave() // It is owed no answer.
 	}
@@ -56,6 +59,9 @@ func (p *places) clear() {
 	for c := range p.taken {
 		_ = c.leave() // Its client tries again.
 	}
+	for len(p.reserve) > 0 {
+		_ = p.reserve[0].leave()
+	}
 }
 
 // track is the server's ConnState.
@@ -64,7 +70,7 @@ func (p *places) track(conn net.Conn, state http.ConnState) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c.wake()
-	if !c.left && (state == http.StateNew || state == http.StateIdle) {
+	if !c.left && !c.inReserve() && (state == http.StateNew || state == http.StateIdle) {
 		c.idle, c.idleSince = p.idle.PushBack(c), time.Now()
 	}
 }
@@ -75,9 +81,11 @@ type placedConn struct {
 	places    *places
 	listed    *load.Connection
 	dismissed atomic.Bool
+	reserved  time.Time // zero unless it is in the reserve
 	idle      *list.Element
 	idleSince time.Time
 	left      bool
+	scraping  bool
 }
 
 func (c *placedConn) Close() error {
@@ -91,6 +99,7 @@ func (c *placedConn) leave() error {
 		c.left = true
 		c.listed.Remove()
 		delete(c.places.taken, c)
+		c.places.reserve = slices.DeleteFunc(c.places.reserve, func(other *placedConn) bool { return other == c })
 	}
 	return c.Conn.Close()
 }
@@ -105,22 +114,21 @@ func (c *placedConn) wake() {
 // CloseWrite lets net/http give a client that is still writing the time to read its refusal.
 func (c *placedConn) CloseWrite() error { return c.Conn.(*net.TCPConn).CloseWrite() }
 
-// boundedListener closes the connections for which it has no place. Leaving them
-// in the kernel's queue would make a health check hang rather than fail.
+// boundedListener waits for a place, which the reserve has within reserveGrace.
 type boundedListener struct {
 	net.Listener
 	places *places
 }
 
 func (l boundedListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
 	for {
-		conn, err := l.Listener.Accept()
-		if err != nil {
-			return nil, err
-		}
 		if placed := l.places.take(conn); placed != nil {
 			return placed, nil
 		}
-		_ = conn.Close() // Nothing was written.
+		time.Sleep(reservePoll)
 	}
 }

@@ -37,7 +37,10 @@ func connContext(ctx context.Context, conn net.Conn) context.Context {
 // steer comes before every request.
 func (n *Node) steer(w http.ResponseWriter, r *http.Request) {
 	c := r.Context().Value(placeKey{}).(*placedConn)
-	if c.dismissed.Load() || n.routing.draining.Load() {
+	if c.inReserve() && !c.admitToReserve(r) {
+		panic(http.ErrAbortHandler) // which closes the connection without an answer
+	}
+	if c.inReserve() || c.dismissed.Load() || n.routing.draining.Load() {
 		w.Header().Set("Connection", "close")
 	}
 	if r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/tail") {

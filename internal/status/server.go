@@ -8,6 +8,7 @@ import (
 	"log"
 	"log/slog"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -27,6 +28,16 @@ const (
 
 // LoadPath is where a node tells its load. It is open whenever the metrics are.
 const LoadPath = "/v1/load"
+
+// IsProbe reports whether a request asks if the node is healthy or ready, which is answered at once.
+func IsProbe(r *http.Request) bool { return reads(r, healthPath, readyPath) }
+
+// IsScrape reports whether a request asks for the node's metrics or its load.
+func IsScrape(r *http.Request) bool { return reads(r, metricsPath, LoadPath) }
+
+func reads(r *http.Request, paths ...string) bool {
+	return (r.Method == http.MethodGet || r.Method == http.MethodHead) && slices.Contains(paths, r.URL.Path)
+}
 
 // Table is one table as the nodes that write it see it.
 type Table struct {
