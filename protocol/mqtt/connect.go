@@ -45,7 +45,7 @@ func (c *connection) connect(ctx context.Context) ([]byte, error) {
 	case c.client == "" && !request.CleanStart && c.peer.Version == packet.V311:
 		return nil, packet.Errorf(packet.ClientIDInvalid, "a session that is kept needs a client id")
 	case c.client == "":
-		c.client = uuid.NewString()
+		c.client, request.CleanStart = uuid.NewString(), true // No node has a session for it.
 		welcome.AssignedClientID = c.client
 	}
 	c.stream, c.keepAlive = c.server.broker.NewStream(principal), time.Duration(request.KeepAliveSeconds)*time.Second

@@ -29,6 +29,16 @@ func (c *connection) readStraggler(ctx context.Context) error {
 	if h.Type == packet.DISCONNECT || h.Type == packet.PUBLISH && h.QoS() == 0 {
 		return c.handle(ctx, h)
 	}
+	if h.Type == packet.PUBLISH {
+		// It may set a topic alias for those that follow.
+		start, err := c.peek(ctx, min(h.BodyBytes, inputBytes))
+		if err == nil {
+			_, err = c.parseMessage(h, start)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	if err := c.flush(ctx); err != nil {
 		return err
 	}

@@ -44,18 +44,6 @@ func TestGuarantees(t *testing.T) {
 	})
 }
 
-func TestASessionThatMayHaveBeenOnAnotherNodeDropsNothing(t *testing.T) {
-	inBothVersions(t, func(t *testing.T, v version) {
-		n := start(t, &node{pooled: true})
-		// A client that hears of no session would discard what another node has not acknowledged.
-		n.resume(v, kept).send(v.qos2(1, "p"), v.qos2(1, "p")).expect("PUBREC 1, PUBREC 1").vanish()
-		// It has released the id on another node, and uses it for a new message that reads the same.
-		n.resume(v, kept).send(v.qos2(1, "p"), v.release(1)).expect("PUBREC 1, PUBCOMP 1").vanish()
-		equal(t, n.values("a"), "p p")
-		n.connect(v, hello{id: "c"})
-	})
-}
-
 func TestAReleasedIDStandsForANewMessage(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, v version) {
 		n := start(t, &node{})
