@@ -2,6 +2,7 @@ package zerobus
 
 import (
 	"context"
+	"net"
 	"testing"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 
 	"lakeward/internal/cluster/coordination/simulated"
 	"lakeward/internal/cluster/homes"
+	"lakeward/internal/cluster/load"
 	"lakeward/wal"
 )
 
@@ -38,4 +40,16 @@ func TestAStreamIsResumedOnAnotherNode(t *testing.T) {
 	b.call(persistent, resumption(first.id)).expectEnd(codes.NotFound, "retired")
 	nodes[0].expectValues("a")
 	nodes[1].expectValues("b")
+}
+
+func TestAConnectionsServerEndsWithIt(t *testing.T) {
+	t.Parallel()
+	roster := new(load.Roster)
+	n := start(t, &node{door: Options{Roster: roster}})
+	conn, err := net.Dial("tcp", n.address)
+	must(t, err)
+	n.await("the connection to be listed", func() bool { return roster.Len() == 1 })
+	must(t, conn.Close())
+	// It leaves the roster only once its server has stopped.
+	n.await("the connection to leave", func() bool { return roster.Len() == 0 })
 }
