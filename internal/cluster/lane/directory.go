@@ -228,6 +228,11 @@ func (d *Directory) copyToDisk(ctx context.Context, lake store.Store, o Options)
 }
 
 func refuseUndrained(lanes ...Status) error {
+	for _, s := range lanes {
+		if s.damage != nil {
+			return s.damage
+		}
+	}
 	if backlog := Undrained(lanes); backlog != "" {
 		return fmt.Errorf("the durability cannot change while the lake holds records that may not be in their tables (%s); %s", backlog, DrainAdvice)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"lakeward/internal/store"
 	"lakeward/wal"
@@ -108,6 +109,23 @@ func TestAChangeThatIsCutShortGoesOnEitherWay(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestASlowSnapshotDoesNotFailTheReturnToDisk(t *testing.T) {
+	bubble(t, func(t *testing.T, m *memory) {
+		s := server{t, m, testOptions()}
+		must(t, s.inLake(visit(t, 0)))
+		slowed := false
+		s.lake = m.link(1, conditions{before: func(_, _ string, data []byte) error {
+			if is(kindPart, data) {
+				slowed = true
+				time.Sleep(2 * patience)
+			}
+			return nil
+		}})
+		must(t, s.onDisk(visit(t, 1)))
+		equal(t, slowed, true)
+	})
 }
 
 func TestAnUndrainedLogIsRefusedEitherWay(t *testing.T) {

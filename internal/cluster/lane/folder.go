@@ -39,7 +39,8 @@ func (f folder) advise(err error) error {
 	if !errors.Is(err, errDamaged) {
 		return err
 	}
-	return fmt.Errorf("%w; nothing was discarded: restore the object, or stop all servers and move %s away to give up the lane's pending records and state",
+	return fmt.Errorf("%w; nothing was discarded: copy the object's last good version over it, from the bucket's versions or a backup; "+
+		"or stop all servers and move %s away to give up the lane's pending records and state",
 		err, f.store.Location(f.dir()))
 }
 

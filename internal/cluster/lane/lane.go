@@ -221,8 +221,10 @@ func (l *Lane) end(flags byte) error {
 	err := l.log.Close()
 	if err == nil {
 		// Likewise, unless the seal has something to say.
-		if sealErr := l.uploader.seal(ctx, flags); flags != 0 {
-			err = sealErr
+		if flags == 0 {
+			_ = l.uploader.seal(ctx, flags)
+		} else {
+			err = l.uploader.seal(l.uploader.ctx, flags)
 		}
 	}
 	l.uploader.close()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -459,16 +460,68 @@ func TestDamage(t *testing.T) {
 				sound, err := m.Get(t.Context(), name)
 				must(t, err)
 				c.damage(m.objects, name)
+				before := m.under(root)
 				wantError(t, Verify(t.Context(), m, 0), c.want)
 				for range 2 {
 					_, err := Claim(t.Context(), m, 0, "copy", testOptions())
 					wantError(t, err, c.want)
+					if c.want == "neither its floor nor its first segment" {
+						wantError(t, err, m.Location(l.path(floorsName))+": ")
+					} else {
+						wantError(t, err, m.Location(name)+": ")
+					}
+					equal(t, Damaged(err), c.want != "run a newer Lakeward")
+					equal(t, strings.Contains(err.Error(), "last good version"), Damaged(err))
+				}
+				for _, o := range before {
+					equal(t, slices.Contains(m.under(root), o), true)
 				}
 				m.objects[name] = stored{data: sound}
 				equal(t, content(t, mustClaim(t, m).Log()), "1 2 3 4 5 6 7")
 			})
 		})
 	}
+}
+
+func TestMissingClaimsHideNoEpoch(t *testing.T) {
+	for _, gone := range [][]string{{idName, claimName(1), claimName(2), claimName(3)}, {claimName(3)}} {
+		bubble(t, func(t *testing.T, m *memory) {
+			var l *Lane
+			for _, data := range []string{"1", "2", "3"} {
+				l = mustClaim(t, m)
+				addEach(t, l.Log(), data)
+				kill(l)
+			}
+			must(t, l.deleteAll(t.Context(), gone))
+			lanes, err := Survey(t.Context(), m)
+			must(t, err)
+			equal(t, Undrained(lanes), "3 B in lane 0")
+			if len(gone) == 1 {
+				l, err := Claim(t.Context(), m, 0, "copy", testOptions())
+				if err == nil {
+					kill(l)
+				}
+				wantSealed(t, err)
+			}
+			equal(t, content(t, mustClaim(t, m).Log()), "1 2 3")
+		})
+	}
+}
+
+func TestADamagedLaneDoesNotFailTheSurvey(t *testing.T) {
+	bubble(t, func(t *testing.T, m *memory) {
+		s := server{t, m, testOptions()}
+		must(t, s.inLake(visit(t, 0)))
+		l, err := Claim(t.Context(), m, 1, "copy", testOptions())
+		must(t, err)
+		addEach(t, l.Log(), "one")
+		kill(l)
+		m.objects[l.path(segmentName(position{1, 1}))].data[0]++
+		lanes, err := Survey(t.Context(), m)
+		must(t, err)
+		equal(t, lanes[0].BacklogBytes == 0 && lanes[1].BacklogBytes >= 3, true)
+		wantError(t, s.onDisk(nil), "the lane is damaged")
+	})
 }
 
 func TestSurvey(t *testing.T) {

@@ -11,8 +11,9 @@ import (
 type listing struct {
 	objects map[string]store.Object // by relative name
 	// floor is the newest, if there is one. from is its position, or else the lane's start.
-	floor       string
-	from        position
+	floor string
+	from  position
+	// newestEpoch is the highest that any name has, so that a deleted claim hides none.
 	newestEpoch int64
 	// numbers has those of each epoch's segments and seals, in no order.
 	numbers map[int64][]int64
@@ -26,9 +27,11 @@ func (f folder) list(ctx context.Context) (l *listing, err error) {
 		return f.store.Walk(ctx, f.dir(), func(o store.Object) error {
 			name := strings.TrimPrefix(o.Name, f.dir()+"/")
 			l.objects[name] = o
-			switch k, p, serial := parseName(name); {
-			case k == kindClaim:
+			k, p, serial := parseName(name)
+			if k != 0 {
 				l.newestEpoch = max(l.newestEpoch, p.epoch)
+			}
+			switch {
 			case k == kindFloor && name > l.floor:
 				l.floor, l.from = name, p
 			case k == kindSegment:

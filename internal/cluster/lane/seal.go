@@ -46,6 +46,14 @@ func (f folder) claimEpoch(ctx context.Context) (int64, error) {
 		if err != nil {
 			return 0, err
 		}
+		if epoch == 0 {
+			// The lane is new, or a rule that deletes old objects has taken its claims.
+			l, err := f.list(ctx)
+			if err != nil {
+				return 0, err
+			}
+			epoch = l.newestEpoch
+		}
 		epoch++
 		other, err := f.put(ctx, claimName(epoch), header{kind: kindClaim, lane: f.number, position: position{epoch: epoch}}.encode(token))
 		if other == nil {
@@ -65,8 +73,8 @@ func (f folder) sealBelow(ctx context.Context, own int64) (*listing, error) {
 			return nil, err
 		}
 		// After a long pause, the claim may even have taken the name of one that was deleted.
-		if l.newestEpoch > own || l.from.epoch >= own && l.floor != "" {
-			return nil, overtaken(max(l.newestEpoch, l.from.epoch))
+		if l.newestEpoch > own || l.from.epoch >= own && l.floor != "" || len(l.numbers[own]) > 0 {
+			return nil, overtaken(l.newestEpoch)
 		}
 		if outrun, err := f.sealEach(ctx, l, own, ahead); err != nil {
 			return nil, err

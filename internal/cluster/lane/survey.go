@@ -17,17 +17,20 @@ import (
 // Status is what the lake says of a lane. Its owner, if it has one, may be changing it.
 type Status struct {
 	Number int
-	// BacklogBytes is the size of the entries that are not known to be in their tables.
+	// BacklogBytes is the size of the entries that are not known to be in their tables. If
+	// damage hides that, it is the size of all the lane's objects.
 	BacklogBytes int64
 
 	// opened says that the lane has any content, and onDisk that a data directory has gone on with it.
 	opened, onDisk bool
+	damage         error
 }
 
 // vacant reports whether a data directory's log may take the lane's place.
 func (s Status) vacant() bool { return !s.opened || s.onDisk }
 
-// Survey returns the status of every lane, by number. It changes nothing.
+// Survey returns the status of every lane, by number. It changes nothing. A damaged
+// lane is no error, since it must not hold up the others: its claim reports it.
 func Survey(ctx context.Context, lake store.Store) ([]Status, error) {
 	var names []string
 	if err := persist(ctx, func() (err error) { names, err = lake.List(ctx, root, ""); return err }); err != nil {
@@ -43,7 +46,12 @@ func Survey(ctx context.Context, lake store.Store) ([]Status, error) {
 	var group errgroup.Group
 	group.SetLimit(requestsMax)
 	for i := range lanes {
-		group.Go(func() (err error) { lanes[i], err = folder{lake, lanes[i].Number}.survey(ctx); return err })
+		group.Go(func() (err error) {
+			if lanes[i], err = (folder{lake, lanes[i].Number}).survey(ctx); Damaged(err) {
+				lanes[i].damage, err = err, nil
+			}
+			return err
+		})
 	}
 	return lanes, group.Wait()
 }
@@ -57,6 +65,10 @@ func (f folder) survey(ctx context.Context) (s Status, err error) {
 		}
 		if !errors.Is(err, errDamaged) {
 			break
+		}
+		s.BacklogBytes = 0
+		for _, o := range l.objects {
+			s.BacklogBytes += o.SizeBytes
 		}
 	}
 	if s.Number = f.number; err != nil {
@@ -89,7 +101,7 @@ func (f folder) verify(ctx context.Context) error {
 			return err
 		}
 	}
-	p, err := f.plan(ctx, l, max(l.newestEpoch, l.from.epoch)+1)
+	p, err := f.plan(ctx, l, l.newestEpoch+1)
 	if err != nil {
 		return err
 	}
@@ -99,7 +111,7 @@ func (f folder) verify(ctx context.Context) error {
 // status reads the lane's last segment, and the seal after it.
 func (f folder) status(ctx context.Context, l *listing) (Status, error) {
 	s := Status{Number: f.number}
-	end := l.lastEnd(max(l.newestEpoch, l.from.epoch) + 1)
+	end := l.lastEnd(l.newestEpoch + 1)
 	if s.opened = end.number > 0; !s.opened {
 		return s, nil
 	}
