@@ -217,8 +217,8 @@ func TestInteropHTTPSlowClientsHoldUpNoOther(t *testing.T) {
 
 	// Crowds that take every connection make way long before their time-outs of 30 s and 2 minutes.
 	othersGetThrough := func() {
-		s.wantCurl("curl --retry 20 --retry-delay 1 --retry-all-errors -o /dev/null $H/healthz", "200")
-		s.wantCurl(strings.Replace(record, "curl", "curl --retry 3 --retry-all-errors", 1), "200")
+		s.wantCurl("curl $H/healthz", "200 ok")
+		s.wantCurl(strings.Replace(record, "curl", "curl --retry 20 --retry-delay 1 --retry-all-errors", 1), "200")
 	}
 	answers := make(chan string, 2*places)
 	for range 2 * places {
