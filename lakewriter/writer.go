@@ -17,6 +17,7 @@ import (
 	"lakeward/internal/entry"
 	"lakeward/internal/schemas"
 	"lakeward/internal/store"
+	"lakeward/internal/store/cutoff"
 	"lakeward/wal"
 )
 
@@ -65,6 +66,10 @@ type Writer struct {
 	lakes map[string]*gates
 }
 
+// tidyGrace is how long uploads and clean-ups may go on once a Detach has run out of time.
+// A store that does not answer would otherwise hold it up for two time-outs a request.
+const tidyGrace = time.Second
+
 // attachment is one log and the goroutines of its tables.
 type attachment struct {
 	writer *Writer
@@ -74,6 +79,8 @@ type attachment struct {
 	ctx       context.Context
 	cancel    context.CancelFunc
 	stopWatch func()
+	// cut ends the requests to object stores that outlive ctx.
+	cut context.CancelFunc
 	// repairs ends when draining begins.
 	repairs     context.Context
 	stopRepairs context.CancelFunc
@@ -143,7 +150,8 @@ func (w *Writer) Attach(log *wal.Log, lane int32) error {
 		return attached
 	}
 	a := &attachment{writer: w, log: log, lane: lane, draining: make(chan struct{}), tables: map[string]*table{}}
-	a.ctx, a.cancel = context.WithCancel(context.Background())
+	a.ctx, a.cut = cutoff.With(context.Background())
+	a.ctx, a.cancel = context.WithCancel(a.ctx)
 	a.repairs, a.stopRepairs = context.WithCancel(a.ctx)
 	for topic, p := range known {
 		a.start(topic, p)
@@ -211,7 +219,10 @@ func (w *Writer) Detach(ctx context.Context, log *wal.Log) error {
 
 	a.stopRepairs()
 	close(a.draining)
-	stop := context.AfterFunc(ctx, a.cancel)
+	stop := context.AfterFunc(ctx, func() {
+		a.cancel()
+		time.AfterFunc(tidyGrace, a.cut)
+	})
 	a.running.Wait()
 	a.stopCatalog()
 	stop()

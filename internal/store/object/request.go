@@ -11,6 +11,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"lakeward/internal/store/cutoff"
 )
 
 const (
@@ -52,6 +54,8 @@ type final struct{ error }
 // do makes a request, and again while it fails in a way that may pass. Unless it
 // reports doubt, no attempt that failed has had or can still have an effect.
 func (s *Store) do(ctx context.Context, k kind, request func(context.Context, attempt) error) (doubt bool, err error) {
+	ctx, release := cutoff.Apply(ctx)
+	defer release()
 	bucket, err := s.connection(ctx)
 	if err != nil {
 		return false, err
