@@ -1,6 +1,7 @@
 package clustertest
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -14,6 +15,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"lakeward/internal/auth/authtest"
 	"lakeward/internal/toolcache"
@@ -29,6 +32,8 @@ const (
 const (
 	rootPassword  = "root-only-for-tests"
 	startPatience = 2 * time.Minute
+	// programVariable names another release's server to test with.
+	programVariable = "TEST_ETCD"
 )
 
 var release = toolcache.Conda{
@@ -49,7 +54,7 @@ type Options struct {
 	Flags []string
 }
 
-// Etcd is a cluster of one member. It ends with its test. It grants leases of a second and more.
+// Etcd is one member of a cluster. It ends with its test. It grants leases of a second and more.
 type Etcd struct {
 	// Address is the HOST:PORT for clients, the same after a restart.
 	Address string
@@ -62,8 +67,10 @@ type Etcd struct {
 	options Options
 	dir     string
 	peerURL string
-	server  authtest.Certificate
-	kill    func()
+	// name is this member's, and members lists all as etcd's flag does.
+	name, members string
+	server        authtest.Certificate
+	kill          func()
 }
 
 // StartEtcd returns an etcd that is ready for clients.
@@ -80,6 +87,7 @@ func StartEtcd(tb testing.TB, options Options) *Etcd {
 	// Another test can take a port between its choice and its use.
 	for attempt := range 3 {
 		e.dir, e.Address, e.peerURL = filepath.Join(parent, fmt.Sprint(attempt)), FreeAddress(tb), "http://"+FreeAddress(tb)
+		e.name, e.members = "only", "only="+e.peerURL
 		if err = e.start(); err == nil {
 			break
 		}
@@ -97,6 +105,37 @@ func StartEtcd(tb testing.TB, options Options) *Etcd {
 		e.Ctl("auth", "enable")
 	}
 	return e
+}
+
+// StartEtcdMembers returns a cluster without TLS or credentials, which is ready for clients.
+func StartEtcdMembers(tb testing.TB, count int) []*Etcd {
+	tb.Helper()
+	var all []*Etcd
+	var members []string
+	// The ports are held until all are chosen, so that they differ.
+	var ports []net.Listener
+	reserve := func() string {
+		ports = append(ports, listen(tb))
+		return ports[len(ports)-1].Addr().String()
+	}
+	for i := range count {
+		e := &Etcd{tb: tb, kill: func() {}, name: fmt.Sprint("member", i), dir: tb.TempDir()}
+		e.Address, e.peerURL = reserve(), "http://"+reserve()
+		tb.Cleanup(e.Stop)
+		all, members = append(all, e), append(members, e.name+"="+e.peerURL)
+	}
+	for _, port := range ports {
+		_ = port.Close()
+	}
+	var starting errgroup.Group
+	for _, e := range all {
+		e.members = strings.Join(members, ",")
+		starting.Go(e.start)
+	}
+	if err := starting.Wait(); err != nil {
+		tb.Fatalf("starting etcd: %v", err)
+	}
+	return all
 }
 
 // URL is Address with its scheme.
@@ -167,9 +206,9 @@ func (e *Etcd) Ctl(args ...string) string {
 
 func (e *Etcd) flags() []string {
 	flags := []string{
-		"--name", "only", "--data-dir", filepath.Join(e.dir, "data"), "--logger", "zap", "--log-level", "warn",
+		"--name", e.name, "--data-dir", filepath.Join(e.dir, "data"), "--logger", "zap", "--log-level", "warn",
 		"--listen-client-urls", e.URL(), "--advertise-client-urls", e.URL(),
-		"--listen-peer-urls", e.peerURL, "--initial-advertise-peer-urls", e.peerURL, "--initial-cluster", "only=" + e.peerURL,
+		"--listen-peer-urls", e.peerURL, "--initial-advertise-peer-urls", e.peerURL, "--initial-cluster", e.members,
 		// The shortest lease is one and a half election timeouts, rounded up to seconds.
 		"--heartbeat-interval", "50", "--election-timeout", "500", "--bcrypt-cost", "4",
 	}
@@ -187,6 +226,7 @@ func (e *Etcd) start() error {
 	if err != nil {
 		return err
 	}
+	program = cmp.Or(os.Getenv(programVariable), program)
 	if err := os.MkdirAll(e.dir, 0o700); err != nil {
 		return err
 	}
@@ -205,7 +245,7 @@ func (e *Etcd) start() error {
 	go func() { _ = cmd.Wait(); end(); close(exited) }()
 	e.kill = func() { _ = cmd.Process.Kill(); <-exited }
 	for {
-		if err = e.healthy(running); err == nil {
+		if err = e.reports(running, "etcd_server_has_leader 1"); err == nil {
 			return nil
 		}
 		select {
@@ -218,7 +258,11 @@ func (e *Etcd) start() error {
 	}
 }
 
-func (e *Etcd) healthy(ctx context.Context) error {
+// Leads reports whether this member is its cluster's leader.
+func (e *Etcd) Leads() bool { return e.reports(e.tb.Context(), "etcd_server_is_leader 1") == nil }
+
+// reports looks for a line in the member's metrics.
+func (e *Etcd) reports(ctx context.Context, line string) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, e.URL()+"/metrics", nil)
 	if err != nil {
 		return err
@@ -231,8 +275,8 @@ func (e *Etcd) healthy(ctx context.Context) error {
 	}
 	defer func() { _ = response.Body.Close() }()
 	metrics, err := io.ReadAll(response.Body)
-	if !strings.Contains(string(metrics), "\netcd_server_is_leader 1") {
-		return errors.Join(err, errors.New("it has no leader"))
+	if !strings.Contains(string(metrics), "\n"+line) {
+		return errors.Join(err, fmt.Errorf("its metrics lack %q", line))
 	}
 	return nil
 }
@@ -240,10 +284,16 @@ func (e *Etcd) healthy(ctx context.Context) error {
 // FreeAddress returns a loopback HOST:PORT on which nothing listens now.
 func FreeAddress(tb testing.TB) string {
 	tb.Helper()
+	listener := listen(tb)
+	defer func() { _ = listener.Close() }()
+	return listener.Addr().String()
+}
+
+func listen(tb testing.TB) net.Listener {
+	tb.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		tb.Fatal(err)
 	}
-	defer func() { _ = listener.Close() }()
-	return listener.Addr().String()
+	return listener
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -112,6 +113,28 @@ func logins(t *testing.T, e *clustertest.Etcd) string {
 	return string(regexp.MustCompile(`grpc_server_started_total\{grpc_method="Authenticate".*`).FindAll(metrics, -1)[0])
 }
 
+// beat does what a node does, and sees its own write.
+func beat(c *Client, lease coordination.Lease) func(context.Context) error {
+	return func(ctx context.Context) error {
+		if err := c.Renew(ctx, lease); err != nil {
+			return fmt.Errorf("renewing: %w", err)
+		}
+		found, revision, err := c.List(ctx, "k")
+		if err != nil {
+			return fmt.Errorf("listing: %w", err)
+		}
+		quiet, cancel := context.WithTimeout(ctx, 10*time.Millisecond)
+		defer cancel()
+		if c.Watch(quiet, "k", revision) == nil {
+			return errors.New("a watch returned with no change")
+		}
+		if _, _, err = c.Swap(ctx, "k", append(found, coordination.Record{})[0].Revision, nil, lease); err != nil {
+			return fmt.Errorf("swapping: %w", err)
+		}
+		return c.Watch(ctx, "k", revision)
+	}
+}
+
 func TestInteropEtcdRestarts(t *testing.T) {
 	t.Parallel()
 	e := clustertest.StartEtcd(t, clustertest.Options{Credentials: true})
@@ -120,38 +143,17 @@ func TestInteropEtcdRestarts(t *testing.T) {
 	defer cancel()
 	lease, err := c.Grant(ctx, time.Hour)
 	must(t, err)
-	// beat does what a node does, and sees its own write.
-	beat := func(lease coordination.Lease) func(context.Context) error {
-		return func(ctx context.Context) error {
-			if err := c.Renew(ctx, lease); err != nil {
-				return fmt.Errorf("renewing: %w", err)
-			}
-			found, revision, err := c.List(ctx, "k")
-			if err != nil {
-				return fmt.Errorf("listing: %w", err)
-			}
-			quiet, cancel := context.WithTimeout(ctx, 10*time.Millisecond)
-			defer cancel()
-			if c.Watch(quiet, "k", revision) == nil {
-				return errors.New("a watch returned with no change")
-			}
-			if _, _, err = c.Swap(ctx, "k", append(found, coordination.Record{})[0].Revision, nil, lease); err != nil {
-				return fmt.Errorf("swapping: %w", err)
-			}
-			return c.Watch(ctx, "k", revision)
-		}
-	}
-	must(t, beat(lease)(ctx))
+	must(t, beat(c, lease)(ctx))
 	before := logins(t, e)
 	for range 5 {
-		must(t, beat(lease)(ctx))
+		must(t, beat(c, lease)(ctx))
 	}
 	if after := logins(t, e); after != before {
 		t.Errorf("steady work logs in again: %s, then %s", before, after)
 	}
 
 	e.Restart()
-	eventually(t, "going on with the same lease", beat(lease))
+	eventually(t, "going on with the same lease", beat(c, lease))
 
 	e.Stop()
 	e.Wipe()
@@ -164,5 +166,47 @@ func TestInteropEtcdRestarts(t *testing.T) {
 	})
 	lease, err = c.Grant(ctx, time.Hour)
 	must(t, err)
-	eventually(t, "going on with an empty etcd", beat(lease))
+	eventually(t, "going on with an empty etcd", beat(c, lease))
+}
+
+func TestInteropEtcdLosesTheLeaderThatANodeUses(t *testing.T) {
+	t.Parallel()
+	members := clustertest.StartEtcdMembers(t, 3)
+	var leader *clustertest.Etcd
+	eventually(t, "a leader", func(context.Context) error {
+		i := slices.IndexFunc(members, (*clustertest.Etcd).Leads)
+		if i < 0 {
+			return errors.New("there is none")
+		}
+		leader = members[i]
+		return nil
+	})
+	// The client hears of the others only once its streams are on the leader.
+	c := open(t, "--etcd", leader.Address)
+	var lease coordination.Lease
+	eventually(t, "a lease", func(ctx context.Context) (err error) {
+		lease, err = c.Grant(ctx, time.Minute)
+		return err
+	})
+	eventually(t, "working with the leader", beat(c, lease))
+	var before coordination.Record
+	eventually(t, "reading the lease's key", func(ctx context.Context) (err error) {
+		before, err = c.Get(ctx, "k")
+		return err
+	})
+	c.settings.Endpoints = []string{members[0].Address, members[1].Address, members[2].Address}
+	c.current.Load().SetEndpoints(c.settings.Endpoints...)
+
+	leader.Stop()
+	eventually(t, "the same lease, with its key", func(ctx context.Context) error {
+		if err := c.Renew(ctx, lease); err != nil {
+			return err
+		}
+		after, err := c.Get(ctx, "k")
+		if err == nil && (after.Revision == 0 || after.Revision != before.Revision) {
+			t.Fatalf("the key was %+v, and is %+v", before, after)
+		}
+		return err
+	})
+	eventually(t, "writing and watching with two members", beat(c, lease))
 }
