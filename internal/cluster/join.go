@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"github.com/google/uuid"
 
@@ -24,7 +25,7 @@ var (
 	ErrClaim = errors.New("cannot open a lane")
 )
 
-// identity is the content of poolName, and with Lake that of poolKey.
+// identity is the content of poolName, and with Lake that of its key in etcd.
 type identity struct {
 	ID   string `json:"id"`
 	Lake string `json:"lake,omitempty"`
@@ -65,37 +66,47 @@ func Join(ctx context.Context, o Options) (*Member, error) {
 	return m, nil
 }
 
-// identify makes sure that the pool's lake is this node's. The first node settles both records.
-func (m *Member) identify(ctx context.Context) error {
-	lake := m.options.Lake
-	record, err := m.get(ctx, poolKey)
+// identify makes sure that the pool's lake is this node's. A topic's directory must be
+// shared too, or its tables would be on one node's disk, and go with it.
+func (m *Member) identify(ctx context.Context) (err error) {
+	m.poolID, err = m.tie(ctx, poolKey, m.options.Lake, "give this node the same --lake, or another --etcd-prefix to begin a new pool")
+	for path, lake := range m.options.Directories {
+		if err == nil {
+			key := lakesPrefix + strings.TrimPrefix(path, "/")
+			_, err = m.tie(ctx, key, lake, fmt.Sprintf("mount one directory there on all nodes, or if it was replaced on purpose, delete the key %q under --etcd-prefix", key))
+		}
+	}
+	return err
+}
+
+// tie returns a lake's id if that is the one under the key. The first node settles both records.
+func (m *Member) tie(ctx context.Context, key string, lake store.Store, wayOut string) (id string, err error) {
+	record, err := m.get(ctx, key)
 	if err != nil {
-		return fmt.Errorf("reading from etcd: %w", err)
+		return "", fmt.Errorf("reading from etcd: %w", err)
 	}
 	patient, cancel := context.WithTimeout(ctx, 2*m.options.Lease)
 	defer cancel()
 	// A node with the wrong lake leaves nothing in it.
-	own, err := readIdentity(patient, lake, record.Revision == 0)
+	own, err := readIdentity(patient, lake, key, record.Revision == 0)
 	if err != nil {
-		return fmt.Errorf("reading from the lake: %w", err)
+		return "", fmt.Errorf("reading from the lake: %w", err)
 	}
 	own.Lake = lake.Location("_lakeward")
 	if record.Revision == 0 {
-		if record, _, err = m.swap(ctx, poolKey, 0, own, coordination.Forever); err != nil {
-			return fmt.Errorf("writing to etcd: %w", err)
+		if record, _, err = m.swap(ctx, key, 0, own, coordination.Forever); err != nil {
+			return "", fmt.Errorf("writing to etcd: %w", err)
 		}
 	}
 	var pool identity
 	if json.Unmarshal(record.Value, &pool) != nil || pool.ID != own.ID || own.ID == "" {
-		return fmt.Errorf("%w: the pool began with %.300q, and %q is another folder or has been emptied; give this node the same --lake, or another --etcd-prefix to begin a new pool",
-			ErrOtherLake, pool.Lake, own.Lake)
+		return "", fmt.Errorf("%w: the pool began with %.300q, and this node's %q is another folder or has been emptied; %s", ErrOtherLake, pool.Lake, own.Lake, wayOut)
 	}
-	m.poolID = own.ID
-	return nil
+	return own.ID, nil
 }
 
 // readIdentity returns no id if the lake has none and create is false.
-func readIdentity(ctx context.Context, lake store.Store, create bool) (found identity, err error) {
+func readIdentity(ctx context.Context, lake store.Store, key string, create bool) (found identity, err error) {
 	data, err := lake.Get(ctx, poolName)
 	if errors.Is(err, fs.ErrNotExist) {
 		if !create {
@@ -110,7 +121,7 @@ func readIdentity(ctx context.Context, lake store.Store, create bool) (found ide
 		err = lake.Settle(ctx, poolName)
 	}
 	if err == nil && (json.Unmarshal(data, &found) != nil || found.ID == "") {
-		err = fmt.Errorf("%s is damaged; restore it from the key %q in etcd", lake.Location(poolName), poolKey)
+		err = fmt.Errorf("%s is damaged; restore it from the key %q in etcd", lake.Location(poolName), key)
 	}
 	return found, err
 }

@@ -15,6 +15,7 @@ const LanesMax = 1024
 
 const (
 	poolKey     = "pool"
+	lakesPrefix = "lakes/"
 	nodesPrefix = "nodes/"
 	lanesPrefix = "lanes/"
 )

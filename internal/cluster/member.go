@@ -51,13 +51,15 @@ type Hooks struct {
 	Releasing func(context.Context, Lane) error
 }
 
-// Options configures Join. All are required.
+// Options configures Join. All but Directories are required.
 type Options struct {
 	Client    coordination.Client
 	Transport Transport
 	// Lake is the store that holds the lanes.
-	Lake  store.Store
-	Lease time.Duration
+	Lake store.Store
+	// Directories are the topics' other lakes that are no object stores, by path.
+	Directories map[string]store.Store
+	Lease       time.Duration
 	// Claim seals a lane's previous epoch, and opens its log.
 	Claim func(ctx context.Context, number int, own bool) (Claimed, error)
 	// Damaged tells the failures of Claim that lie in the lane itself. No node has to wait for such a lane.
@@ -131,7 +133,7 @@ func (m *Member) Own() Lane { return m.own }
 // PoolID names the pool, and its lake. It is the same on all nodes, for ever.
 func (m *Member) PoolID() string { return m.poolID }
 
-// Client returns the pool's etcd. The key "pool", and those under "nodes/" and "lanes/", are taken.
+// Client returns the pool's etcd. The key "pool", and those under "lakes/", "nodes/" and "lanes/", are taken.
 func (m *Member) Client() coordination.Client { return m.options.Client }
 
 // Hook adds hooks. It must come before Start.

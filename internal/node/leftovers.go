@@ -37,7 +37,7 @@ func (t *term) drainLeftover(ctx context.Context, number int) error {
 	if err != nil {
 		return err
 	}
-	if err = t.writer.Attach(l.Log(), int32(number)); err == nil {
+	if err = t.attachTaken(l.Log(), number); err == nil {
 		err = t.writer.Detach(ctx, l.Log())
 	}
 	if _, left := l.Log().Backlog(""); err == nil && left > 0 {

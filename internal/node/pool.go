@@ -12,6 +12,8 @@ import (
 	"lakeward/internal/cluster/coordination/etcd"
 	"lakeward/internal/cluster/lane"
 	"lakeward/internal/cluster/peer"
+	"lakeward/internal/store"
+	"lakeward/internal/store/location"
 )
 
 // pool is the way to etcd and to the other nodes. Either is nil if Options replaces it.
@@ -97,7 +99,12 @@ func (t *term) join(ctx context.Context) error {
 			return err
 		}
 	}
-	p.options.Lake = t.lake()
+	p.options.Lake, p.options.Directories = t.lake(), map[string]store.Store{}
+	for _, lake := range t.config.Lakes()[1:] {
+		if !location.IsURL(lake) {
+			p.options.Directories[lake] = t.options.Store(lake)
+		}
+	}
 	member, err := cluster.Join(ctx, p.options)
 	if errors.Is(err, cluster.ErrOtherLake) || errors.Is(err, coordination.ErrRefused) {
 		return err

@@ -11,8 +11,10 @@ import (
 	"lakeward/internal/definitions"
 	"lakeward/internal/entry"
 	"lakeward/internal/registry"
+	"lakeward/internal/registry/remote"
 	"lakeward/internal/store"
 	"lakeward/lakewriter"
+	"lakeward/wal"
 )
 
 // storage is the options of the parts that need the data directory.
@@ -77,7 +79,7 @@ func (t *term) openStorage(ctx context.Context, s *storage) (err error) {
 	}()
 	if t.member != nil {
 		t.member.Hook(cluster.Hooks{
-			Acquired:  func(l cluster.Lane) error { return t.writer.Attach(l.Log(), int32(l.Number())) },
+			Acquired:  func(l cluster.Lane) error { return t.attachTaken(l.Log(), l.Number()) },
 			Releasing: func(ctx context.Context, l cluster.Lane) error { return t.writer.Detach(ctx, l.Log()) },
 		})
 	}
@@ -99,6 +101,14 @@ func (t *term) openStorage(ctx context.Context, s *storage) (err error) {
 		return err
 	}
 	return nil
+}
+
+// attachTaken commits another node's lane, unless that node had another registry for its records' schema ids.
+func (t *term) attachTaken(log *wal.Log, number int) error {
+	if err := remote.Claim(t.unaborted, log, t.config.Registry.Origin(), t.options.Logger); err != nil {
+		return err
+	}
+	return t.writer.Attach(log, int32(number))
 }
 
 // ended returns a context that leaves no time.
