@@ -102,7 +102,7 @@ func BenchmarkClaim(b *testing.B) {
 				key := sha256.Sum256(fmt.Append(nil, i))
 				l.Log().Append(func(tx *wal.Tx) { tx.SetMemo(key[:20], key[:24]) })
 			}
-			must(b, l.Snapshot(b.Context()))
+			must(b, l.snapshot(b.Context()))
 			for range c.entries {
 				add(l.Log(), "a", data)
 			}

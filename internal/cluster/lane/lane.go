@@ -182,13 +182,6 @@ func (l *Lane) Number() int { return l.number }
 // Epoch returns the epoch that was claimed.
 func (l *Lane) Epoch() int64 { return l.epoch }
 
-// Snapshot takes a snapshot and trims the lane, whatever that costs.
-func (l *Lane) Snapshot(ctx context.Context) error {
-	ctx, cancel := l.uploader.within(ctx)
-	defer cancel()
-	return l.trimmer.trim(ctx, atAnyCost)
-}
-
 // Abandon fails the log at once, and ends all requests. Close must still follow.
 func (l *Lane) Abandon(cause error) {
 	l.log.Fail(cause)

@@ -71,6 +71,14 @@ func mustClaim(t testing.TB, lake store.Store) *Lane {
 	return claimWith(t, lake, testOptions())
 }
 
+// snapshot takes one and trims the lane, whatever that costs. It also ends with the epoch.
+func (l *Lane) snapshot(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(l.uploader.ctx, cancel)()
+	return l.trimmer.trim(ctx, atAnyCost)
+}
+
 func kill(l *Lane) {
 	l.Abandon(errInjected)
 	_ = l.Close()
@@ -130,7 +138,7 @@ func TestASecondClaimFencesTheFirst(t *testing.T) {
 	lake := store.Local(vfs.Default, t.TempDir())
 	first := mustClaim(t, lake)
 	addEach(t, first.Log(), "one", "two")
-	must(t, first.Snapshot(t.Context()))
+	must(t, first.snapshot(t.Context()))
 	addEach(t, first.Log(), "three")
 	second := mustClaim(t, lake)
 	wantSealed(t, add(first.Log(), "a", "late").Wait(t.Context()))
@@ -196,7 +204,7 @@ func TestAClaimerThatIsOvertakenGetsNoLog(t *testing.T) {
 			<-reached
 			third := mustClaim(t, m)
 			addEach(t, third.Log(), "two")
-			must(t, third.Snapshot(t.Context()))
+			must(t, third.snapshot(t.Context()))
 			resume()
 			wantSealed(t, <-verdict)
 			equal(t, content(t, mustClaim(t, m).Log()), "one two")
@@ -215,7 +223,7 @@ func TestAnOwnerThatOutsleepsItsSealAcknowledgesNothing(t *testing.T) {
 		seal := first.path(segmentName(position{1, 2}))
 		for range epochsKept + 2 {
 			l := mustClaim(t, m)
-			must(t, l.Snapshot(t.Context()))
+			must(t, l.snapshot(t.Context()))
 			must(t, l.Close())
 		}
 		_, err := m.Get(t.Context(), seal)
@@ -227,7 +235,7 @@ func TestAnOwnerThatOutsleepsItsSealAcknowledgesNothing(t *testing.T) {
 		}
 		m.mu.Unlock()
 		slept.Store(int64(sealLife))
-		must(t, mustClaim(t, m).Snapshot(t.Context()))
+		must(t, mustClaim(t, m).snapshot(t.Context()))
 		if _, err := m.Get(t.Context(), seal); err == nil || len(m.under(root)) > 2*epochsKept+4 {
 			t.Fatalf("old epochs pile up: %d objects", len(m.under(root)))
 		}
@@ -448,7 +456,7 @@ func TestDamage(t *testing.T) {
 			bubble(t, func(t *testing.T, m *memory) {
 				l := mustClaim(t, m)
 				addEach(t, l.Log(), "1", "2")
-				must(t, l.Snapshot(t.Context()))
+				must(t, l.snapshot(t.Context()))
 				addEach(t, l.Log(), "3", "4")
 				kill(l)
 				l = mustClaim(t, m)
@@ -539,7 +547,7 @@ func TestSurvey(t *testing.T) {
 		must(t, other.Close())
 		addEach(t, l.Log(), "123")
 		equal(t, survey(), "2 3 B in lane 0, 5 B in lane 10")
-		must(t, l.Snapshot(t.Context()))
+		must(t, l.snapshot(t.Context()))
 		l = mustClaim(t, m)
 		equal(t, survey(), "2 3 B in lane 0, 5 B in lane 10")
 		drain(t, l.Log())

@@ -74,13 +74,6 @@ func (u *uploader) close() {
 	u.running.Wait()
 }
 
-// within returns a context that also ends with the epoch.
-func (u *uploader) within(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(u.ctx, cancel)
-	return ctx, func() { stop(); cancel() }
-}
-
 func (u *uploader) header(k kind, number int64) header {
 	return header{kind: k, lane: u.lane.number, position: position{u.lane.epoch, number}}
 }
