@@ -6,7 +6,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os/exec"
@@ -71,23 +70,10 @@ const consumerDrivers = "testdata/consumers/"
 // consumerProcess drives a program that reads steps, and prints each record and then
 // the step's end, all as lines of JSON.
 func consumerProcess(t *testing.T, cmd *exec.Cmd) consumerDriver {
-	var log transcript
-	cmd.Stderr = &log
-	stdin, err := cmd.StdinPipe()
-	must(t, err)
-	stdout, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
-	t.Cleanup(func() {
-		_ = cmd.Wait() // The test's context has ended, which kills it.
-		if text := log.String(); t.Failed() {
-			t.Logf("the client's log ends:\n%s", text[max(0, len(text)-3000):])
-		}
-	})
-	lines := json.NewDecoder(stdout)
+	steps, lines := startDriver(t, cmd)
 	return func(ctx context.Context, step consumerStep, got func(consumerRecord)) error {
 		defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })()
-		if err := json.NewEncoder(stdin).Encode(step); err != nil {
+		if err := steps.Encode(step); err != nil {
 			return err
 		}
 		for {

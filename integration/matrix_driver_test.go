@@ -55,9 +55,8 @@ type matrixDriver struct {
 
 const matrixDrivers = "testdata/matrix/"
 
-// matrixProcess drives a program that prints its library's version, then reads
-// steps and prints their reports, each as a line of JSON.
-func matrixProcess(t *testing.T, cmd *exec.Cmd) matrixDriver {
+// startDriver starts a program that reads and prints JSON. The command must end with the test's context.
+func startDriver(t *testing.T, cmd *exec.Cmd) (*json.Encoder, *json.Decoder) {
 	t.Helper()
 	var log transcript
 	cmd.Stderr = &log
@@ -67,17 +66,23 @@ func matrixProcess(t *testing.T, cmd *exec.Cmd) matrixDriver {
 	must(t, err)
 	must(t, cmd.Start())
 	t.Cleanup(func() {
-		// The test's context has ended by now, which kills the program.
 		_ = cmd.Wait()
 		if text := log.String(); t.Failed() {
 			t.Logf("the client's log ends:\n%s", text[max(0, len(text)-4000):])
 		}
 	})
-	answers := json.NewDecoder(stdout)
+	return json.NewEncoder(stdin), json.NewDecoder(stdout)
+}
+
+// matrixProcess drives a program that prints its library's version, then reads
+// steps and prints their reports, each as a line of JSON.
+func matrixProcess(t *testing.T, cmd *exec.Cmd) matrixDriver {
+	t.Helper()
+	steps, answers := startDriver(t, cmd)
 	exchange := func(ctx context.Context, step *matrixStep, answer any) error {
 		defer context.AfterFunc(ctx, func() { _ = cmd.Process.Kill() })()
 		if step != nil {
-			if err := json.NewEncoder(stdin).Encode(step); err != nil {
+			if err := steps.Encode(step); err != nil {
 				return err
 			}
 		}

@@ -18,11 +18,13 @@ import (
 	"testing"
 	"time"
 
+	"lakeward/integration/internal/expect"
 	"lakeward/internal/spark"
 )
 
-// patience bounds every wait. It is far beyond what a busy machine needs.
-const patience = 3 * time.Minute
+const patience = expect.Patience
+
+var await, patient, must = expect.Polling(2 * time.Millisecond), expect.Patient, expect.NoError
 
 // binary is the program under test.
 var binary string
@@ -60,28 +62,6 @@ func TestMain(m *testing.M) {
 		panic(fmt.Sprintf("building the binary: %v\n%s", err, out))
 	}
 	m.Run()
-}
-
-func await(t testing.TB, what string, condition func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
-func patient(t testing.TB) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	t.Cleanup(cancel)
-	return ctx
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // command runs in dir, on free ports, and without the developer's own settings.

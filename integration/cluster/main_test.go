@@ -3,7 +3,6 @@
 package cluster
 
 import (
-	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -13,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"lakeward/integration/internal/expect"
 )
 
 var (
@@ -21,8 +22,9 @@ var (
 	logs   = flag.String("logs", "", "keep the logs of all processes in this `directory`")
 )
 
-// patience bounds every wait. It is far beyond what a busy machine needs.
-const patience = 3 * time.Minute
+const patience = expect.Patience
+
+var await, patient, must = expect.Polling(25 * time.Millisecond), expect.Patient, expect.NoError
 
 func TestMain(m *testing.M) {
 	flag.Parse()
@@ -47,28 +49,6 @@ func sized[T any](small, large T) T {
 		return large
 	}
 	return small
-}
-
-func await(t testing.TB, what string, condition func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(25 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
-func patient(t testing.TB) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	t.Cleanup(cancel)
-	return ctx
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // environment is the developer's without their own settings, credentials for S3 and proxies.
