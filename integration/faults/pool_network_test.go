@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"context"
 	"strings"
-	"sync"
 	"time"
 
-	"lakeward/internal/cluster"
 	"lakeward/internal/cluster/coordination"
 	"lakeward/internal/cluster/coordination/simulated"
+	"lakeward/internal/cluster/peer"
 )
 
 // homesPrefix starts the keys that say where producers and streams are.
@@ -92,53 +91,30 @@ func (e farEtcd) Swap(ctx context.Context, key string, revision int64, value []b
 
 // farPeers carries one node's calls to the others, and theirs to it.
 type farPeers struct {
+	peer.Desk
 	host *host
-
-	mu      sync.Mutex
-	serving *service
-}
-
-type service struct {
-	ctx    context.Context
-	callee cluster.Callee
-	calls  sync.WaitGroup
 }
 
 func (p *farPeers) Address() string { return p.host.name }
 
-func (p *farPeers) Serve(ctx context.Context, callee cluster.Callee) {
-	s := &service{ctx: ctx, callee: callee}
-	p.mu.Lock()
-	p.serving = s
-	p.mu.Unlock()
-	<-ctx.Done()
-	p.mu.Lock()
-	if p.serving == s {
-		p.serving = nil
-	}
-	p.mu.Unlock()
-	s.calls.Wait()
-}
-
 // receive returns a channel that gives the answer, or is closed without one.
 func (p *farPeers) receive(from string, request []byte, delay time.Duration) <-chan []byte {
 	answer := make(chan []byte, 1)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	s := p.serving
+	s := p.Enter()
 	if s == nil {
 		close(answer)
 		return answer
 	}
-	s.calls.Go(func() {
+	go func() {
+		defer s.Leave()
 		defer close(answer)
-		if sleep(s.ctx, delay) != nil || p.host.pass("before answer to peer") != nil || !s.callee.Admits(s.ctx, from) {
+		if sleep(s.Context, delay) != nil || p.host.pass("before answer to peer") != nil || !s.Admits(s.Context, from) {
 			return
 		}
-		if data := s.callee.Answer(s.ctx, request); p.host.pass("after answer to peer") == nil {
+		if data := s.Answer(s.Context, request); p.host.pass("after answer to peer") == nil {
 			answer <- data
 		}
-	})
+	}()
 	return answer
 }
 

@@ -45,16 +45,7 @@ type Transport struct {
 	client   *http.Transport
 	requests *semaphore.Weighted
 	running  sync.WaitGroup
-
-	mu      sync.Mutex
-	serving *service
-}
-
-// service is one call of Serve.
-type service struct {
-	ctx    context.Context
-	callee cluster.Callee
-	calls  sync.WaitGroup
+	desk     Desk
 }
 
 // addressKey finds, in a request's context, the address that it is for.
@@ -127,38 +118,18 @@ func (t *Transport) Close() {
 func (t *Transport) Address() string { return t.address }
 
 // Serve implements cluster.Transport.
-func (t *Transport) Serve(ctx context.Context, callee cluster.Callee) {
-	s := &service{ctx: ctx, callee: callee}
-	t.mu.Lock()
-	t.serving = s
-	t.mu.Unlock()
-	<-ctx.Done()
-	t.mu.Lock()
-	t.serving = nil
-	t.mu.Unlock()
-	s.calls.Wait()
-}
+func (t *Transport) Serve(ctx context.Context, callee cluster.Callee) { t.desk.Serve(ctx, callee) }
 
-// enter returns nil if nothing serves. Otherwise the caller must mark its call as done.
-func (t *Transport) enter() *service {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.serving != nil {
-		t.serving.calls.Add(1)
-	}
-	return t.serving
-}
-
-func (s *service) admits(ctx context.Context, state *tls.ConnectionState) bool {
+func (s *Service) admits(ctx context.Context, state *tls.ConnectionState) bool {
 	caller := proven(state)
-	return caller != "" && s.callee.Admits(ctx, caller)
+	return caller != "" && s.Admits(ctx, caller)
 }
 
 // screen ends a stranger's handshake, so that it keeps none of the connections.
 func (t *Transport) screen(state tls.ConnectionState) error {
-	if s := t.enter(); s != nil {
-		defer s.calls.Done()
-		if s.admits(s.ctx, &state) {
+	if s := t.desk.Enter(); s != nil {
+		defer s.Leave()
+		if s.admits(s.Context, &state) {
 			return nil
 		}
 	}
@@ -167,15 +138,15 @@ func (t *Transport) screen(state tls.ConnectionState) error {
 
 // answer checks the caller again, as a connection can outlive its node's lease.
 func (t *Transport) answer(w http.ResponseWriter, r *http.Request) {
-	s := t.enter()
+	s := t.desk.Enter()
 	if s == nil {
 		w.WriteHeader(http.StatusServiceUnavailable)
 		return
 	}
-	defer s.calls.Done()
+	defer s.Leave()
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	defer context.AfterFunc(s.ctx, cancel)()
+	defer context.AfterFunc(s.Context, cancel)()
 	switch {
 	case !s.admits(ctx, r.TLS):
 		w.Header().Set("Connection", "close")
@@ -191,7 +162,7 @@ func (t *Transport) answer(w http.ResponseWriter, r *http.Request) {
 	defer t.requests.Release(r.ContentLength + callBytes)
 	// A caller that has stopped must not keep Serve from returning.
 	cut := make(chan struct{})
-	spare := context.AfterFunc(s.ctx, func() {
+	spare := context.AfterFunc(s.Context, func() {
 		defer close(cut)
 		control := http.NewResponseController(w)
 		_, _ = control.SetReadDeadline(time.Now()), control.SetWriteDeadline(time.Now())
@@ -206,7 +177,7 @@ func (t *Transport) answer(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusBadRequest)
 		return
 	}
-	_, _ = w.Write(s.callee.Answer(ctx, request)) // The caller sees a failure too.
+	_, _ = w.Write(s.Answer(ctx, request)) // The caller sees a failure too.
 }
 
 // Call implements cluster.Transport.
