@@ -3,11 +3,14 @@
 package cluster
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"lakeward/internal/bench"
 )
@@ -51,7 +54,7 @@ func measure(p *pool, l bench.Load) run {
 	must(p.t, err)
 	defer producer.Close()
 	const cpu, puts, requests, committed = "process_cpu_seconds_total", requestsTotal + `{kind="put"}`, requestsTotal, "lakeward_rows_committed_total"
-	before, rowsBefore := run{bench.Sent{}, p.total(cpu), p.total(puts), p.total(requests)}, p.total(committed)
+	rowsBefore, before := p.total(committed), run{puts: p.total(puts), requests: p.total(requests), cpuSeconds: p.total(cpu)}
 	sent, err := producer.Send(patient(p.t))
 	must(p.t, err)
 	p.await("the last commit", func() bool {
@@ -65,23 +68,56 @@ const requestsTotal = "lakeward_store_requests_total"
 
 // BenchmarkAcknowledgement adds 30 ms to each store request of three nodes with the default settings.
 func BenchmarkAcknowledgement(b *testing.B) {
-	const delay, target = 30 * time.Millisecond, 100
+	const delay, target, rowsPerSecond = 30 * time.Millisecond, 100, 10_000
 	p := newPool(b, layout{})
 	p.grow(3)
-	// The load does not merge batches that wait, so five in flight must outlast a round trip.
-	l := bench.Load{Rows: eventRows(b), Connections: 3, BatchBytes: 64 << 10, Linger: 20 * time.Millisecond, RowsPerSecond: 10_000, Duration: time.Second}
-	measure(p, l)
-	l.Duration = 6 * time.Second
-	for _, added := range []time.Duration{0, delay} {
-		for _, n := range p.live() {
-			n.toStore.delay.Store(int64(added))
+	rows := eventRows(b)
+	for _, c := range []struct {
+		name string
+		send func(time.Duration) []bench.Sample
+	}{
+		// Its batches do not grow while they wait, so five of them must outlast a round trip.
+		{"3 connections, 20 ms linger", func(d time.Duration) []bench.Sample {
+			return measure(p, bench.Load{Rows: rows, Connections: 3, BatchBytes: 64 << 10, Linger: 20 * time.Millisecond, RowsPerSecond: rowsPerSecond, Duration: d}).Samples
+		}},
+		{"12 franz-go clients, 5 ms linger", pacedFranzGo(p, 12, 5*time.Millisecond, rowsPerSecond)},
+	} {
+		c.send(time.Second)
+		for _, added := range []time.Duration{0, delay} {
+			for _, n := range p.live() {
+				n.toStore.delay.Store(int64(added))
+			}
+			latency := bench.LatencyOf(c.send(6*time.Second), func(s bench.Sample) time.Time { return s.Acknowledged })
+			b.Logf("%s, %v added: p50 %.1f ms, p99 %.1f ms", c.name, added, latency.P50Millis, latency.P99Millis)
+			if latency.P50Millis >= target || latency.P50Millis < float64(added.Milliseconds()) {
+				b.Errorf("want a p50 between the delay and %d ms", target)
+			}
 		}
-		r := measure(p, l)
-		latency := bench.LatencyOf(r.Samples, func(s bench.Sample) time.Time { return s.Acknowledged })
-		b.Logf("%v added: p50 %.1f ms, p99 %.1f ms; %.0f puts a second a node", added, latency.P50Millis, latency.P99Millis, r.puts/l.Duration.Seconds()/3)
-		if latency.P50Millis >= target || latency.P50Millis < float64(added.Milliseconds()) {
-			b.Errorf("want a p50 between the delay and %d ms", target)
+	}
+}
+
+// pacedFranzGo gives rows to idempotent clients in turn, and times each from when it was due.
+func pacedFranzGo(p *pool, count int, linger time.Duration, rowsPerSecond int) func(time.Duration) []bench.Sample {
+	clients := make([]*kgo.Client, count)
+	for i := range clients {
+		clients[i] = newFranzGo(p, kgo.ProducerLinger(linger))
+	}
+	next := bench.Data{Workload: bench.Event, Format: bench.JSON, Seed: 1}.Generator()
+	return func(d time.Duration) []bench.Sample {
+		samples := make([]bench.Sample, int(d.Seconds())*rowsPerSecond)
+		failures, ctx, start := make([]error, len(samples)), patient(p.t), time.Now()
+		for i := range samples {
+			samples[i].Due = start.Add(time.Duration(i) * time.Second / time.Duration(rowsPerSecond))
+			time.Sleep(time.Until(samples[i].Due))
+			clients[i%count].Produce(ctx, kgo.SliceRecord(next(nil)), func(_ *kgo.Record, err error) {
+				samples[i].Acknowledged, failures[i] = time.Now(), err
+			})
 		}
+		for _, c := range clients {
+			must(p.t, c.Flush(ctx))
+		}
+		must(p.t, cmp.Or(failures...))
+		return samples
 	}
 }
 

@@ -101,8 +101,8 @@ func (n *node) bury(wantCode int) {
 	must(t, os.RemoveAll(n.data))
 }
 
-// observer keeps no connection, which a node would count as load or wait for.
-var observer = &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+// observer keeps no connection, which a node would count as load or wait for, and spares it gzip.
+var observer = &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true}}
 
 func (n *node) get(route string) (body string, ok bool) {
 	response, err := observer.Get(n.url() + route)
