@@ -72,11 +72,13 @@ type Log struct {
 	memoBytes atomic.Int64
 
 	// A replica gets its next group groupInterval after sentAt. One that reaches
-	// groupBytesMax signals pressed.
+	// groupBytesMax signals pressed, as does an answer that ends a stretched interval.
 	groupBytesMax int
 	groupInterval time.Duration
 	sentAt        time.Time
 	pressed       chan struct{}
+	// unanswered counts the groups that the replica has, and that are not yet published.
+	unanswered atomic.Int32
 
 	mu            sync.Mutex
 	work          sync.Cond // signals apply: a group has content, or closed is set

@@ -7,6 +7,15 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 )
 
+// Each group costs a replica a request, whatever its size. So while it has unansweredTarget
+// of them, the next gathers until one is durable: for up to stretchFactor times the
+// replica's interval, and no longer than stretchedMax.
+const (
+	unansweredTarget = 2
+	stretchFactor    = 10
+	stretchedMax     = 50 * time.Millisecond
+)
+
 // Replica keeps a log elsewhere. A group is durable once the replica has it, and the
 // directory is only a working copy: it is never synced, and Open starts it anew.
 type Replica interface {
@@ -96,6 +105,7 @@ func (l *Log) replicate(g *group) {
 		return
 	}
 	l.sentAt = time.Now()
+	l.unanswered.Add(1)
 	result := l.options.Replica.Send(&Changes{ClockMicros: g.mark.clockMicros, BacklogBytes: g.backlogBytes, group: g})
 	g.wait = func() error {
 		select {
@@ -104,6 +114,9 @@ func (l *Log) replicate(g *group) {
 				l.Fail(err)
 			}
 		case <-l.Failed():
+		}
+		if l.unanswered.Add(-1) == unansweredTarget-1 {
+			offer(l.pressed, struct{}{})
 		}
 		return nil
 	}
@@ -115,7 +128,11 @@ func (l *Log) pace() {
 		l.mu.Lock()
 		pressing := len(l.sealed) > 0 || l.closed
 		l.mu.Unlock()
-		wait := l.groupInterval - time.Since(l.sentAt)
+		interval := l.groupInterval
+		if l.unanswered.Load() >= unansweredTarget {
+			interval = max(interval, min(stretchFactor*interval, stretchedMax))
+		}
+		wait := interval - time.Since(l.sentAt)
 		if pressing || wait <= 0 {
 			return
 		}
