@@ -112,11 +112,11 @@ func TestExamplesInTheDocs(t *testing.T) {
 		t.Errorf("want examples of YAML, lakeward, make and Python that prints the first record; ran %v", ran)
 	}
 
-	reference, err := os.ReadFile("../docs/commands.md")
+	reference, err := os.ReadFile("../docs/metrics.md")
 	must(t, err)
 	for _, match := range regexp.MustCompile(`(?m)^# TYPE (lakeward_\w+) `).FindAllStringSubmatch(s.get("/metrics"), -1) {
 		if !strings.Contains(string(reference), "`"+match[1]+"`") {
-			t.Errorf("docs/commands.md does not list the metric %s", match[1])
+			t.Errorf("docs/metrics.md does not list the metric %s", match[1])
 		}
 	}
 }
