@@ -27,6 +27,8 @@ type Config struct {
 	LogLevel         slog.Level
 	// LogJSON asks for logs as JSON Lines rather than text.
 	LogJSON bool
+	// Pprof serves Go's profiles on the HTTP port.
+	Pprof bool
 	// Server is the URL at which commands find a running node.
 	Server string
 	// Defaults holds for topics that match no pattern. Its Lake is the node's own.
@@ -37,6 +39,8 @@ type Config struct {
 	Cluster  Cluster
 
 	rules []rule
+	// source is what the settings were parsed from, so that a reload can name what changed.
+	source file
 }
 
 // rule holds the settings of the topics that match a pattern.

@@ -24,7 +24,11 @@ func load(t *testing.T, yaml string, environ []string, args ...string) (*Config,
 	if err := flags.Parse(args); err != nil {
 		t.Fatal(err)
 	}
-	return Load(flags, append([]string{"LAKEWARD_CONFIG=c.yaml"}, environ...))
+	c, warnings, err := Load(flags, append([]string{"LAKEWARD_CONFIG=c.yaml"}, environ...))
+	if err == nil {
+		c.source = file{} // Tests compare what different sources give.
+	}
+	return c, warnings, err
 }
 
 func mustLoad(t *testing.T, yaml string, environ []string, args ...string) *Config {
@@ -82,7 +86,7 @@ func TestEverySettingWorksFromEverySource(t *testing.T) {
 		"memory": "2GiB", "disk": "1GiB", "quota": "5MiB", "format": "text", "timezone": "Asia/Tokyo", "evolve": "true",
 		"partitions": "3", "auto-create-topics": "false", "log-level": "warn", "log-format": "json", "server": "h:4",
 		"schema": "/a.proto", "message": "A", "on-bad-record": "refuse", "widen": "false", "widen-limit": "1GiB",
-		"columns": "a long, b drop", "unwrap": "debezium",
+		"columns": "a long, b drop", "unwrap": "debezium", "pprof": "true",
 		"durability": "lake", "segment-wait": "20ms", "segment-size": "1MiB", "etcd": "h:6", "etcd-prefix": "/p", "etcd-user": "u",
 		"etcd-password-file": "/p", "etcd-ca": "/a", "etcd-cert": "/c", "etcd-key": "/k", "lease": "9s", "peer": "h:7", "agent-check": "h:8", "drain-timeout": "1m",
 	}

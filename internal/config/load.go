@@ -115,7 +115,7 @@ func FromArgs(args ...string) (*Config, error) {
 
 // resolve parses every value, and lays each pattern's over the defaults.
 func (f *file) resolve() (*Config, error) {
-	c := &Config{Defaults: Topic{intervalByLake: true}}
+	c := &Config{Defaults: Topic{intervalByLake: true}, source: *f}
 	for _, s := range settings {
 		g, ok := f.values[s.key()]
 		if !ok {

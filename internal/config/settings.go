@@ -188,6 +188,10 @@ var generalSettings = []setting{
 		},
 	},
 	{
+		name: "pprof", fallback: "false", usage: "serve Go's profiles at /debug/pprof/ on the HTTP port", boolean: true,
+		node: func(c *Config, v string) (err error) { c.Pprof, err = parseSwitch(v); return err },
+	},
+	{
 		name: "server", fallback: "http://127.0.0.1:8081", usage: "the `URL` of a running server's HTTP port",
 		node: func(c *Config, v string) (err error) { c.Server, err = parseServer(v); return err },
 	},
