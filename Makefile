@@ -7,6 +7,11 @@ INTEROP_PARALLEL      ?= 2
 LOAD                  ?= Memory|Scaling|Outage|Aging|Lanes
 BENCH                 ?= .
 BENCH_FLAGS           ?= -publish
+PREFIX                ?= /usr/local
+
+# Only the command line overrides these, since other tools set variables of the same names.
+VERSION   = $(shell git --git-dir=.git describe --tags --match 'v[0-9]*' --always --dirty 2>/dev/null || echo devel)
+PLATFORMS =
 
 GOLANGCI_LINT := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 PYTHON_LINT   := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
@@ -22,10 +27,18 @@ SERIAL_PACKAGES = $(filter-out %/catalog,$(shell go list ./lakewriter/internal/.
 export GOFLAGS     += -trimpath
 export CGO_ENABLED := 0
 
-.PHONY: build cluster cluster-full cluster-bench test interop interop-tools lint bench bench-decoders fuzz soak load
+.PHONY: build install dist cluster cluster-full cluster-bench test interop interop-tools lint bench bench-decoders fuzz soak load
 
 build:
-	go build -o bin/lakeward ./cmd/lakeward
+	go build -ldflags '-X main.release=$(VERSION)' -o bin/lakeward ./cmd/lakeward
+
+install: build
+	mkdir -p "$(PREFIX)/bin"
+	install bin/lakeward "$(PREFIX)/bin/lakeward"
+
+# Archives for Linux and macOS, and their checksums, in dist/. PLATFORMS selects some, as in linux/arm64.
+dist:
+	go run ./internal/dist -version '$(VERSION)' $(PLATFORMS)
 
 # Three nodes, etcd, MinIO and HAProxy on loopback, on Linux, until Ctrl-C. POOL_ADDRESS,
 # KAFKA_PORT, HTTP_PORT, GRPC_PORT, MQTT_PORT and AGENT_PORT move it as they do deploy/haproxy.cfg.
@@ -48,7 +61,7 @@ interop: interop-tools
 	go test -vet=off -count=1 -timeout 25m -p 2 -parallel $(INTEROP_PARALLEL) -tags interop -run '^TestInterop' $(INTEROP_PACKAGES)
 
 # Each is command:package. Tests run Java source files, which takes the compiler too.
-INTEROP_TOOLS := java:default-jdk-headless javac:default-jdk-headless mvn:maven node:nodejs npm:npm kcat:kcat curl:curl mosquitto_pub:mosquitto-clients haproxy:haproxy
+INTEROP_TOOLS := java:default-jdk-headless javac:default-jdk-headless mvn:maven node:nodejs npm:npm kcat:kcat curl:curl mosquitto_pub:mosquitto-clients haproxy:haproxy git:git systemd-analyze:systemd
 
 define install-tools
 	@missing=; for tool in $(1); do \

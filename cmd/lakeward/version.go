@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -21,11 +22,18 @@ func newVersionCommand() *cobra.Command {
 	}
 }
 
-// version relies on the go command, which stamps a build with its checkout's tag or commit.
+// release is set by the linker, in what make builds.
+var release string
+
 func version() string {
-	name := "(devel)"
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		name = info.Main.Version
+	return fmt.Sprintf("%s %s %s/%s", versionName(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
+
+// versionName falls back on the go command's stamp of the checkout's tag or commit.
+func versionName() string {
+	var stamped string
+	if info, ok := debug.ReadBuildInfo(); ok {
+		stamped = info.Main.Version
 	}
-	return fmt.Sprintf("%s %s %s/%s", name, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return cmp.Or(release, stamped, "(devel)")
 }
