@@ -12,14 +12,45 @@ import (
 )
 
 var adminScripts = map[string]string{
-	"kafka-topics.sh":  "org.apache.kafka.tools.TopicCommand",
-	"kafka-configs.sh": "org.apache.kafka.tools.ConfigCommand",
+	"kafka-topics.sh":         "org.apache.kafka.tools.TopicCommand",
+	"kafka-configs.sh":        "org.apache.kafka.tools.ConfigCommand",
+	"kafka-delete-records.sh": "org.apache.kafka.tools.DeleteRecordsCommand",
 }
 
 func (s *server) adminScript(t *testing.T, line string) (string, error) {
 	words := strings.Fields(strings.ReplaceAll(line, "localhost:9092", s.localhost()))
-	out, err := kafkaTool(t, adminScripts[words[0]], words[1:]...).CombinedOutput()
+	cmd := kafkaTool(t, adminScripts[words[0]], words[1:]...)
+	cmd.Dir = s.dir
+	out, err := cmd.CombinedOutput()
 	return string(out), err
+}
+
+// runPage runs a page's shell lines, but for those of lakeward, which TestExamplesInTheDocs runs.
+func (s *server) runPage(t *testing.T, page string) {
+	for _, line := range shellLines(t, page) {
+		if program, _, _ := strings.Cut(line, " "); adminScripts[program] != "" {
+			if out, err := s.adminScript(t, line); err != nil {
+				t.Fatalf("%s: %v\n%s", line, err, out)
+			}
+		} else if program != "lakeward" {
+			s.shell(line)
+		}
+	}
+}
+
+func TestInteropRetentionIsSetAndDroppedAsTheDocsSay(t *testing.T) {
+	t.Parallel()
+	s := serve(t, t.TempDir())
+	s.produce("orders", `{"n":1}`)
+	s.runPage(t, "../docs/retention.md")
+	configs := s.topicConfigs("orders")
+	adminSame(t, []string{configs["retention.bytes"], configs["retention.ms"]}, []string{"1073741824", "604800000"})
+
+	s.produce("users", firstRecord)
+	s.runPage(t, "../docs/erasing.md")
+	starts, err := s.admin().ListStartOffsets(patient(t), "users")
+	must(t, err)
+	adminSame(t, starts["users"][0].Offset, 1)
 }
 
 // The terminal session in the docs is run as it stands. Three dots stand for any text.
