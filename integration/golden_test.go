@@ -8,15 +8,14 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"lakeward/internal/delta"
+	"lakeward/internal/golden"
 	"lakeward/internal/spark"
 	"lakeward/internal/store"
 )
@@ -31,39 +30,16 @@ type goldenTable struct {
 	sent              []string
 }
 
-func goldenFolder(t *testing.T) string {
-	t.Helper()
-	golden := filepath.Join("..", "..", "shared", "delta-tables")
-	if _, err := os.Stat(golden); err != nil {
-		t.Skipf("the golden tables of delta-io/delta are not in %s", golden)
-	}
-	return golden
-}
-
-var goldenRefusals = map[string]string{
-	"deltalog-invalid-protocol-version": "reader version 99",
-	"versions-not-contiguous":           "version 1 is missing",
-}
-
-// copyGoldenTables copies all that the folder has but those to be refused, whose rows its README counts.
+// copyGoldenTables copies all but those to be refused.
 func copyGoldenTables(t *testing.T, lake string) (tables []*goldenTable, paths []string) {
 	t.Helper()
-	golden := goldenFolder(t)
-	readme, err := os.ReadFile(filepath.Join(golden, "README.md"))
-	must(t, err)
-	entries, err := os.ReadDir(golden)
-	must(t, err)
-	for _, entry := range entries {
-		name := entry.Name()
-		if !entry.IsDir() || goldenRefusals[name] != "" {
+	folder := golden.Folder(t)
+	for _, table := range golden.Tables {
+		if table.Refusal != "" {
 			continue
 		}
-		count := regexp.MustCompile("(?m)^\\| `" + name + "` .*\\| (\\d+) \\|$").FindSubmatch(readme)
-		if count == nil {
-			t.Fatalf("the README does not count the rows of %s", name)
-		}
-		rows, _ := strconv.Atoi(string(count[1]))
-		must(t, os.CopyFS(filepath.Join(lake, name), os.DirFS(filepath.Join(golden, name))))
+		name := table.Name
+		must(t, os.CopyFS(filepath.Join(lake, name), os.DirFS(filepath.Join(folder, name))))
 		log, err := delta.Open(t.Context(), store.Local(vfs.Default, lake), name)
 		must(t, err)
 		// Commits that change nothing bring the checkpoint nearer, and spare Spark as many files.
@@ -73,9 +49,9 @@ func copyGoldenTables(t *testing.T, lake string) (tables []*goldenTable, paths [
 			commit := filepath.Join(lake, name, "_delta_log", fmt.Sprintf("%020d.json", version))
 			must(t, os.WriteFile(commit, []byte(`{"commitInfo":{"operation":"VACUUM START"}}`+"\n"), 0o600))
 		}
-		tables = append(tables, &goldenTable{name: name, oldRows: rows, schema: log.Schema(), version: version, original: version})
+		tables = append(tables, &goldenTable{name: name, oldRows: table.Rows, schema: log.Schema(), version: version, original: version})
 		// Spark would remember the files of a table that it has read at the same path.
-		paths = append(paths, copyTable(t, filepath.Join(golden, name), name))
+		paths = append(paths, copyTable(t, filepath.Join(folder, name), name))
 	}
 	return tables, paths
 }
@@ -162,10 +138,12 @@ func TestInteropOurReaderOnSparksFeatures(t *testing.T) {
 
 func TestInteropGoldenTablesThatAreRefused(t *testing.T) {
 	t.Parallel()
-	golden := goldenFolder(t)
+	folder := golden.Folder(t)
 	s := serve(t, t.TempDir())
-	for name, cause := range goldenRefusals {
-		must(t, os.CopyFS(s.table(name), os.DirFS(filepath.Join(golden, name))))
+	refused := slices.DeleteFunc(slices.Clone(golden.Tables), func(table golden.Table) bool { return table.Refusal == "" })
+	for _, table := range refused {
+		name, cause := table.Name, table.Refusal
+		must(t, os.CopyFS(s.table(name), os.DirFS(filepath.Join(folder, name))))
 		s.produceBatch(name, `{"id":1}`)
 		if reason := s.awaitVersion(name, 1000); !strings.Contains(reason, cause) {
 			t.Errorf("%s: the reason is %q, want %q", name, reason, cause)
@@ -175,8 +153,8 @@ func TestInteropGoldenTablesThatAreRefused(t *testing.T) {
 		}
 	}
 	s.stop()
-	for name := range goldenRefusals {
-		if !maps.Equal(folderContents(t, s.table(name)), folderContents(t, filepath.Join(golden, name))) {
+	for _, table := range refused {
+		if name := table.Name; !maps.Equal(folderContents(t, s.table(name)), folderContents(t, filepath.Join(folder, name))) {
 			t.Errorf("%s was changed", name)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"lakeward/internal/golden"
 	"lakeward/internal/readers"
 )
 
@@ -192,44 +193,22 @@ func TestWeAppendToTablesOfDeltaRS(t *testing.T) {
 }
 
 func TestTablesThatSparkWrote(t *testing.T) {
-	golden := filepath.Join("..", "..", "..", "shared", "delta-tables")
-	if _, err := os.Stat(golden); err != nil {
-		t.Skipf("the golden tables of delta-io/delta are not in %s", golden)
-	}
+	folder := golden.Folder(t)
 	var o outside
-	for name, want := range map[string]any{ // the rows, or the refusal
-		"basic-with-inserts-deletes-checkpoint":                  41,
-		"basic-with-vacuum-protocol-check-feature":               100,
-		"commit-info-containing-arbitrary-operationParams-types": 2,
-		"corrupted-last-checkpoint-kernel":                       100,
-		"data-reader-array-complex-objects":                      10,
-		"data-reader-map":                                        10,
-		"data-reader-nested-struct":                              10,
-		"data-reader-partition-values":                           3,
-		"data-reader-primitives":                                 11,
-		"data-reader-timestamp_ntz":                              9,
-		"decimal-various-scale-precision":                        3,
-		"deltalog-invalid-protocol-version":                      "reader version 99",
-		"dv-partitioned-with-checkpoint":                         35,
-		"multi-part-checkpoint":                                  31,
-		"spark-variant-checkpoint":                               102,
-		"table-with-columnmapping-mode-name":                     6,
-		"type-widening":                                          2,
-		"v2-checkpoint-json":                                     10,
-		"versions-not-contiguous":                                "version 1 is missing",
-	} {
-		l := copyTable(t, filepath.Join(golden, name))
+	for _, want := range golden.Tables {
+		name := want.Name
+		l := copyTable(t, filepath.Join(folder, name))
 		before := l.names()
 		if found := parseListing(before, latest).withV2(before, latest); len(found.checkpoints) > 0 {
 			l.deleteCommits(0, found.checkpoints[0].version-1)
 			before = l.names()
 		}
 		table, err := Open(t.Context(), l, testDir)
-		if refusal, refused := want.(string); refused {
+		if want.Refusal != "" {
 			if err == nil {
 				err = l.fail(table, Conflict, next(table, "f"))
 			}
-			wantError(t, err, nil, refusal)
+			wantError(t, err, nil, want.Refusal)
 			equal(t, name, l.names(), before)
 			continue
 		}
@@ -247,7 +226,7 @@ func TestTablesThatSparkWrote(t *testing.T) {
 		}
 		l.land(table, r)
 		if alone := l.checkpointAlone(); name != "type-widening" { // delta-rs cannot read that one.
-			o.expect(want.(int)+1, "count", alone.Location(testDir))
+			o.expect(want.Rows+1, "count", alone.Location(testDir))
 		}
 	}
 	o.run(t)
