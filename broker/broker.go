@@ -75,10 +75,8 @@ type Options struct {
 	// ProducersMax bounds the pairs of idempotent producer and partition, the
 	// transactional ids, and the partitions in open transactions: 100,000 each.
 	ProducersMax int
-	// ProducerExpiry is how long an idle producer is remembered: 24 hours.
-	ProducerExpiry time.Duration
-	// KeysMax bounds the idempotency keys that are kept on the disk: 100,000,000.
-	KeysMax int64
+	// keysMax bounds the idempotency keys that are kept on the disk: 100,000,000.
+	keysMax int64
 
 	// Now is the clock for producer ids and expiry. Waits use the real one.
 	Now        func() time.Time
@@ -94,8 +92,7 @@ func (o *Options) fillDefaults() {
 	o.InflatedBytesMax = cmp.Or(o.InflatedBytesMax, 64<<20)
 	o.BatchRecordsMax = cmp.Or(o.BatchRecordsMax, 1_000_000)
 	o.ProducersMax = cmp.Or(o.ProducersMax, 100_000)
-	o.ProducerExpiry = cmp.Or(o.ProducerExpiry, 24*time.Hour)
-	o.KeysMax = cmp.Or(o.KeysMax, 100_000_000)
+	o.keysMax = cmp.Or(o.keysMax, 100_000_000)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	if o.Flush == nil {
 		o.Flush = func(context.Context, string) error { return nil }
@@ -105,8 +102,12 @@ func (o *Options) fillDefaults() {
 	}
 }
 
-// unsettledMax bounds the requests that wait for a sync.
-const unsettledMax = 1 << 15
+const (
+	// unsettledMax bounds the requests that wait for a sync.
+	unsettledMax = 1 << 15
+	// producerExpiry is how long an idle producer is remembered.
+	producerExpiry = 24 * time.Hour
+)
 
 // Broker is safe for concurrent use.
 //
@@ -155,7 +156,7 @@ func New(log *wal.Log, o Options) (*Broker, error) {
 	}
 	b.memory = admission.NewMemory(max(o.MemoryBytes-b.inflation.Bytes(), o.MemoryBytes*3/8))
 	var err error
-	if b.producers, err = producers.Load(log, o.ProducersMax, o.ProducerExpiry); err != nil {
+	if b.producers, err = producers.Load(log, o.ProducersMax, producerExpiry); err != nil {
 		return nil, err
 	}
 	if b.transactions, err = txn.Load(log, o.ProducersMax, o.Now, b.transactionEnded); err != nil {
@@ -167,7 +168,7 @@ func New(log *wal.Log, o Options) (*Broker, error) {
 	if b.Pooled() {
 		b.keys = b.homes.Keys()
 		b.producers.Share()
-	} else if b.keys, err = idempotency.Load(log, o.KeysMax, o.Now); err != nil {
+	} else if b.keys, err = idempotency.Load(log, o.keysMax, o.Now); err != nil {
 		return nil, err
 	}
 	if err := b.openTopics(); err != nil {

@@ -16,9 +16,6 @@ type Consumer struct {
 	principal *Principal
 }
 
-// NewConsumer returns a consumer for whom the door has authenticated.
-func (b *Broker) NewConsumer(principal *Principal) Consumer { return Consumer{b, principal} }
-
 // Consumer returns a consumer with the rights that the stream has now.
 func (s *Stream) Consumer() Consumer { return Consumer{s.broker, s.principal} }
 

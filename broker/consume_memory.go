@@ -37,9 +37,6 @@ type ReadLease struct {
 	sizeBytes int64
 }
 
-// MemoryBytes returns the memory that all consumers share.
-func (c Consumer) MemoryBytes() int { return int(c.broker.readers.memoryBytes) }
-
 // Reserve waits for memory, in the order of the calls. Whoever asks for more than
 // there is gets all of it, so that the largest batch can be read. The caller must
 // hold no other lease while it waits.

@@ -38,7 +38,7 @@ var consumedAt = time.UnixMilli(5000)
 func startConsumed(t *testing.T, o Options) consumed {
 	o.Settings = func(string) config.Topic { return config.Topic{Partitions: consumedLabels} }
 	b := start(t, wal.Options{Now: func() time.Time { return consumedAt }}, o)
-	c := consumed{t, b, b.NewConsumer(auth.Anonymous)}
+	c := consumed{t, b, b.NewStream(auth.Anonymous).Consumer()}
 	_, errs := b.NewStream(auth.Anonymous).EnsureTopics(t.Context(), []string{"a"})
 	c.same(errs[0], nil)
 	return c
@@ -194,7 +194,7 @@ func TestPlacesThatTakeNothingShareOneReadAhead(t *testing.T) {
 	const bytesMax, places, valueBytes = 4 << 20, 64, 100_000
 	disk := &countedDisk{FS: vfs.NewMem()}
 	b := start(t, wal.Options{FS: disk}, Options{})
-	c := consumed{t, b, b.NewConsumer(auth.Anonymous)}
+	c := consumed{t, b, b.NewStream(auth.Anonymous).Consumer()}
 	r := consume.Read{Topic: "a", BytesMax: bytesMax}
 	stream := b.NewStream(auth.Anonymous)
 	for offset := range int64(places) {
@@ -224,7 +224,7 @@ func TestConsumersAreRefusedByName(t *testing.T) {
 	c.same(c.FindTimes(c.Context(), "a", false, queries), nil)
 	c.same([]any{queries[0].Offset, errors.Is(queries[1].Err, ErrUnknownPartition)}, []any{1, true})
 
-	writer := c.NewConsumer(auth.NewPrincipal("ada", auth.Grants{Write: []string{"*"}}))
+	writer := c.NewStream(auth.NewPrincipal("ada", auth.Grants{Write: []string{"*"}})).Consumer()
 	for _, topic := range []string{"a", "missing"} {
 		_, boundsErr := writer.Bounds(c.Context(), topic)
 		_, readErr := writer.Read(c.Context(), consume.Read{Topic: topic, Places: places}, nil)

@@ -7,7 +7,11 @@
 // knows no wire protocol, reads no record's content, and waits for the lake
 // only to create a topic or, in a pool, to claim an idempotency key.
 //
-// Only Lakeward's own node can set Options.Homes, which makes a broker one of a
-// pool's. Without it Pooled is false, Moment is empty, AwaitMoment and
-// CheckTransactions return nil, and nothing fails with ErrMoving or ErrPooled.
+// A record's way starts at [Stream.Produce], in the produce files. The admin files
+// manage topics, the consume files read them, and the cursors files keep positions
+// for clients that have no producer id. The pool files matter only with
+// Options.Homes, which makes a broker one of a pool's.
+//
+// It is not meant for embedding: [New] and [Broker.NewStream] take types that only
+// this module can make. Its callers are the doors and internal/node.
 package broker

@@ -69,7 +69,7 @@ func (s *Stream) ProduceOnce(ctx context.Context, r Request, key string, answerB
 		batch.Refused = ErrKeyReused
 	case b.keys.Full():
 		batch.Refused = &admission.Refusal{Reason: "key_limit", Message: fmt.Sprintf(
-			"the server keeps %d idempotency keys, and has no room for more until some expire; send more records in each request", b.options.KeysMax)}
+			"the server keeps %d idempotency keys, and has no room for more until some expire; send more records in each request", b.options.keysMax)}
 	}
 	r.Batches = []Batch{batch}
 	r.alongside = func(tx *wal.Tx, offset int64) {

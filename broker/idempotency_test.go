@@ -99,7 +99,7 @@ func TestRepeatWaitsForItsOriginalsSync(t *testing.T) {
 
 func TestFullTableRefusesNewKeysAndForgetsNoLiveOne(t *testing.T) {
 	var elapsed atomic.Int64
-	b := start(t, wal.Options{}, Options{KeysMax: 2, Now: func() time.Time {
+	b := start(t, wal.Options{}, Options{keysMax: 2, Now: func() time.Time {
 		return time.Date(2030, 1, 1, 5, 59, 0, 0, time.UTC).Add(time.Duration(elapsed.Load()))
 	}})
 	at := func(d time.Duration) {

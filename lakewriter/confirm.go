@@ -77,7 +77,7 @@ func (c *confirmer) confirmOldest(ctx context.Context) (found bool, _ error) {
 	}
 	if oldest.checkpoint > c.checkpointed {
 		c.checkpointed = oldest.checkpoint
-		replace(c.checkpoints, oldest.checkpoint)
+		offer(c.checkpoints, oldest.checkpoint)
 	}
 	// A commit to the rejected table can be overwritten too, so it gets a hold and a second look.
 	for source := c.currentProgress().Source; hasRejected(links); {

@@ -16,7 +16,7 @@ const twoAtOnce = checkpointsMax*checkpointFiles + 2*2*jobFiles
 // chunkOf returns records that outweigh a chunk.
 func (r *rig) chunkOf() []string {
 	value := `{"text":"` + strings.Repeat("a", 64<<10) + `"}`
-	return slices.Repeat([]string{value}, int(r.writer.pool.chunkBytes)/len(value)+1)
+	return slices.Repeat([]string{value}, int(r.writer.workers.chunkBytes)/len(value)+1)
 }
 
 func TestRangesThatStartEarlyLeaveRoomForThoseThatAreDue(t *testing.T) {

@@ -129,12 +129,12 @@ var readers = sync.Pool{New: func() any { return new(entry.Reader) }}
 // hear decodes the batch, and again if it needs more columns. It returns the terms with those.
 func (h *hearing) hear(ctx context.Context, t *terms) (*terms, error) {
 	var reader *entry.Reader
-	if pool, sizeBytes := h.writer.pool, int64(h.batch.InflatedBytes); sizeBytes > judgeKeptBytes {
-		heldBytes := min(sizeBytes, pool.memoryBytes/4)
-		if err := pool.memory.Acquire(ctx, heldBytes); err != nil {
+	if workers, sizeBytes := h.writer.workers, int64(h.batch.InflatedBytes); sizeBytes > judgeKeptBytes {
+		heldBytes := min(sizeBytes, workers.memoryBytes/4)
+		if err := workers.memory.Acquire(ctx, heldBytes); err != nil {
 			return nil, fmt.Errorf("there is no memory to decode it: %w", err)
 		}
-		defer pool.memory.Release(heldBytes)
+		defer workers.memory.Release(heldBytes)
 		reader = new(entry.Reader)
 	}
 	if err := h.contracts.judges.enter(ctx); err != nil {

@@ -192,11 +192,11 @@ func TestALargeBatchWaitsForTheTablesMemory(t *testing.T) {
 	batch.Add(-1, nil, []byte(`{`))
 	e, err := entry.Parse(batch.Entry(entry.Header{}))
 	r.must(err)
-	judge, pool := r.writer.Judge(r.log), r.writer.pool
+	judge, workers := r.writer.Judge(r.log), r.writer.workers
 	if bad, err := judge(r.Context(), "t", e, func(int, string) {}); bad != 1 || err != nil {
 		t.Fatalf("%d bad records, %v", bad, err)
 	}
-	if !pool.memory.TryAcquire(pool.memoryBytes) {
+	if !workers.memory.TryAcquire(workers.memoryBytes) {
 		t.Fatal("the judge has kept memory")
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), 20*time.Millisecond)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"lakeward/internal/repair"
+	"lakeward/internal/sleep"
 	"lakeward/wal"
 )
 
@@ -104,20 +105,6 @@ func (w *Writer) DropNotices(ctx context.Context, name string, mended []repair.N
 	})
 }
 
-// TablesOf is Tables for one attached log.
-func (w *Writer) TablesOf(log *wal.Log) []TableStatus {
-	if a := w.attachmentOf(log); a != nil {
-		return a.statuses()
-	}
-	return nil
-}
-
-func (w *Writer) attachmentOf(log *wal.Log) *attachment {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.attached[log]
-}
-
 func (t *table) orders() Orders {
 	if t.cluster == nil {
 		return Orders{}
@@ -158,7 +145,7 @@ func (t *table) hushed() bool {
 
 func (t *table) awaitHush(ctx context.Context) error {
 	for t.hushed() {
-		if err := rest(ctx, hushPoll); err != nil {
+		if err := sleep.For(ctx, hushPoll); err != nil {
 			return err
 		}
 	}
@@ -180,7 +167,7 @@ func (t *table) hushOthers(ctx context.Context) (release func()) {
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		for rest(renewing, hushRenewal) == nil {
+		for sleep.For(renewing, hushRenewal) == nil {
 			ask(renewing, hushSpan)
 		}
 	}()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"lakeward/internal/delta"
+	"lakeward/internal/sleep"
 )
 
 const (
@@ -144,7 +145,7 @@ func (p *poster) keepUp(ctx context.Context, last bool) <-chan time.Time {
 		return time.After(wait)
 	}
 	err := p.gates.logs.do(ctx, func() error { return p.post(ctx, false) })
-	for try := 1; err != nil && last && try < lastPosts && rest(ctx, p.backoff(try)) == nil; try++ {
+	for try := 1; err != nil && last && try < lastPosts && sleep.For(ctx, p.backoff(try)) == nil; try++ {
 		err = p.post(ctx, false)
 	}
 	if err != nil {

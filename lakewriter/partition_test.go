@@ -163,7 +163,7 @@ func TestATransactionBeyondMemoryGivesOneFileForEachPartition(t *testing.T) {
 	if staged, _ := r.store().List(t.Context(), "t/"+stagingDir, ""); len(staged) > 0 {
 		t.Errorf("left behind: %v", staged)
 	}
-	if pool := r.writer.pool; !pool.waiting.TryAcquire(pool.waitingBytes()) || len(r.writer.gatesOf(r.settings.Lake).ranges) > 0 {
+	if workers := r.writer.workers; !workers.waiting.TryAcquire(workers.waitingBytes()) || len(r.writer.gatesOf(r.settings.Lake).ranges) > 0 {
 		t.Error("memory or places were not given back")
 	}
 }
@@ -213,7 +213,7 @@ func TestARangeEndsBeforeItHasTooManyPartitions(t *testing.T) {
 	for version := range last + 1 {
 		commit, err := r.store().Get(t.Context(), fmt.Sprintf("t/_delta_log/%020d.json", version))
 		r.must(err)
-		if files := strings.Count(string(commit), `{"add":`); files > r.writer.pool.partitionsMax() || last > 6 {
+		if files := strings.Count(string(commit), `{"add":`); files > r.writer.workers.partitionsMax() || last > 6 {
 			t.Errorf("version %d of %d has %d files", version, last, files)
 		}
 	}
@@ -229,7 +229,7 @@ func TestPartitionsBeyondWhatATransactionMayHaveAreRejected(t *testing.T) {
 	}
 	r.sendTransaction("t", values[:100], values[100:])
 	r.land("t")
-	taken := indivisibleFactor * r.writer.pool.partitionsMax() / weight
+	taken := indivisibleFactor * r.writer.workers.partitionsMax() / weight
 	rows, _ := r.partitions()
 	if rejected := r.column("t"+rejectedSuffix, "value"); len(rows) != taken || !slices.Equal(rejected, values[taken:]) {
 		t.Fatalf("%d partitions and %d rejected records, want %d of %d", len(rows), len(rejected), taken, records)

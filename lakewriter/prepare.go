@@ -107,7 +107,7 @@ func (p *preparer) run(ctx context.Context, ranges chan<- *prepared) error {
 func (p *preparer) awaitStart(ctx context.Context) error {
 	due := time.NewTimer(time.Until(p.pace.due))
 	defer due.Stop()
-	for p.pace.weigh(p.log.Extent(p.name)) < p.pool.chunkBytes || p.gates.ranges.halfFull() {
+	for p.pace.weigh(p.log.Extent(p.name)) < p.workers.chunkBytes || p.gates.ranges.halfFull() {
 		select {
 		case <-p.appended:
 		case <-due.C:
@@ -201,10 +201,10 @@ func (p *preparer) tryRange(ctx context.Context, end int64) (r *prepared, reache
 			return nil, first.next.Offset, err
 		}
 	}
-	if last.counts.rescued > 0 && p.options.Evolve && !p.warnedFull && infer.Leaves(p.plan.schema) >= infer.MaxLeaves {
+	if last.counts.rescued > 0 && p.options.Evolve && !p.warnedFull && infer.Leaves(p.plan.schema) >= infer.LeavesMax {
 		p.warnedFull = true
 		p.logger.Warn("the table has as many columns as inference adds, so new fields go to _rescued; "+
-			"if an object is keyed by ids, create the table with a map column for it", "columns", infer.MaxLeaves)
+			"if an object is keyed by ids, create the table with a map column for it", "columns", infer.LeavesMax)
 	}
 	r, err = p.finish(ctx, last)
 	return r, 0, err

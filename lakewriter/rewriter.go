@@ -148,16 +148,16 @@ func groupsWithin(files []delta.LiveFile, rowsMax int64) (groups [][]delta.LiveF
 }
 
 // rewriteBytes is a rewrite's share of the memory. An entry of any weight still finds its own.
-func (p *pool) rewriteBytes() int64 { return min(2*p.chunkBytes, p.memoryBytes/4) }
+func (p *workerPool) rewriteBytes() int64 { return min(2*p.chunkBytes, p.memoryBytes/4) }
 
 // withMemory runs a job that reads or writes files. One runs at a time in each lake.
 func (r *rewriter) withMemory(ctx context.Context, job func() error) error {
-	pool := r.table.pool
+	workers := r.table.workers
 	return r.table.gates.rewrites.do(ctx, func() error {
-		if err := pool.memory.Acquire(ctx, pool.rewriteBytes()); err != nil {
+		if err := workers.memory.Acquire(ctx, workers.rewriteBytes()); err != nil {
 			return err
 		}
-		defer pool.memory.Release(pool.rewriteBytes())
+		defer workers.memory.Release(workers.rewriteBytes())
 		return job()
 	})
 }
@@ -188,7 +188,7 @@ func (r *rewriter) read(ctx context.Context, dir string, file delta.LiveFile, in
 		return fmt.Errorf("it has %d rows, but the table's log says %d; restore it", reader.Rows(), file.Rows)
 	}
 	for ctx.Err() == nil {
-		if err := reader.Read(int(r.table.pool.rewriteBytes() / 16)); errors.Is(err, io.EOF) {
+		if err := reader.Read(int(r.table.workers.rewriteBytes() / 16)); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err

@@ -99,7 +99,7 @@ func (r *rig) start() *rig {
 		MemoryBytes:  16 << 20,
 		LakeFilesMax: r.filesMax,
 	})
-	if p := r.writer.pool; r.chunkBytes > 0 {
+	if p := r.writer.workers; r.chunkBytes > 0 {
 		for range p.size {
 			w := <-p.idle
 			w.chunkBytes = r.chunkBytes

@@ -137,3 +137,26 @@ func (l *lookups) resolve(ctx context.Context) error {
 // forget drops the answers, which hold only for the records that led to them: a
 // later record may name a schema that has been registered since.
 func (l *lookups) forget() { l.answers = nil }
+
+func (c *compiler) knows(ref schemas.Ref) bool {
+	return c.registry != nil && c.registry.Known(ref) != nil
+}
+
+// kinded is a schema with its language, so that a pinned format can refuse it.
+type kinded struct {
+	typed.Schema
+	kind schemas.Kind
+}
+
+func (k kinded) Kind() schemas.Kind { return k.kind }
+
+func (l *lookups) findKinded(ref schemas.Ref) (typed.Schema, error) {
+	schema, err := l.find(ref)
+	if err != nil {
+		return nil, err
+	}
+	if source := l.compiler.registry.Known(ref); source != nil {
+		return kinded{schema, source.Kind}, nil
+	}
+	return schema, nil
+}

@@ -101,8 +101,8 @@ func (t *table) newSpread(dir string, schema *delta.Type, layout delta.Layout) (
 		return nil, parkedError{err}
 	}
 	return &spread{
-		table: t, dir: dir, schema: schema, layout: layout, scheme: scheme, weightMax: t.pool.partitionsMax(),
-		files: openFiles{gate: t.gates.ranges, freed: make(chan struct{}, 1)}, memory: allowance{pool: t.pool}, byKey: map[partition.Key]*part{},
+		table: t, dir: dir, schema: schema, layout: layout, scheme: scheme, weightMax: t.workers.partitionsMax(),
+		files: openFiles{gate: t.gates.ranges, freed: make(chan struct{}, 1)}, memory: allowance{workers: t.workers}, byKey: map[partition.Key]*part{},
 	}, nil
 }
 
@@ -115,7 +115,7 @@ func (s *spread) partOf(key partition.Key) *part {
 		if weight > s.weightMax && len(s.parts) > 0 {
 			return nil
 		}
-		s.byKey[key] = &part{key: key, brief: len(s.parts) >= s.table.pool.partitionsMax(), stream: !s.scheme.Partitioned()}
+		s.byKey[key] = &part{key: key, brief: len(s.parts) >= s.table.workers.partitionsMax(), stream: !s.scheme.Partitioned()}
 		s.parts, s.weight = append(s.parts, s.byKey[key]), weight
 	}
 	return s.byKey[key]
@@ -156,7 +156,7 @@ func (s *spread) divide(b *columns.Buffer, encoder *parquet.Encoder, refuse func
 	}
 	// A stream's rows are packed too, only to be taken out again, so they get memory of their own.
 	split.Pack(b, func(i int) bool {
-		return int64(split.Shares[i].SizeBytes) >= s.table.pool.chunkBytes/8 && s.streamTo(parts[i])
+		return int64(split.Shares[i].SizeBytes) >= s.table.workers.chunkBytes/8 && s.streamTo(parts[i])
 	})
 	portions := make([]portion, 0, len(parts))
 	for i, share := range split.Shares {
@@ -244,8 +244,8 @@ func (s *spread) stream(ctx context.Context, p *part, group *parquet.RowGroup) e
 	if p.out == nil {
 		p.out = s.newOutput(p)
 	}
-	// A range ends at maxColumnChunks, unless a transaction holds it.
-	if err := p.out.append(ctx, []*parquet.RowGroup{group}); err != nil || p.out.columnChunks < 2*maxColumnChunks {
+	// A range ends at columnChunksMax, unless a transaction holds it.
+	if err := p.out.append(ctx, []*parquet.RowGroup{group}); err != nil || p.out.columnChunks < 2*columnChunksMax {
 		return err
 	}
 	return s.endFile(p)

@@ -14,14 +14,14 @@ const (
 )
 
 // partitionsMax is the number of partitions at which a range ends.
-func (p *pool) partitionsMax() int {
+func (p *workerPool) partitionsMax() int {
 	return int(min(max(p.memoryBytes/partitionBytes, partitionsLeast), partitionsUtmost))
 }
 
 // allowance is a spread's memory for waiting rows. Nobody waits for more, so a table
 // that has much of it, and a slow store, cannot hold up another.
 type allowance struct {
-	pool       *pool
+	workers    *workerPool
 	takenBytes int64
 }
 
@@ -31,7 +31,7 @@ func (a *allowance) sizeBytes() int64 { return freeHeldBytes + a.takenBytes }
 // most half of what there is.
 func (a *allowance) cover(sizeBytes int64) bool {
 	for a.sizeBytes() < sizeBytes {
-		if a.takenBytes+freeHeldBytes > a.pool.waitingBytes()/2 || !a.pool.waiting.TryAcquire(freeHeldBytes) {
+		if a.takenBytes+freeHeldBytes > a.workers.waitingBytes()/2 || !a.workers.waiting.TryAcquire(freeHeldBytes) {
 			return false
 		}
 		a.takenBytes += freeHeldBytes
@@ -40,7 +40,7 @@ func (a *allowance) cover(sizeBytes int64) bool {
 }
 
 func (a *allowance) returnAll() {
-	a.pool.waiting.Release(a.takenBytes)
+	a.workers.waiting.Release(a.takenBytes)
 	a.takenBytes = 0
 }
 

@@ -39,7 +39,7 @@ type table struct {
 	cluster   Cluster // nil on a single node
 	configure func(topic string) config.Topic
 	now       func() time.Time
-	pool      *pool
+	workers   *workerPool
 	handover  *entry.Handover
 	lookups   *lookups
 	gates     *gates
@@ -97,7 +97,7 @@ func newTable(a *attachment, name string, p progress) *table {
 		settings:   settings,
 		configure:  options.Settings,
 		now:        options.Now,
-		pool:       a.writer.pool,
+		workers:    a.writer.workers,
 		handover:   a.writer.options.Handover,
 		lookups:    &lookups{compiler: a.writer.compiler},
 		gates:      a.writer.gatesOf(settings.Lake),

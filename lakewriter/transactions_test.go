@@ -48,7 +48,7 @@ func TestOthersDoNotWaitForAnOpenTransaction(t *testing.T) {
 
 // Each record is a row group of 900 columns, so that ranges and files reach their limits.
 func TestATransactionIsOneCommitHoweverLarge(t *testing.T) {
-	const records = 3 * maxColumnChunks / 900
+	const records = 3 * columnChunksMax / 900
 	var fields strings.Builder
 	for i := range 900 {
 		fmt.Fprintf(&fields, `"f%d":1,`, i)

@@ -62,11 +62,11 @@ type unreadableError struct {
 
 // merge adds a group to a change, without the files that cannot be read.
 func (m *merger) merge(ctx context.Context, group upkeep.Group, change *delta.Replacement, unwanted *[]delta.File) error {
-	heldBytes := min(mergeBytesMin+likelyInflation*group.SizeBytes(), m.pool.memoryBytes/4, mergeBytesMax)
-	if err := m.pool.memory.Acquire(ctx, heldBytes); err != nil {
+	heldBytes := min(mergeBytesMin+likelyInflation*group.SizeBytes(), m.workers.memoryBytes/4, mergeBytesMax)
+	if err := m.workers.memory.Acquire(ctx, heldBytes); err != nil {
 		return err
 	}
-	defer m.pool.memory.Release(heldBytes)
+	defer m.workers.memory.Release(heldBytes)
 	g := &merging{merger: m, heldBytes: heldBytes, buffer: columns.New(m.schema)}
 	g.out = output{table: &table{name: m.dir, store: m.store}, schema: m.schema, layout: m.layout, values: m.live[group[0].Index].PartitionValues}
 	defer func() {
@@ -274,7 +274,7 @@ func (g *merging) flush(ctx context.Context, last bool) error {
 			return err
 		}
 	}
-	if !last && g.out.columnChunks < maxColumnChunks {
+	if !last && g.out.columnChunks < columnChunksMax {
 		return nil
 	}
 	file, err := g.out.finish()

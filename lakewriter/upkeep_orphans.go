@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"lakeward/internal/delta"
+	"lakeward/internal/sleep"
 	"lakeward/internal/store"
 )
 
@@ -81,7 +82,7 @@ func (c *cleaner) outlastWriters(ctx context.Context) error {
 	defer cancel()
 	err := c.rewriting.outlast(brief)
 	for err == nil && c.currentProgress().Offset < end {
-		err = rest(brief, min(max(c.interval, time.Millisecond), deferStep))
+		err = sleep.For(brief, min(max(c.interval, time.Millisecond), deferStep))
 	}
 	if err != nil {
 		return errNotNow

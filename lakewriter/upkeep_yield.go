@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"lakeward/internal/sleep"
 )
 
 const (
@@ -119,15 +121,6 @@ func awaitClose(ctx context.Context, c <-chan struct{}) error {
 	}
 }
 
-func rest(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 // lagWatch is where the topic ended at some time. The table's mu guards it.
 type lagWatch struct {
 	end int64
@@ -151,7 +144,7 @@ func (k *keeper) lagging() bool { return time.Now().UnixNano() < k.gates.lagging
 // inTurn runs a job once the lake's other tables have had theirs.
 func (k *keeper) inTurn(ctx context.Context, g gate, job func() error) error {
 	for waited := time.Duration(0); waited < deferMax && k.lagging(); waited += deferStep {
-		if err := rest(ctx, deferStep); err != nil {
+		if err := sleep.For(ctx, deferStep); err != nil {
 			return err
 		}
 	}
@@ -160,8 +153,8 @@ func (k *keeper) inTurn(ctx context.Context, g gate, job func() error) error {
 
 // ease is called between the steps of a job, with the time that the last one took.
 func (k *keeper) ease(ctx context.Context, worked time.Duration) error {
-	if k.lagging() || len(k.pool.idle) == 0 {
-		return rest(ctx, min(restFactor*worked, restMax))
+	if k.lagging() || len(k.workers.idle) == 0 {
+		return sleep.For(ctx, min(restFactor*worked, restMax))
 	}
 	return ctx.Err()
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // sampleBytesMax is the memory for a range's event times at which the range ends.
-func (p *pool) sampleBytesMax() int64 { return p.chunkBytes / 8 }
+func (p *workerPool) sampleBytesMax() int64 { return p.chunkBytes / 8 }
 
 // eventClock is the streams that were active in a table's last commit. The watermark
 // itself is only ever read from the table's log, so losing this cannot make it fall.

@@ -323,7 +323,7 @@ func TestRowsThatNoPartitionTakesHaveNoEventTime(t *testing.T) {
 		at := eventEpoch.Add(time.Duration(n) * time.Second).Format(time.RFC3339)
 		values = append(values, fmt.Sprintf(`{"sent":{"at":%q},"p":"%0*d"}`, at, (weight-1)*keyWeightBytes, n))
 	}
-	r.start().from("a", values...).gives(indivisibleFactor*r.writer.pool.partitionsMax()/weight-1-10, 0)
+	r.start().from("a", values...).gives(indivisibleFactor*r.writer.workers.partitionsMax()/weight-1-10, 0)
 }
 
 func TestTheWatermarkOutlastsUpkeep(t *testing.T) {

@@ -177,7 +177,7 @@ func TestHungTableHoldsUpNoOther(t *testing.T) {
 		}
 		return call()
 	})
-	for i := range r.writer.pool.size + 1 {
+	for i := range r.writer.workers.size + 1 {
 		for range 8 {
 			r.send(fmt.Sprint("hung", i), strings.Repeat("x", 1<<19))
 		}

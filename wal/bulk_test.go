@@ -113,7 +113,7 @@ func TestBulkFilesAgainstAModel(t *testing.T) {
 			},
 			"trim": func(r *rapid.T) {
 				name, count, to := topic.Draw(r, "topic"), rapid.IntRange(1, 4).Draw(r, "entries"), int64(0)
-				must(t, l.ReadAt(name, Cursor{Offset: l.Extent(name).Start}, math.MaxInt64, func(_ Entry, behind Cursor) bool {
+				must(t, new(Loan).ReadAt(l, name, Cursor{Offset: l.Extent(name).Start}, math.MaxInt64, func(_ Entry, behind Cursor) bool {
 					kept[name], to, count = kept[name][1:], behind.Offset, count-1
 					return count > 0 || behind.Held > 0
 				}))

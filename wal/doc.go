@@ -1,6 +1,5 @@
 // Package wal is the ordered, durable log between the broker and the
-// lakewriter, stored in Pebble.
-// The data of large entries lies in bulk files beside it.
+// lakewriter. It is stored in Pebble, with the data of large entries in bulk files beside it.
 //
 // An append adds entries to topics and changes opaque state, all or nothing.
 // Its receipt is good only after the sync, and readers see nothing beyond the
@@ -15,5 +14,6 @@
 //
 // With a replica, that takes the place of the sync, and the directory is only a copy.
 //
-// The package knows bytes and offsets, and nothing of Kafka or Delta.
+// The package knows bytes and offsets, and nothing of Kafka or Delta. Its API has no
+// internal type, so another program can embed it.
 package wal

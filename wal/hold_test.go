@@ -149,7 +149,7 @@ func TestHoldsMatchAModel(t *testing.T) {
 				extent := l.Extent("a")
 				position := extent.StartPosition
 				for at := (Cursor{Offset: extent.Start}); at.Offset < extent.End; {
-					must(t, l.ReadAt("a", at, extent.End, func(e Entry, behind Cursor) bool {
+					must(t, new(Loan).ReadAt(l, "a", at, extent.End, func(e Entry, behind Cursor) bool {
 						position += int64(len(e.Data))
 						equal(t, e.Position, position)
 						e.Data, at = bytes.Clone(e.Data), behind

@@ -60,20 +60,15 @@ type Cursor struct {
 	Held int64
 }
 
-// Read is ReadAt for a reader that starts and stops at whole offsets.
+// Read is Loan.ReadAt for a reader that keeps no data, and starts and stops at whole offsets.
 func (l *Log) Read(topic string, from, to int64, visit func(Entry) bool) error {
-	return l.ReadAt(topic, Cursor{Offset: from}, to, func(e Entry, _ Cursor) bool { return visit(e) })
+	return new(Loan).ReadAt(l, topic, Cursor{Offset: from}, to, func(e Entry, _ Cursor) bool { return visit(e) })
 }
 
 // ReadAt visits, in order, the durable entries that stand at any offset from a
 // cursor up to to, until visit returns false. Each comes with the cursor behind
-// it. Offsets that are trimmed, missing or damaged are an error. A read pins
-// Pebble's memtables, so visit must not wait for long.
-func (l *Log) ReadAt(topic string, from Cursor, to int64, visit func(Entry, Cursor) bool) error {
-	return new(Loan).ReadAt(l, topic, from, to, visit)
-}
-
-// ReadAt is the log's ReadAt for a visit that may call Keep.
+// it, and visit may call Keep. Offsets that are trimmed, missing or damaged are an
+// error. A read pins Pebble's memtables, so visit must not wait for long.
 func (loan *Loan) ReadAt(l *Log, topic string, from Cursor, to int64, visit func(Entry, Cursor) bool) error {
 	if err := l.enter(); err != nil {
 		return err

@@ -223,7 +223,7 @@ func (m *Member) briefly(ctx context.Context) (context.Context, context.CancelFu
 	return context.WithTimeout(ctx, 2*m.beat)
 }
 
-func closed(c <-chan struct{}) bool {
+func isClosed(c <-chan struct{}) bool {
 	select {
 	case <-c:
 		return true

@@ -51,9 +51,9 @@ func (m *Member) adoptOrphan() {
 // that is drained or has had the given turn, for a later try. It requires mu.
 func (m *Member) takeOver(number int, turn time.Duration) error {
 	switch {
-	case !closed(m.started):
+	case !isClosed(m.started):
 		return errors.New("this node is starting")
-	case closed(m.leaving) || m.own.Log().Err() != nil:
+	case isClosed(m.leaving) || m.own.Log().Err() != nil:
 		return errLeaving
 	case !m.sure():
 		return errInDoubt
@@ -116,7 +116,7 @@ func (m *Member) hold(h *holding, turn time.Duration) {
 	case err == nil && h.backlogBytes() == 0:
 		metrics.takeovers.WithLabelValues("drained").Inc()
 		m.options.Logger.Info("let a drained lane go", "lane", h.number)
-	case errors.Is(cause, errEvicted) || closed(m.leaving):
+	case errors.Is(cause, errEvicted) || isClosed(m.leaving):
 		rest = 2 * m.options.Lease // The lane that it made room for comes first.
 		metrics.takeovers.WithLabelValues("yielded").Inc()
 	default:
@@ -229,7 +229,7 @@ const unsized = -1
 
 // awaitDrained returns once the lane is drained and quiet, or must be given up.
 func (m *Member) awaitDrained(h *holding) {
-	for pause(h.ctx, m.beat, m.leaving) && !closed(m.leaving) && h.Log().Err() == nil {
+	for pause(h.ctx, m.beat, m.leaving) && !isClosed(m.leaving) && h.Log().Err() == nil {
 		m.mu.Lock()
 		quiet := h.calling == 0 && time.Since(h.used) >= quietLeases*m.options.Lease
 		m.mu.Unlock()

@@ -88,7 +88,7 @@ func (m *Member) regain(ctx context.Context, keys laneKeys) error {
 	lease, settled := m.lease, m.ownLease == m.lease && keys.holder.revision == h.holderRevision
 	m.mu.Unlock()
 	switch {
-	case closed(m.leaving) && settled:
+	case isClosed(m.leaving) && settled:
 		return nil
 	case keys.state.revision == 0:
 		m.lose(fmt.Errorf("etcd has lost its record of lane %d", h.number))

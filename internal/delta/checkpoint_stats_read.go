@@ -56,7 +56,7 @@ func (p *rowPlan) parsedStats() *string {
 func statisticFormat(t parquet.Type, isMax bool) func(parquet.Value) string {
 	switch logical := valueOf(t.LogicalType()).Value.(type) {
 	case *format.DecimalType:
-		if scale := int(logical.Scale); scale >= 0 && scale <= maxDecimalPrecision {
+		if scale := int(logical.Scale); scale >= 0 && scale <= decimalPrecisionMax {
 			return func(v parquet.Value) string { return decimalBound(UnscaledOf(v), scale) }
 		}
 	case *format.DateType:
@@ -97,7 +97,7 @@ func plainFormat(kind parquet.Kind, isMax bool) func(parquet.Value) string {
 		return func(v parquet.Value) string {
 			words := v.Int96()
 			day, nanos := int64(words[2])-julianDayOfEpoch, int64(words[1])<<32|int64(words[0])
-			if day < 0 || day > maxStatsDay {
+			if day < 0 || day > statsDayMax {
 				return "" // Writers disagree on the calendar of old INT96 values.
 			}
 			return timestampBound(day*millisPerDay*1000+nanos/1000, Timestamp, isMax)

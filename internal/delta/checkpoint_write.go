@@ -9,21 +9,21 @@ import (
 	"time"
 )
 
-// maxChangesBytes is how much of the commits after a checkpoint is held in
+// changesBytesMax is how much of the commits after a checkpoint is held in
 // memory. A longer run gets checkpoints along the way.
-const maxChangesBytes = 16 << 20
+const changesBytesMax = 16 << 20
 
 // Checkpoint writes a checkpoint of a committed version, unless there is a
 // readable one, and points _last_checkpoint at it. Any goroutine may call it, beside commits.
 // Its memory does not grow with the table, and failing does the table no harm.
 func (t *Table) Checkpoint(ctx context.Context, version int64) error {
-	if err := t.log.checkpointAt(ctx, version, maxChangesBytes, t.clock()); err != nil {
+	if err := t.log.checkpointAt(ctx, version, changesBytesMax, t.clock()); err != nil {
 		return t.log.wrap(fmt.Errorf("writing a checkpoint of version %d: %w", version, err))
 	}
 	return nil
 }
 
-func (l tableLog) checkpointAt(ctx context.Context, version, maxChangesBytes int64, now time.Time) error {
+func (l tableLog) checkpointAt(ctx context.Context, version, changesBytesMax int64, now time.Time) error {
 	if version < 0 {
 		return errors.New("there is no such version")
 	}
@@ -33,7 +33,7 @@ func (l tableLog) checkpointAt(ctx context.Context, version, maxChangesBytes int
 		}
 		var written *pointer
 		for base.version < version {
-			s, changes, err := l.readChanges(ctx, base, version, maxChangesBytes)
+			s, changes, err := l.readChanges(ctx, base, version, changesBytesMax)
 			if err != nil {
 				return err
 			}

@@ -30,8 +30,8 @@ const (
 func (o Outcome) String() string { return [...]string{"landed", "conflict", "unknown", "failed"}[o] }
 
 const (
-	maxLostRaces    = 32
-	maxPutAttempts  = 3
+	lostRacesMax    = 32
+	putAttemptsMax  = 3
 	putRetryDelay   = 5 * time.Millisecond
 	readBackTimeout = 10 * time.Second
 )
@@ -61,7 +61,7 @@ func (t *Table) commit(ctx context.Context, ranges []Range, draw func() (*commit
 		return Failed, err
 	}
 	defer t.peers.endTurn()
-	races, current := maxLostRaces, false
+	races, current := lostRacesMax, false
 	if t.shared {
 		races = sharedLostRacesMax
 	}
@@ -87,9 +87,9 @@ func (t *Table) commit(ctx context.Context, ranges []Range, draw func() (*commit
 		if err != nil {
 			return Conflict, err
 		}
-		if len(data) > store.MaxGetBytes {
+		if len(data) > store.GetBytesMax {
 			return Conflict, errorOf(ErrTooLarge, "a commit of %d bytes is over the limit of %d; commit fewer files at once",
-				len(data), store.MaxGetBytes)
+				len(data), store.GetBytesMax)
 		}
 
 		if err := t.settleHead(ctx); err != nil {
@@ -162,7 +162,7 @@ func (t *Table) put(ctx context.Context, data []byte, ours digest) (won bool, wi
 			putErr = errors.New(putErr.Error()) // It speaks only of its own attempt.
 		}
 		// The request may still be in flight, so only the same bytes may follow it.
-		if attempt == maxPutAttempts {
+		if attempt == putAttemptsMax {
 			return false, run{}, errors.Join(putErr, readErr)
 		}
 		select {

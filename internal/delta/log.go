@@ -18,9 +18,9 @@ import (
 
 const (
 	latest = math.MaxInt64
-	// maxBadCheckpoints is how many unreadable checkpoints a replay passes over
+	// badCheckpointsMax is how many unreadable checkpoints a replay passes over
 	// before it starts from version 0.
-	maxBadCheckpoints = 4
+	badCheckpointsMax = 4
 	// A search for an older checkpoint goes back this many versions, and ever more.
 	firstStepBack, stepBackFactor = 256, 16
 
@@ -107,7 +107,7 @@ func (l tableLog) fromCheckpoint(ctx context.Context, upTo int64, replay func(ba
 			return err
 		}
 		base := noCheckpoint
-		if len(bad) < min(len(found.checkpoints), maxBadCheckpoints) {
+		if len(bad) < min(len(found.checkpoints), badCheckpointsMax) {
 			base = found.checkpoints[len(bad)]
 		} else if from > 0 {
 			// A log can have millions of files, so it is listed from its start only in the end.

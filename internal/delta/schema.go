@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	maxTypeDepth        = 256
-	maxDecimalPrecision = 38
+	typeDepthMax        = 256
+	decimalPrecisionMax = 38
 )
 
 var kindNames = [...]string{
@@ -158,8 +158,8 @@ func ParseSchema(schema string) (*Type, error) {
 
 func parseType(data []byte, depth int) (*Type, error) {
 	switch {
-	case depth > maxTypeDepth:
-		return nil, fmt.Errorf("types nest deeper than the limit of %d", maxTypeDepth)
+	case depth > typeDepthMax:
+		return nil, fmt.Errorf("types nest deeper than the limit of %d", typeDepthMax)
 	case len(data) == 0:
 		return nil, errors.New("a type is missing")
 	case data[0] == '"':
@@ -220,7 +220,7 @@ func parseTypeName(name string) (*Type, error) {
 	compact := strings.ReplaceAll(name, " ", "")
 	_, err := fmt.Sscanf(compact, "decimal(%d,%d)", &t.Precision, &t.Scale)
 	if err == nil && t.String() == compact &&
-		t.Precision >= 1 && t.Precision <= maxDecimalPrecision && t.Scale >= 0 && t.Scale <= t.Precision {
+		t.Precision >= 1 && t.Precision <= decimalPrecisionMax && t.Scale >= 0 && t.Scale <= t.Precision {
 		return t, nil
 	}
 	return &Type{Name: name}, nil

@@ -14,13 +14,13 @@ import (
 const (
 	defaultIndexedColumns = 32
 	defaultPrefixLength   = 32
-	// maxPrefixLength keeps all that a string bound depends on, twice the prefix
+	// prefixLengthMax keeps all that a string bound depends on, twice the prefix
 	// and one more character, inside the bytes that ColumnStats promises.
-	maxPrefixLength = (StatsStringBytes/utf8.UTFMax - 1) / 2
+	prefixLengthMax = (StatsStringBytes/utf8.UTFMax - 1) / 2
 
 	// Readers parse only the years 1 to 9999.
-	minStatsDay  = -719_162
-	maxStatsDay  = 2_932_896
+	statsDayMin  = -719_162
+	statsDayMax  = 2_932_896
 	millisPerDay = 24 * 60 * 60 * 1000
 )
 
@@ -28,7 +28,7 @@ const (
 // asks for. Columns come in the schema's order, depth first, with its names in their
 // paths. A bound that a reader might take wrongly is left out, which only costs speed.
 func (l Layout) Stats(schema *Type, rows int64, columns []ColumnStats) string {
-	prefixLength := min(maxPrefixLength,
+	prefixLength := min(prefixLengthMax,
 		intProperty(l.Properties, "delta.dataSkippingStringPrefixLength", 1, defaultPrefixLength))
 	var mins, maxes, nulls nestedObject
 	for _, column := range l.indexedColumns(schema, columns) {
@@ -147,7 +147,7 @@ func decimalBound(unscaled *big.Int, scale int) string {
 }
 
 func dateBound(day int64) string {
-	if day < minStatsDay || day > maxStatsDay {
+	if day < statsDayMin || day > statsDayMax {
 		return ""
 	}
 	return time.UnixMilli(day * millisPerDay).UTC().Format(`"2006-01-02"`)
@@ -163,7 +163,7 @@ func timestampBound(micros int64, kind Kind, up bool) string {
 	case !up && rest < 0:
 		millis--
 	}
-	if millis < minStatsDay*millisPerDay || millis >= (maxStatsDay+1)*millisPerDay {
+	if millis < statsDayMin*millisPerDay || millis >= (statsDayMax+1)*millisPerDay {
 		return ""
 	}
 	if kind == TimestampNTZ {

@@ -32,8 +32,8 @@ func TestBounds(t *testing.T) {
 		{"decimal(18,0)", big.NewInt(-1), big.NewInt(999999999999999999), "-1", "999999999999999999"},
 		// No exponent: https://github.com/delta-io/delta-rs/issues/2221
 		{"decimal(32,16)", big.NewInt(-5), big.NewInt(0), "-0.0000000000000005", "0.0000000000000000"},
-		{"date", int64(minStatsDay), int64(maxStatsDay), `"0001-01-01"`, `"9999-12-31"`},
-		{"date", int64(minStatsDay - 1), int64(maxStatsDay + 1), "", ""},
+		{"date", int64(statsDayMin), int64(statsDayMax), `"0001-01-01"`, `"9999-12-31"`},
+		{"date", int64(statsDayMin - 1), int64(statsDayMax + 1), "", ""},
 		// Three digits, and a maximum that is one: https://github.com/delta-io/delta-rs/issues/4659,
 		// https://github.com/delta-io/delta/issues/7444, https://github.com/delta-io/delta-rs/pull/3288
 		{"timestamp_ntz", int64(-1), int64(53080758), `"1969-12-31T23:59:59.999"`, `"1970-01-01T00:00:53.081"`},

@@ -3,6 +3,8 @@ package importer
 import (
 	"context"
 	"slices"
+
+	"lakeward/internal/sleep"
 )
 
 // Comparison is one partition's committed records at the source, against those
@@ -89,7 +91,7 @@ func (r *run) awaitTable(ctx context.Context, t *topic) error {
 		} else {
 			r.remind(table.State+" "+t.table, "Waiting: the server holds the records, but table %q is %s: %s", t.table, table.State, table.Reason)
 		}
-		if err := pause(ctx, idlePause); err != nil {
+		if err := sleep.For(ctx, idlePause); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"lakeward/internal/sleep"
 )
 
 const (
@@ -130,7 +132,7 @@ func (r *run) copyAll(ctx context.Context) error {
 		if i := slices.IndexFunc(all, (*partition).unfinished); i >= 0 && time.Since(advanced) > noticeInterval {
 			r.remind("stalled", "Waiting: the source returns nothing for %s at offset %d, though it ends at %d; a quota or an open transaction can cause that.", all[i], all[i].tally.position, all[i].end)
 		}
-		if err := pause(ctx, idlePause); err != nil {
+		if err := sleep.For(ctx, idlePause); err != nil {
 			return err
 		}
 	}
@@ -169,18 +171,9 @@ func (r *run) persist(ctx context.Context, step func() error) error {
 		r.remind("retry", "Waiting and trying again: %v", err)
 		// Leaders may have changed, and a batch without an answer may be stored.
 		r.refreshed = time.Unix(0, 0)
-		if err := pause(ctx, wait); err != nil {
+		if err := sleep.For(ctx, wait); err != nil {
 			return err
 		}
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
 	}
 }
 

@@ -1,4 +1,3 @@
-// Package jvm runs Java libraries and tools from Maven Central for tests.
 package jvm
 
 import (

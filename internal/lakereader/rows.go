@@ -11,13 +11,13 @@ import (
 )
 
 const (
-	// maxOpenFiles bounds memory and descriptors: an open file holds a page of every column.
-	maxOpenFiles = 128
-	// maxHeldBytes bounds the rows of the runs that overlap beyond maxOpenFiles, as
+	// openFilesMax bounds memory and descriptors: an open file holds a page of every column.
+	openFilesMax = 128
+	// heldBytesMax bounds the rows of the runs that overlap beyond openFilesMax, as
 	// the many small files of one commit to a partitioned table do.
-	maxHeldBytes = 256 << 20
-	// maxRunsPerFile bounds time: reaching a run can mean reading its file up to there.
-	maxRunsPerFile = 10_000
+	heldBytesMax = 256 << 20
+	// runsPerFileMax bounds time: reaching a run can mean reading its file up to there.
+	runsPerFileMax = 10_000
 
 	otherReader = "read the table with Spark, DuckDB or delta-rs"
 )
@@ -37,7 +37,7 @@ type Options struct {
 // returns. They come by _meta.ingested_at and _meta.offset. Every file's types
 // are checked before the first row.
 func (t *Table) Rows(ctx context.Context, o Options, emit func(row []byte) error) error {
-	return t.rows(ctx, o, maxHeldBytes, emit)
+	return t.rows(ctx, o, heldBytesMax, emit)
 }
 
 func (t *Table) rows(ctx context.Context, o Options, roomBytes int, emit func(row []byte) error) error {
@@ -95,7 +95,7 @@ func (m *merge) add(ctx context.Context, r *run) error {
 	if err := m.table.begin(ctx, r, m.options); err != nil {
 		return err
 	}
-	if m.openFiles < maxOpenFiles {
+	if m.openFiles < openFilesMax {
 		m.openFiles++
 		return nil
 	}

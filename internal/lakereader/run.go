@@ -98,7 +98,7 @@ func (t *Table) scan(ctx context.Context, live *delta.LiveFile, o Options) ([]*r
 			return nil, err
 		}
 		if i == 0 || p.compare(last) < 0 {
-			if len(runs) == maxRunsPerFile {
+			if len(runs) == runsPerFileMax {
 				return nil, ErrShuffled
 			}
 			runs = append(runs, &run{live: live, start: i, next: p})

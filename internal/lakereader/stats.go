@@ -15,7 +15,7 @@ import (
 	"lakeward/internal/delta"
 )
 
-const maxDecimalScale = 38
+const decimalScaleMax = 38
 
 // compareStats fails if the log's null counts or bounds contradict a footer's.
 // Either may be absent or loose, so only what is certain is a contradiction.
@@ -75,7 +75,7 @@ func compareBound(logged string, stored parquet.Value, t parquet.Type) int {
 		return 0
 	}
 	if annotation, ok := logicalType(t).(*format.DecimalType); ok {
-		if bound, ok := new(big.Rat).SetString(logged); ok && annotation.Scale >= 0 && annotation.Scale <= maxDecimalScale {
+		if bound, ok := new(big.Rat).SetString(logged); ok && annotation.Scale >= 0 && annotation.Scale <= decimalScaleMax {
 			return bound.Cmp(new(big.Rat).SetFrac(delta.UnscaledOf(stored), powerOfTen(int(annotation.Scale))))
 		}
 		return 0

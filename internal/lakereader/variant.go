@@ -13,8 +13,8 @@ import (
 	"lakeward/internal/delta"
 )
 
-// maxVariantDepth is as deep as Spark's JSON parser goes.
-const maxVariantDepth = 1000
+// variantDepthMax is as deep as Spark's JSON parser goes.
+const variantDepthMax = 1000
 
 var errVariantCut = errors.New("an object or array reaches past its end")
 
@@ -65,8 +65,8 @@ func (w *variantWalk) value(out, data []byte, depth int) ([]byte, error) {
 		return nil, errVariantCut
 	case w.unreadBytes < 0:
 		return nil, errors.New("its values overlap")
-	case depth > maxVariantDepth:
-		return nil, fmt.Errorf("it nests deeper than the limit of %d", maxVariantDepth)
+	case depth > variantDepthMax:
+		return nil, fmt.Errorf("it nests deeper than the limit of %d", variantDepthMax)
 	}
 	header := int(data[0] >> 2)
 	switch variant.BasicType(data[0] & 3) {

@@ -50,7 +50,7 @@ func TestVariantsPrintAsJSON(t *testing.T) {
 
 func TestVariantsThatWouldNeverEndAreRefused(t *testing.T) {
 	deep, shared := []byte{0}, []byte{0}
-	for range maxVariantDepth + 1 {
+	for range variantDepthMax + 1 {
 		deep = append([]byte{3, 1, 0, 0}, deep...)
 	}
 	for range 24 {

@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// maxVectorBytes is enough for any rows of a file that has two billion.
-	maxVectorBytes = 256 << 20
+	// vectorBytesMax is enough for any rows of a file that has two billion.
+	vectorBytesMax = 256 << 20
 	vectorMagic    = 1681511377
 	// encodedUUIDLength is that of 16 bytes in Z85.
 	encodedUUIDLength = 20
@@ -48,8 +48,8 @@ func (t *Table) deletedRows(ctx context.Context, v *delta.DeletionVector, rows i
 
 func (t *Table) vectorBytes(ctx context.Context, v *delta.DeletionVector) ([]byte, error) {
 	sizeBytes := int64(v.SizeInBytes)
-	if sizeBytes < 0 || sizeBytes > maxVectorBytes {
-		return nil, fmt.Errorf("its size, %d bytes, is not within the limit of %d", sizeBytes, maxVectorBytes)
+	if sizeBytes < 0 || sizeBytes > vectorBytesMax {
+		return nil, fmt.Errorf("its size, %d bytes, is not within the limit of %d", sizeBytes, vectorBytesMax)
 	}
 	if v.StorageType == "i" {
 		data, err := decodeZ85(v.PathOrInlineDv)

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// maxStretches bounds the memory of the search for repeated offsets, at 24 bytes each.
-	maxStretches = 4 << 20
+	// stretchesMax bounds the memory of the search for repeated offsets, at 24 bytes each.
+	stretchesMax = 4 << 20
 	fileAdvice   = "restore the file from a backup"
 )
 
@@ -44,7 +44,7 @@ func (t *Table) Verify(ctx context.Context) (problems []error, notes []string) {
 	}
 
 	switch twice, reused := seen.repeats(); {
-	case len(seen) >= maxStretches:
+	case len(seen) >= stretchesMax:
 		notes = append(notes, "it has too many batches to look for repeated offsets")
 	case twice >= 0:
 		problems = append(problems, fmt.Errorf("table %q: the record at offset %d, and perhaps others, is stored twice; "+
@@ -106,7 +106,7 @@ func (t *Table) verifyFile(ctx context.Context, name string, live *delta.LiveFil
 			return fmt.Errorf("%w; queries may skip its rows, so restore it from a backup or rewrite it with OPTIMIZE", err)
 		}
 	}
-	for row := int64(0); row < f.rows && f.offset != nil && len(*seen) < maxStretches; row++ {
+	for row := int64(0); row < f.rows && f.offset != nil && len(*seen) < stretchesMax; row++ {
 		p, err := f.nextPosition()
 		if err != nil {
 			return fmt.Errorf("%w; %s", err, fileAdvice)

@@ -47,7 +47,7 @@ func newQueue(firstRecords int64) *queue {
 	return &queue{firstRecords: firstRecords, filled: make(chan struct{}, 1), taken: make(chan struct{}, 1)}
 }
 
-func wake(c chan struct{}) {
+func signal(c chan struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:
@@ -59,7 +59,7 @@ func (q *queue) add(ctx context.Context, record []byte, from origin) error {
 	for !q.hasRoom(len(record)) {
 		q.full = true
 		q.mu.Unlock()
-		wake(q.filled)
+		signal(q.filled)
 		select {
 		case <-q.taken:
 		case <-ctx.Done():
@@ -72,7 +72,7 @@ func (q *queue) add(ctx context.Context, record []byte, from origin) error {
 	q.filling.origins = append(q.filling.origins, from)
 	if n := int64(len(q.filling.origins)); n == 1 || n == q.firstRecords {
 		q.full = n == q.firstRecords
-		wake(q.filled)
+		signal(q.filled)
 	}
 	return nil
 }
@@ -86,7 +86,7 @@ func (q *queue) end(err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.ended, q.err = true, err
-	wake(q.filled)
+	signal(q.filled)
 }
 
 // take exchanges a spent batch for the next. After the last it returns an empty
@@ -99,7 +99,7 @@ func (q *queue) take(ctx context.Context, spent batch) (batch, error) {
 		if ready := len(next.origins) > 0 && (q.full || ended || due); ready {
 			q.filling, q.full, q.firstRecords = batch{spent.body[:0], spent.origins[:0]}, false, 0
 			q.mu.Unlock()
-			wake(q.taken)
+			signal(q.taken)
 			return next, nil
 		}
 		if len(next.origins) > 0 && q.firstRecords == 0 && lingered == nil {

@@ -43,9 +43,9 @@ func (l *local) Get(ctx context.Context, name string) ([]byte, error) {
 		return nil, err
 	}
 	defer func() { _ = r.Close() }()
-	if r.Size() > MaxGetBytes {
+	if r.Size() > GetBytesMax {
 		return nil, fmt.Errorf("reading %s: its %d bytes are over the limit of %d for an object read whole",
-			l.Location(name), r.Size(), MaxGetBytes)
+			l.Location(name), r.Size(), GetBytesMax)
 	}
 	data := make([]byte, r.Size())
 	if _, err := io.ReadFull(io.NewSectionReader(r, 0, r.Size()), data); err != nil {

@@ -9,8 +9,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// maxRootedFolders bounds the cache. Overflowing it only costs syncs.
-const maxRootedFolders = 1 << 16
+// rootedFoldersMax bounds the cache. Overflowing it only costs syncs.
+const rootedFoldersMax = 1 << 16
 
 // folders makes directory entries durable. That a folder exists proves nothing:
 // whoever made it may have died before syncing its parent. So the first sync of
@@ -58,7 +58,7 @@ func (f *folders) sync(dir string) error {
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if len(f.rooted) >= maxRootedFolders {
+	if len(f.rooted) >= rootedFoldersMax {
 		clear(f.rooted)
 	}
 	if generation == f.generation {

@@ -180,7 +180,7 @@ func TestOnDisk(t *testing.T) {
 		t.Errorf("a folder that cannot be made is no lost race: %v", err)
 	}
 
-	must(t, os.Truncate(filepath.Join(dir, "log", "pointer"), store.MaxGetBytes+1))
+	must(t, os.Truncate(filepath.Join(dir, "log", "pointer"), store.GetBytesMax+1))
 	if _, err := st.Get(ctx, "log/pointer"); err == nil || !strings.Contains(err.Error(), "over the limit") {
 		t.Errorf("Get of a huge object: %v", err)
 	}

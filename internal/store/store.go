@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// MaxGetBytes is the largest object that Get returns. Open has no limit.
-const MaxGetBytes = 256 << 20
+// GetBytesMax is the largest object that Get returns. Open has no limit.
+const GetBytesMax = 256 << 20
 
 // ErrNotSent is matched by the error of a put that failed before it could take effect.
 var ErrNotSent = errors.New("nothing was written")

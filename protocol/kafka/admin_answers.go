@@ -70,7 +70,7 @@ func (c *connection) send(ctx context.Context, h header, response kmsg.Response,
 		// It exists as structures, encoded, and in the writer's buffer.
 		const copies = 3
 		var err error
-		if lease, err = c.server.broker.Reserve(ctx, time.Now().Add(c.server.options.StallTimeout), copies*sized.bytes); err != nil {
+		if lease, err = c.server.broker.Reserve(ctx, time.Now().Add(c.server.options.stallTimeout), copies*sized.bytes); err != nil {
 			return tcp.Dropf("overloaded", "%v", err)
 		}
 		defer lease.Release()

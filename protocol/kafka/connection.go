@@ -113,7 +113,7 @@ func (c *connection) readRequests(ctx context.Context) (err error) {
 }
 
 func (c *connection) readRequest(ctx context.Context) error {
-	if err := c.socket.NextRequest(c.input, c.server.options.IdleTimeout, c.owesAnswers); err != nil {
+	if err := c.socket.NextRequest(c.input, c.server.options.idleTimeout, c.owesAnswers); err != nil {
 		return err
 	}
 	c.socket.ContinueRequest(nil)

@@ -26,7 +26,7 @@ func (c *connection) control(ctx context.Context, api api, start []byte, size in
 	case c.stranger() || api.key == kmsg.SASLAuthenticate:
 		frame, err = c.readUnbudgeted(size)
 	default:
-		deadline := time.Now().Add(c.server.options.StallTimeout)
+		deadline := time.Now().Add(c.server.options.stallTimeout)
 		if lease, err = c.server.broker.Reserve(ctx, deadline, size*controlAmplification); err != nil {
 			return tcp.Dropf("overloaded", "%v", err)
 		}

@@ -5,4 +5,6 @@
 // allocates nothing, and a client that stalls holds up only itself. Each
 // request has a file, named for it. The package knows nothing of the WAL or of
 // tables.
+//
+// It needs a broker, and so is no more meant for embedding than that is.
 package kafka

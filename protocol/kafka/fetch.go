@@ -146,7 +146,7 @@ func (c *connection) enqueueFetch(ctx context.Context, f *fetchAnswer, lease *br
 	if size := f.weight * weightBytes; f.weight > fetchWeightFree {
 		// It waits for other consumers only where it keeps no producer waiting.
 		if f.lease = f.consumer.TryReserve(size); f.lease == nil && lease.Park() {
-			ctx, cancel := context.WithTimeout(ctx, c.server.options.StallTimeout)
+			ctx, cancel := context.WithTimeout(ctx, c.server.options.stallTimeout)
 			defer cancel()
 			f.lease, _ = f.consumer.Reserve(ctx, size) // It fails only as ctx ends.
 		}

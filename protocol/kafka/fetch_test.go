@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"log/slog"
+	"math"
 	"net"
 	"slices"
 	"strings"
@@ -351,13 +352,13 @@ func TestConsumingNeedsTheReadRight(t *testing.T) {
 
 func TestAStalledConsumerHoldsUpNobody(t *testing.T) {
 	t.Parallel()
-	n, c := labelled(t, &node{door: Options{StallTimeout: time.Hour}})
+	n, c := labelled(t, &node{door: Options{stallTimeout: time.Hour}})
 	large := part{values: strings.Repeat("x", 900_000)}
 	c.store(large, large, large, large)
 
 	// This leaves the memory of one answer, which the stalled client comes to hold.
-	consumer := n.server.broker.NewConsumer(auth.Anonymous)
-	lease := consumer.TryReserve(consumer.MemoryBytes() - 1<<20)
+	consumer := n.server.broker.NewStream(auth.Anonymous).Consumer()
+	lease := consumer.TryReserve(63 << 20)
 	defer lease.Release()
 	stalled := n.dial()
 	must(t, stalled.Conn.(*net.TCPConn).SetReadBuffer(4096))
@@ -416,9 +417,9 @@ func TestAQueuedFetchIsChargedForItsNames(t *testing.T) {
 
 func TestAFetchThatWaitsForMemoryHoldsUpNoProducer(t *testing.T) {
 	t.Parallel()
-	n, c := labelled(t, &node{broker: broker.Options{MemoryBytes: 16 << 20}, door: Options{StallTimeout: time.Hour}})
-	consumer := n.server.broker.NewConsumer(auth.Anonymous)
-	all := consumer.TryReserve(consumer.MemoryBytes())
+	n, c := labelled(t, &node{broker: broker.Options{MemoryBytes: 16 << 20}, door: Options{stallTimeout: time.Hour}})
+	consumer := n.server.broker.NewStream(auth.Anonymous).Consumer()
+	all := consumer.TryReserve(math.MaxInt)
 	defer all.Release()
 	c.send(fetchOf(12, slices.Repeat([]from{{}}, 300)...))
 	n.await("the fetch waits", all.Wanted)
@@ -446,8 +447,8 @@ func TestAReadThatFailsIsLogged(t *testing.T) {
 }
 
 func (n *node) readersIdle() bool {
-	consumer := n.server.broker.NewConsumer(auth.Anonymous)
-	all := consumer.TryReserve(consumer.MemoryBytes())
+	consumer := n.server.broker.NewStream(auth.Anonymous).Consumer()
+	all := consumer.TryReserve(math.MaxInt)
 	all.Release()
 	return all != nil
 }

@@ -68,7 +68,7 @@ func FuzzRequest(f *testing.F) {
 		f.Add(frame(request, 1)[4:])
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		n := start(t, &node{broker: broker.Options{InflatedBytesMax: 1 << 20}, door: Options{Advertise: "host:1", RequestBytesMax: 512}})
+		n := start(t, &node{broker: broker.Options{InflatedBytesMax: 1 << 20}, door: Options{Advertise: "host:1", requestBytesMax: 512}})
 		pipe, _ := net.Pipe()
 		conn := &replayed{Conn: pipe, in: bytes.NewReader(append(binary.BigEndian.AppendUint32(nil, uint32(len(data))), data...))}
 		n.server.port.ServeConn(t.Context(), conn, n.server.serveConnection)

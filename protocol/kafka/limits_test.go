@@ -153,9 +153,9 @@ func TestInflationLimit(t *testing.T) {
 }
 
 func TestTimeouts(t *testing.T) {
-	start(t, &node{door: Options{IdleTimeout: 20 * time.Millisecond}}).dial().expectClosed()
+	start(t, &node{door: Options{idleTimeout: 20 * time.Millisecond}}).dial().expectClosed()
 
-	n := start(t, &node{door: Options{StallTimeout: 50 * time.Millisecond}, broker: broker.Options{
+	n := start(t, &node{door: Options{stallTimeout: 50 * time.Millisecond}, broker: broker.Options{
 		Settings: func(string) config.Topic { return config.Topic{Partitions: 1024} },
 	}})
 	whole := frame(produceOf(part{values: strings.Repeat("x", 10_000)}), 1)

@@ -137,7 +137,7 @@ func (c *connection) admissionDeadline(start []byte, now time.Time) (deadline ti
 		return now.Add(admissionWaitMax), false
 	case r.acks == 0:
 		// Its client will not send it again, so a refusal loses it.
-		return now.Add(c.server.options.StallTimeout), false
+		return now.Add(c.server.options.stallTimeout), false
 	case now.Sub(c.backlogDeadline) < backlogGrace:
 		return c.backlogDeadline, true
 	}
@@ -154,7 +154,7 @@ func (c *connection) moreHasArrived() bool {
 // gets no memory is skimmed, and comes back with its batches marked as refused.
 func (c *connection) readProduce(ctx context.Context, deadline time.Time, size int) (r produceRequest, lease *broker.Lease, err error) {
 	var refusal error
-	if limit := c.server.options.RequestBytesMax; size > limit {
+	if limit := c.server.options.requestBytesMax; size > limit {
 		refusal = fmt.Errorf("%w: its request has %d bytes and the limit is %d; send smaller requests", broker.ErrTooLarge, size, limit)
 	} else {
 		lease, refusal = c.stream.Reserve(ctx, deadline, size)

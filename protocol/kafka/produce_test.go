@@ -123,7 +123,7 @@ func TestExpiredProducerGoesOn(t *testing.T) {
 }
 
 func TestSuccessorCannotOvertakeARefusedBatch(t *testing.T) {
-	n := start(t, &node{door: Options{RequestBytesMax: 1000}})
+	n := start(t, &node{door: Options{requestBytesMax: 1000}})
 	c := n.dial()
 	c.produce(produceOf(part{id: 7, sequence: 10, values: strings.Repeat("x", 2000) + " y"}), refused(10))
 	c.produce(produceOf(part{id: 7, sequence: 12, values: "z"}), refused(45))

@@ -91,7 +91,7 @@ func (c *connection) saslRaw(ctx context.Context) error {
 // keeps the stream, and with it the order of the requests around the exchange.
 func (c *connection) step(ctx context.Context, message []byte) ([]byte, error) {
 	s := &c.session
-	ctx, cancel := context.WithTimeout(ctx, c.server.options.AuthenticationTimeout)
+	ctx, cancel := context.WithTimeout(ctx, c.server.options.authenticationTimeout)
 	defer cancel()
 	reply, principal, err := s.exchange(ctx, message)
 	switch {

@@ -84,7 +84,7 @@ func TestStrangersGetOnlyVersionsAndSASL(t *testing.T) {
 }
 
 func TestStrangersAreBounded(t *testing.T) {
-	n, _ := guarded(t, auth.Options{}, Options{StrangersMax: 2, AuthenticationTimeout: time.Hour})
+	n, _ := guarded(t, auth.Options{}, Options{strangersMax: 2, authenticationTimeout: time.Hour})
 	known := []*client{n.dial().login("ada"), n.dial().login("ada"), n.dial().login("ada")}
 	framed, raw := n.dial(), n.dial()
 	framed.call(&kmsg.ApiVersionsRequest{})
@@ -97,7 +97,7 @@ func TestStrangersAreBounded(t *testing.T) {
 	must(t, binary.Write(raw, binary.BigEndian, uint32(strangerFrameBytesMax+1)))
 	n.expectDrops("malformed", 2)
 
-	n, _ = guarded(t, auth.Options{}, Options{AuthenticationTimeout: time.Second})
+	n, _ = guarded(t, auth.Options{}, Options{authenticationTimeout: time.Second})
 	old := n.dial().login("ada")
 	n.dial().expectClosed()
 	n.expectDrops("authentication_timeout", 1)
@@ -189,7 +189,7 @@ func TestChangesReachOpenConnections(t *testing.T) {
 func TestTLS(t *testing.T) {
 	authority := authtest.NewAuthority(t)
 	own := authority.Issue("server", time.Hour)
-	n, _ := guarded(t, auth.Options{CertificateFile: own.File, KeyFile: own.KeyFile, ClientCAFile: authority.File}, Options{RequestBytesMax: 1 << 10})
+	n, _ := guarded(t, auth.Options{CertificateFile: own.File, KeyFile: own.KeyFile, ClientCAFile: authority.File}, Options{requestBytesMax: 1 << 10})
 	dial := func(name string) *client {
 		c := n.dial()
 		c.Conn = tls.Client(c.Conn, authority.Client(authority.Issue(name, time.Hour)))

@@ -23,28 +23,31 @@ type Options struct {
 	// Advertise is the host:port that clients are told to connect to. If it is
 	// empty, each is told the address that it reached.
 	Advertise string
-	// RequestBytesMax bounds a Produce request: 16 MiB, and 64 KiB for its framing.
-	RequestBytesMax int
 	// ConnectionsMax bounds open connections: 4,096.
 	ConnectionsMax int
-	// IdleTimeout closes a connection that sends no request: 10 minutes.
-	IdleTimeout time.Duration
-	// StallTimeout closes one that stops within a request, or does not take
-	// its answers: 30 seconds.
-	StallTimeout time.Duration
 
 	// Guard turns on TLS and SASL, as far as it has them.
 	Guard *auth.Guard
-	// AuthenticationTimeout closes a connection that has not authenticated: 10 seconds.
-	AuthenticationTimeout time.Duration
-	// StrangersMax bounds the connections that have yet to authenticate: half of all.
-	StrangersMax int
 
 	// Roster, if set, weighs the connections, and dismisses those that are to move to another node.
 	Roster *load.Roster
 
 	Logger     *slog.Logger
 	Registerer prometheus.Registerer
+
+	// Only tests set the rest.
+
+	// requestBytesMax bounds a Produce request: 16 MiB, and 64 KiB for its framing.
+	requestBytesMax int
+	// idleTimeout closes a connection that sends no request: 10 minutes.
+	idleTimeout time.Duration
+	// stallTimeout closes one that stops within a request, or does not take
+	// its answers: 30 seconds.
+	stallTimeout time.Duration
+	// authenticationTimeout closes a connection that has not authenticated: 10 seconds.
+	authenticationTimeout time.Duration
+	// strangersMax bounds the connections that have yet to authenticate: half of all.
+	strangersMax int
 }
 
 // Server serves the Kafka protocol.
@@ -77,20 +80,20 @@ func parseAddress(hostPort string) (address, error) {
 
 // NewServer returns a server for b. Serve reports any mistake in the options.
 func NewServer(b *broker.Broker, o Options) *Server {
-	o.RequestBytesMax = cmp.Or(o.RequestBytesMax, 16<<20+64<<10)
+	o.requestBytesMax = cmp.Or(o.requestBytesMax, 16<<20+64<<10)
 	o.ConnectionsMax = cmp.Or(o.ConnectionsMax, 4096)
-	o.IdleTimeout = cmp.Or(o.IdleTimeout, 10*time.Minute)
-	o.StallTimeout = cmp.Or(o.StallTimeout, 30*time.Second)
-	o.AuthenticationTimeout = cmp.Or(o.AuthenticationTimeout, 10*time.Second)
-	o.StrangersMax = cmp.Or(o.StrangersMax, (o.ConnectionsMax+1)/2)
+	o.idleTimeout = cmp.Or(o.idleTimeout, 10*time.Minute)
+	o.stallTimeout = cmp.Or(o.stallTimeout, 30*time.Second)
+	o.authenticationTimeout = cmp.Or(o.authenticationTimeout, 10*time.Second)
+	o.strangersMax = cmp.Or(o.strangersMax, (o.ConnectionsMax+1)/2)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	if o.Guard.TLS() == nil && !o.Guard.Required() {
-		o.StrangersMax = 0
+		o.strangersMax = 0
 	}
 	s := &Server{broker: b, options: o}
 	s.port, s.err = tcp.NewPort(tcp.Options{
 		Protocol: "Kafka", TLS: o.Guard.TLS(), PlaintextAdvice: "set its security.protocol to SSL or SASL_SSL",
-		ConnectionsMax: o.ConnectionsMax, StrangersMax: o.StrangersMax, AuthenticationTimeout: o.AuthenticationTimeout, StallTimeout: o.StallTimeout,
+		ConnectionsMax: o.ConnectionsMax, StrangersMax: o.strangersMax, AuthenticationTimeout: o.authenticationTimeout, StallTimeout: o.stallTimeout,
 		Roster: o.Roster, Logger: o.Logger, Registerer: o.Registerer,
 	})
 	s.requests = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "lakeward_kafka_requests_total", Help: "Kafka requests read."}, []string{"api"})

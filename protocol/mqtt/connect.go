@@ -38,7 +38,7 @@ func (c *connection) connect(ctx context.Context) ([]byte, error) {
 	}
 	c.socket.Admit()
 
-	welcome := packet.Welcome{ReceiveMax: receiveMax, AliasesMax: aliasesMax, PacketBytesMax: uint32(o.PacketBytesMax)}
+	welcome := packet.Welcome{ReceiveMax: receiveMax, AliasesMax: aliasesMax, PacketBytesMax: uint32(o.packetBytesMax)}
 	switch c.client = string(request.ClientID); {
 	case len(c.client) > clientIDBytesMax:
 		return nil, packet.Errorf(packet.ClientIDInvalid, "the client id has %d bytes and the limit is %d", len(c.client), clientIDBytesMax)
@@ -52,7 +52,7 @@ func (c *connection) connect(ctx context.Context) ([]byte, error) {
 	if c.will, err = c.newWill(&request); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, o.StallTimeout)
+	ctx, cancel := context.WithTimeout(ctx, o.stallTimeout)
 	defer cancel()
 	c.session, welcome.SessionPresent, err = c.server.sessions.Open(ctx, sessions.Request{
 		User: principal.Name(), Client: c.client, CleanStart: request.CleanStart, ExpirySeconds: request.SessionExpirySeconds,

@@ -54,7 +54,7 @@ func (s *Server) serveConnection(ctx context.Context, socket *tcp.Socket) {
 		c.reject(ctx, err)
 		return
 	}
-	c.answers = newAnswers(socket, c.peer, s.options.StallTimeout)
+	c.answers = newAnswers(socket, c.peer, s.options.stallTimeout)
 	c.answers.add(answer{packets: welcome})
 	// A move would store the will of a device that is well, or leave its session behind.
 	socket.Enlist(c.will != nil || c.session.ExpirySeconds > 0)
@@ -129,7 +129,7 @@ func (c *connection) readHeader(ctx context.Context) (h packet.Header, err error
 func (c *connection) checkSize(h packet.Header) error {
 	limit := controlBytesMax
 	if h.Type == packet.PUBLISH {
-		limit = c.server.options.PacketBytesMax
+		limit = c.server.options.packetBytesMax
 	}
 	if size := h.Bytes + h.BodyBytes; size > limit {
 		return packet.Errorf(packet.TooLarge, "the %v has %d bytes and the limit is %d", h.Type, size, limit)

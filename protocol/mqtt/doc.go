@@ -5,4 +5,6 @@
 // acknowledged in order, and only once they are durable; what is not stored is
 // never acknowledged. A client that stalls holds up only itself. The package
 // knows nothing of the WAL or of how tables are written.
+//
+// It needs a broker, and so is no more meant for embedding than that is.
 package mqtt

@@ -18,7 +18,7 @@ import (
 
 func TestBadPackets(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, v version) {
-		n := start(t, &node{door: Options{PacketBytesMax: 100_000}})
+		n := start(t, &node{door: Options{packetBytesMax: 100_000}})
 		largest := strings.Repeat("x", 100_000-len(v.qos1(1, ""))-2)
 		// Paho's encoder for 3.1.1 refuses bad topics. In that version, the other's empty properties are payload.
 		cases := []struct{ packet, code, why string }{
@@ -130,7 +130,7 @@ func TestAFullTableHoldsUpOnlyItsOwnPublishers(t *testing.T) {
 
 func TestOverloadEndsInADisconnectAndNeverInAnAnswer(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, v version) {
-		n := start(t, &node{broker: withQuota(), door: Options{StallTimeout: time.Second}})
+		n := start(t, &node{broker: withQuota(), door: Options{stallTimeout: time.Second}})
 		c := n.connect(v, kept).send(v.qos1(1, "p")).expect("PUBACK 1").send(v.qos2(2, "q"), ping).expectEnd("0x89")
 		if v == v5 {
 			contains(t, c.properties.ReasonString, "quota")
@@ -149,7 +149,7 @@ func TestWithoutMemoryToWaitInOnlyCongestionIsWaitedOut(t *testing.T) {
 	n, large := start(t, &node{broker: options}), strings.Repeat("x", 200_000)
 	began := time.Now()
 	n.connect(v5, hello{}).send(v5.to("full", 1, large), v5.to("full", 2, large)).expect("PUBACK 1").expectEnd("0x89")
-	if took := time.Since(began); took >= n.server.options.StallTimeout {
+	if took := time.Since(began); took >= n.server.options.stallTimeout {
 		t.Errorf("it held others' memory for %v", took)
 	}
 
@@ -201,7 +201,7 @@ func TestClientsThatStallStarveNobody(t *testing.T) {
 
 func TestStallsEndTheConnection(t *testing.T) {
 	t.Parallel()
-	n := start(t, &node{door: Options{StallTimeout: 300 * time.Millisecond}})
+	n := start(t, &node{door: Options{stallTimeout: 300 * time.Millisecond}})
 	var clients []*client
 	for _, sent := range []int{1, 2, 4} {
 		clients = append(clients, n.connect(v5, hello{}).send(v5.qos1(1, "p")[:sent]))
@@ -227,7 +227,7 @@ func TestStallsEndTheConnection(t *testing.T) {
 
 func TestConnectionsAreBounded(t *testing.T) {
 	t.Parallel()
-	n := start(t, &node{door: Options{ConnectionsMax: 2, ConnectTimeout: time.Second}})
+	n := start(t, &node{door: Options{ConnectionsMax: 2, authenticationTimeout: time.Second}})
 	silent := n.dial(v5, nil)
 	n.awaitMetric(1, "lakeward_mqtt_connections")
 	n.dial(v5, nil).expect("closed")

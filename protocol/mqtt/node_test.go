@@ -58,7 +58,7 @@ func start(t testing.TB, n *node) *node {
 		n.broker.Lake = store.Local(vfs.NewMem(), "/lake")
 	}
 	n.broker.Registerer, n.door.Registerer = n.registry, n.registry
-	n.door.Now = func() time.Time { return time.Now().Add(time.Duration(n.ahead.Load())) }
+	n.door.now = func() time.Time { return time.Now().Add(time.Duration(n.ahead.Load())) }
 	var err error
 	n.log, err = wal.Open("data", wal.Options{MemoryBytes: 24 << 20, FS: errorfs.Wrap(n.disk, errorfs.InjectorFunc(n.inject))})
 	must(t, err)

@@ -99,7 +99,7 @@ func (c *connection) release(ctx context.Context, body []byte) error {
 	return nil
 }
 
-func (c *connection) budgetDeadline() time.Time { return time.Now().Add(c.server.options.StallTimeout) }
+func (c *connection) budgetDeadline() time.Time { return time.Now().Add(c.server.options.stallTimeout) }
 
 func (c *connection) startGathering(ctx context.Context) error {
 	if err := c.flush(ctx); err != nil {

@@ -267,7 +267,7 @@ func TestStoppingAnswersWhatHasArrived(t *testing.T) {
 
 func TestKeepAlive(t *testing.T) {
 	inBothVersions(t, func(t *testing.T, v version) {
-		n := start(t, &node{door: Options{StallTimeout: time.Second}})
+		n := start(t, &node{door: Options{stallTimeout: time.Second}})
 		never := n.connect(v, hello{})
 		began := time.Now()
 		n.connect(v, hello{keepAlive: 1, will: &publish{payload: "will"}}).expectEnd("0x8d")

@@ -23,26 +23,29 @@ import (
 type Options struct {
 	// Routes choose the tables of MQTT topics. The first that matches counts.
 	Routes []Route
-	// PacketBytesMax bounds a PUBLISH: 16,000,000, which always fits the broker's default batch.
-	PacketBytesMax int
 	// ConnectionsMax bounds open connections: 4,096. Half may have yet to be let in.
 	ConnectionsMax int
 	// SessionsBytesMax bounds the memory of sessions that have no connection: 32 MiB.
 	SessionsBytesMax int64
-	// ConnectTimeout closes a connection that has not authenticated: 10 seconds.
-	ConnectTimeout time.Duration
-	// StallTimeout closes one that stops within a packet, does not take its
-	// answers, or has waited that long for a budget: 30 seconds.
-	StallTimeout time.Duration
 
 	// Guard turns on TLS and authentication, as far as it has them.
 	Guard *auth.Guard
 	// Roster, if set, weighs the connections, and dismisses those that are to move to another node.
-	Roster *load.Roster
-	// Now is the clock for sessions and wills. Waits use the real one.
-	Now        func() time.Time
+	Roster     *load.Roster
 	Logger     *slog.Logger
 	Registerer prometheus.Registerer
+
+	// Only tests set the rest.
+
+	// packetBytesMax bounds a PUBLISH: 16,000,000, which always fits the broker's default batch.
+	packetBytesMax int
+	// authenticationTimeout closes a connection that has not authenticated: 10 seconds.
+	authenticationTimeout time.Duration
+	// stallTimeout closes one that stops within a packet, does not take its
+	// answers, or has waited that long for a budget: 30 seconds.
+	stallTimeout time.Duration
+	// now is the clock for sessions and wills. Waits use the real one.
+	now func() time.Time
 }
 
 // unreleasedBytes of SessionsBytesMax earn one unreleased QoS 2 message beyond receiveMax.
@@ -64,24 +67,24 @@ type Server struct {
 
 // NewServer returns a server for b, which must have no other. Serve reports any failure to set it up.
 func NewServer(b *broker.Broker, o Options) *Server {
-	o.PacketBytesMax = cmp.Or(o.PacketBytesMax, 16_000_000)
+	o.packetBytesMax = cmp.Or(o.packetBytesMax, 16_000_000)
 	o.ConnectionsMax = cmp.Or(o.ConnectionsMax, 4096)
 	o.SessionsBytesMax = cmp.Or(o.SessionsBytesMax, 32<<20)
-	o.ConnectTimeout = cmp.Or(o.ConnectTimeout, 10*time.Second)
-	o.StallTimeout = cmp.Or(o.StallTimeout, 30*time.Second)
+	o.authenticationTimeout = cmp.Or(o.authenticationTimeout, 10*time.Second)
+	o.stallTimeout = cmp.Or(o.stallTimeout, 30*time.Second)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	if o.Now == nil {
-		o.Now = time.Now
+	if o.now == nil {
+		o.now = time.Now
 	}
 	s := &Server{broker: b, options: o}
 	var portErr, sessionsErr error
 	s.port, portErr = tcp.NewPort(tcp.Options{
 		Protocol: "MQTT", TLS: o.Guard.TLS(), PlaintextAdvice: "have it connect with TLS (mqtts://)",
-		ConnectionsMax: o.ConnectionsMax, StrangersMax: (o.ConnectionsMax + 1) / 2, AuthenticationTimeout: o.ConnectTimeout, StallTimeout: o.StallTimeout,
+		ConnectionsMax: o.ConnectionsMax, StrangersMax: (o.ConnectionsMax + 1) / 2, AuthenticationTimeout: o.authenticationTimeout, StallTimeout: o.stallTimeout,
 		ReadsWhileEnding: true, Roster: o.Roster, Logger: o.Logger, Registerer: o.Registerer,
 	})
 	s.sessions, sessionsErr = sessions.Load(b, sessions.Options{
-		IdleBytesMax: o.SessionsBytesMax, UnreleasedSure: receiveMax, UnreleasedMax: int(o.SessionsBytesMax / unreleasedBytes), Now: o.Now,
+		IdleBytesMax: o.SessionsBytesMax, UnreleasedSure: receiveMax, UnreleasedMax: int(o.SessionsBytesMax / unreleasedBytes), Now: o.now,
 		Evicted: func() {
 			s.metrics.evictions.Inc()
 			s.port.Warn("evicted", "forgot an idle MQTT session for want of room; give clients fixed ids or clean sessions, or raise --memory")

@@ -38,7 +38,7 @@ func (p *publisher) store(ctx context.Context, g *gathering) (a answer, ending e
 		if err := p.receive(g); err != nil {
 			ending = err
 		}
-		a = p.append(ctx, g, time.Now().Add(min(wait, p.server.options.StallTimeout-time.Since(began))))
+		a = p.append(ctx, g, time.Now().Add(min(wait, p.server.options.stallTimeout-time.Since(began))))
 		if a.ack == nil || a.ack.Refusal() == nil {
 			p.session.Keep()
 			a.packets = p.acknowledge(g.messages)
@@ -58,7 +58,7 @@ func (p *publisher) store(ctx context.Context, g *gathering) (a answer, ending e
 // prepareRetry covers the messages again, since a refusal frees their lease, and
 // returns how long the next try may wait.
 func (p *publisher) prepareRetry(ctx context.Context, g *gathering, refusal error, blamed bool, waited time.Duration) (wait time.Duration, again bool) {
-	if !blamed && (errors.Is(refusal, broker.ErrOutcomeUnknown) || ctx.Err() != nil || waited >= p.server.options.StallTimeout) {
+	if !blamed && (errors.Is(refusal, broker.ErrOutcomeUnknown) || ctx.Err() != nil || waited >= p.server.options.stallTimeout) {
 		return 0, false
 	}
 	var err error
@@ -68,7 +68,7 @@ func (p *publisher) prepareRetry(ctx context.Context, g *gathering, refusal erro
 	parked := g.lease.Park()
 	tcp.Pause(ctx, retryInterval)
 	if parked {
-		return p.server.options.StallTimeout, true
+		return p.server.options.stallTimeout, true
 	}
 	// A short wait is enough for a new topic.
 	return unparkedWaitMax, waited < unparkedWaitMax || errors.Is(refusal, broker.ErrCongested)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"os"
@@ -260,10 +261,10 @@ func (s *served) stallTail() *tailed {
 	// Until the next record has begun, the memory may be free only because the server has yet to read it.
 	_, err := c.lines.Peek(1)
 	s.must(err)
-	consumer := s.broker.NewConsumer(auth.Anonymous)
+	consumer := s.broker.NewStream(auth.Anonymous).Consumer()
 	free := 0
 	s.await(func() bool {
-		lease := consumer.TryReserve(consumer.MemoryBytes())
+		lease := consumer.TryReserve(math.MaxInt)
 		if free++; lease == nil {
 			free = 0
 		}

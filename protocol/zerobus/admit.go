@@ -53,7 +53,7 @@ func (s *serving) authenticate(ctx context.Context) (*auth.Principal, error) {
 		return auth.Anonymous, nil
 	}
 	conn := connectionOf(ctx)
-	ctx, cancel := context.WithTimeout(ctx, s.options.AuthenticationTimeout)
+	ctx, cancel := context.WithTimeout(ctx, s.options.authenticationTimeout)
 	defer cancel()
 	principal, err := s.options.Guard.Request(ctx, headerOf(ctx, "authorization"), conn.tls)
 	if err == nil {

@@ -98,7 +98,7 @@ func (c *call) supervise(ctx context.Context) error {
 				lost = f.hold.Lost()
 			}
 		case <-ticker.C:
-			if err := c.input.watch(o.StallTimeout); err != nil {
+			if err := c.input.watch(o.stallTimeout); err != nil {
 				c.stop(err)
 			} else if err := checkRevoked(c.principal); err != nil {
 				c.stop(err)
@@ -116,7 +116,7 @@ func (c *call) supervise(ctx context.Context) error {
 				return context.Cause(ctx)
 			}
 			// A client that does not read its acknowledgements must not keep its place.
-			stopped, giveUp = nil, time.After(o.StallTimeout)
+			stopped, giveUp = nil, time.After(o.stallTimeout)
 		case <-giveUp:
 			return status.Error(codes.Unavailable, "the last acknowledgements could not be sent; connect again")
 		case err := <-acknowledged:
@@ -157,7 +157,7 @@ func (c *call) start(ctx context.Context) error {
 	return f.read(ctx)
 }
 
-func (c *call) deadline() time.Time { return time.Now().Add(c.server.options.StallTimeout) }
+func (c *call) deadline() time.Time { return time.Now().Add(c.server.options.stallTimeout) }
 
 func (c *call) response() message { return newMessage(c.method.name + "Response") }
 

@@ -93,8 +93,8 @@ func (s *serving) newConnection(conn net.Conn) *connection {
 		lift()
 	}
 	if required {
-		timer := time.AfterFunc(s.options.AuthenticationTimeout, func() {
-			s.metrics.dropped(conn, "authentication_timeout", "none of its calls authenticated within %v", s.options.AuthenticationTimeout)
+		timer := time.AfterFunc(s.options.authenticationTimeout, func() {
+			s.metrics.dropped(conn, "authentication_timeout", "none of its calls authenticated within %v", s.options.authenticationTimeout)
 			drop()
 		})
 		c.admit = func() {

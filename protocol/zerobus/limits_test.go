@@ -70,7 +70,7 @@ func (c *rawCall) expectEnd(code, text string) {
 
 func TestBrokenFraming(t *testing.T) {
 	t.Parallel()
-	n := start(t, &node{door: Options{StallTimeout: time.Second}})
+	n := start(t, &node{door: Options{stallTimeout: time.Second}})
 	silent, stalled := n.rawCall(t), n.rawCall(t).create().write(prefix(100), make([]byte, 99))
 	idle := n.dial().create(ephemeral, createJSON)
 
@@ -91,7 +91,7 @@ func TestASlowClientHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
 	const size = 1 << 20
 	// Two such messages do not fit, and no time-out comes to the rescue.
-	n := start(t, &node{broker: broker.Options{MemoryBytes: 12 * size}, door: Options{StallTimeout: 2 * patience}})
+	n := start(t, &node{broker: broker.Options{MemoryBytes: 12 * size}, door: Options{stallTimeout: 2 * patience}})
 	// Naming a size takes no memory.
 	n.rawCall(t).create().write(prefix(size))
 	slow := n.rawCall(t).create().write(prefix(size), make([]byte, size-1))
@@ -135,7 +135,7 @@ func TestAClientThatReadsNoAcknowledgementsHoldsUpNoOther(t *testing.T) {
 func TestStreamsThatMixSizesShareLittleMemory(t *testing.T) {
 	t.Parallel()
 	// A large message takes all of its share, so no gathered one can have memory beside it.
-	n := start(t, &node{broker: broker.Options{MemoryBytes: 128 << 10}, door: Options{StallTimeout: 2 * patience}})
+	n := start(t, &node{broker: broker.Options{MemoryBytes: 128 << 10}, door: Options{stallTimeout: 2 * patience}})
 	s := n.dial().create(ephemeral, createJSON)
 	release := n.holdSyncs()
 	s.send(record(0, "a"))

@@ -80,7 +80,7 @@ func TestCredentialsAndRightsOverTLS(t *testing.T) {
 	authority := authtest.NewAuthority(t)
 	own := authority.Issue("server", time.Hour)
 	guard := authtest.Open(t, auth.Options{UsersFile: usersFile(t), CertificateFile: own.File, KeyFile: own.KeyFile, ClientCAFile: authority.File})
-	n := start(t, &node{door: Options{Guard: guard, AuthenticationTimeout: patience}})
+	n := start(t, &node{door: Options{Guard: guard, authenticationTimeout: patience}})
 	dial := func(own ...authtest.Certificate) *client {
 		// This client insists on ALPN.
 		return n.dial(grpc.WithTransportCredentials(credentials.NewTLS(authority.Client(own...))))
@@ -121,7 +121,7 @@ func TestOpenStreamsFollowTheUsersFile(t *testing.T) {
 	t.Parallel()
 	users := usersFile(t)
 	guard := authtest.Open(t, auth.Options{UsersFile: users})
-	n := start(t, &node{door: Options{Guard: guard, StallTimeout: time.Second}})
+	n := start(t, &node{door: Options{Guard: guard, stallTimeout: time.Second}})
 	c := n.dial()
 	removed, demoted := c.withTokenOf(t, guard, "ada").create(ephemeral, createJSON), c.as("bo").create(ephemeral, createJSON)
 	must(t, auth.EditUsers(users, func(u *auth.Users) error {
@@ -150,7 +150,7 @@ func TestAStreamWhoseTokenRunsOutIsAskedToReconnect(t *testing.T) {
 func TestStrangersHaveHalfOfTheConnectionsForAShortTime(t *testing.T) {
 	t.Parallel()
 	guard := authtest.Open(t, auth.Options{UsersFile: usersFile(t)})
-	n := start(t, &node{door: Options{Guard: guard, ConnectionsMax: 4, AuthenticationTimeout: 2 * time.Second}})
+	n := start(t, &node{door: Options{Guard: guard, ConnectionsMax: 4, authenticationTimeout: 2 * time.Second}})
 	s := n.dial().as("ada").create(ephemeral, createJSON)
 	stranger := n.dial()
 	stranger.call(ephemeral).expectEnd(codes.Unauthenticated, "requires")
@@ -167,7 +167,7 @@ func TestStrangersHaveHalfOfTheConnectionsForAShortTime(t *testing.T) {
 func TestStrangersCallsDoNotKeepOutThoseOfUsers(t *testing.T) {
 	t.Parallel()
 	guard := authtest.Open(t, auth.Options{UsersFile: usersFile(t)})
-	n := start(t, &node{door: Options{Guard: guard, ConnectionsMax: 4, StreamsMax: 2, AuthenticationTimeout: time.Minute}})
+	n := start(t, &node{door: Options{Guard: guard, ConnectionsMax: 4, StreamsMax: 2, authenticationTimeout: time.Minute}})
 	user, stranger := n.dial().as("ada"), n.dial()
 	user.create(ephemeral, createJSON)
 	var refusal error

@@ -34,20 +34,23 @@ type Options struct {
 	StreamsMax int
 	// ConnectionsMax bounds open connections: 1,024.
 	ConnectionsMax int
-	// StallTimeout ends a stream that stops within a message, or waits that long
-	// for a budget or a sync: 30 seconds. The SDKs wait 60 for an acknowledgement.
-	StallTimeout time.Duration
 
 	// Guard turns on TLS and authentication, as far as it has them.
 	Guard *auth.Guard
-	// AuthenticationTimeout closes a connection that has not authenticated: 10 seconds.
-	AuthenticationTimeout time.Duration
 
 	// Roster, if set, weighs the connections, and dismisses those that are to move to another node.
 	Roster *load.Roster
 
 	Logger     *slog.Logger
 	Registerer prometheus.Registerer
+
+	// Only tests set the rest.
+
+	// stallTimeout ends a stream that stops within a message, or waits that long
+	// for a budget or a sync: 30 seconds. The SDKs wait 60 for an acknowledgement.
+	stallTimeout time.Duration
+	// authenticationTimeout closes a connection that has not authenticated: 10 seconds.
+	authenticationTimeout time.Duration
 }
 
 const (
@@ -98,8 +101,8 @@ type Server struct {
 func NewServer(b *broker.Broker, o Options) *Server {
 	o.StreamsMax = cmp.Or(o.StreamsMax, 1024)
 	o.ConnectionsMax = cmp.Or(o.ConnectionsMax, 1024)
-	o.StallTimeout = cmp.Or(o.StallTimeout, 30*time.Second)
-	o.AuthenticationTimeout = cmp.Or(o.AuthenticationTimeout, 10*time.Second)
+	o.stallTimeout = cmp.Or(o.stallTimeout, 30*time.Second)
+	o.authenticationTimeout = cmp.Or(o.authenticationTimeout, 10*time.Second)
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	s := &Server{
 		broker: b, options: o,
@@ -175,7 +178,7 @@ func (s *Server) serveConnection(ctx context.Context, conn net.Conn) {
 	case <-ctx.Done():
 	case <-dismissed:
 		// A stream that heard the close signal before the GOAWAY would be opened again on this connection.
-		signal, impatience = goAwayLead, s.options.StallTimeout
+		signal, impatience = goAwayLead, s.options.stallTimeout
 		defer context.AfterFunc(ctx, func() { time.AfterFunc(farewell, server.Stop) })()
 	}
 	checks.Shutdown()
@@ -189,7 +192,7 @@ var frames recycle.Buffers
 
 func (s *serving) newGRPC() (*grpc.Server, *health.Server) {
 	server := grpc.NewServer(
-		grpc.Creds(newHandshake(s.options.Guard)), grpc.ConnectionTimeout(s.options.AuthenticationTimeout),
+		grpc.Creds(newHandshake(s.options.Guard)), grpc.ConnectionTimeout(s.options.authenticationTimeout),
 		grpc.InTapHandle(s.arrive), grpc.StreamInterceptor(s.guardOthers),
 		grpc.ReadBufferSize(readBufferBytes), grpc.StaticStreamWindowSize(streamWindowBytes), grpc.StaticConnWindowSize(connectionWindowBytes),
 		grpc.MaxConcurrentStreams(connectionStreamsMax), grpc.MaxHeaderListSize(headerBytesMax), grpc.MaxRecvMsgSize(controlBytesMax),

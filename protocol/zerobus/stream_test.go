@@ -88,7 +88,7 @@ func TestEachFormatIsStoredWithItsSchema(t *testing.T) {
 
 func TestNothingIsAcknowledgedBeforeItsSync(t *testing.T) {
 	eachMethod(t, func(t *testing.T, m method) {
-		n := start(t, &node{door: Options{StallTimeout: time.Second}})
+		n := start(t, &node{door: Options{stallTimeout: time.Second}})
 		s := n.dial().create(m, createJSON).send(record(0, "kept")).expectAck(0)
 		n.holdSyncs()
 		s.send(record(1, "lost")).expectEnd(codes.Unavailable, "has not confirmed")
@@ -249,7 +249,7 @@ func TestATableThatRefusesBadRecordsKeepsTheMessagesBeforeOne(t *testing.T) {
 
 func TestAFullQuotaGetsACodeThatTheSDKsRetry(t *testing.T) {
 	eachMethod(t, func(t *testing.T, m method) {
-		n := start(t, &node{door: Options{StallTimeout: time.Second}, broker: broker.Options{
+		n := start(t, &node{door: Options{stallTimeout: time.Second}, broker: broker.Options{
 			Settings: func(string) config.Topic { return config.Topic{Partitions: 1, QuotaBytes: 2000} },
 		}})
 		c := n.dial()

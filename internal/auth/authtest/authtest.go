@@ -1,4 +1,3 @@
-// Package authtest makes users, certificates and an OIDC provider for tests.
 package authtest
 
 import (

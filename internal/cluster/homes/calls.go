@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"lakeward/internal/idempotency"
+	"lakeward/internal/sleep"
 	"lakeward/wal"
 )
 
@@ -83,7 +84,7 @@ func (h *Homes) serve(ctx context.Context, l *lane, r request) (a answer, err er
 				admitted = known.admitted
 			}
 		})
-		if err := sleep(ctx, time.Until(admitted.Add(h.options.Lease/tenureShare))); err != nil {
+		if err := sleep.For(ctx, time.Until(admitted.Add(h.options.Lease/tenureShare))); err != nil {
 			return a, err
 		}
 		return l.release(ctx, u, r.Generation, r.After)

@@ -187,17 +187,3 @@ func (h *Homes) laneOf(number int, log *wal.Log) (*lane, error) {
 	}
 	return l, err
 }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return nil
-	}
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"lakeward/internal/sleep"
 	"lakeward/wal"
 )
 
@@ -52,7 +53,7 @@ func (h *Homes) Bring(ctx context.Context, u Unit, want Want) error {
 		case verdict:
 			continue // It answers what another wanted.
 		}
-		if last = f.err; sleep(ctx, h.options.Lease/retryShare) != nil {
+		if last = f.err; sleep.For(ctx, h.options.Lease/retryShare) != nil {
 			return last
 		}
 	}
@@ -176,7 +177,7 @@ func (h *Homes) full(kind Kind) error {
 func (h *Homes) Read(ctx context.Context, u Unit) ([]Pair, error) {
 	for {
 		pairs, err := h.read(ctx, u)
-		if err == nil || sleep(ctx, h.options.Lease/retryShare) != nil {
+		if err == nil || sleep.For(ctx, h.options.Lease/retryShare) != nil {
 			return pairs, err
 		}
 	}

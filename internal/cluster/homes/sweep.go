@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"lakeward/internal/sleep"
 	"lakeward/wal"
 )
 
@@ -62,7 +63,7 @@ func (h *Homes) tend(ctx context.Context, enrolled bool) {
 		if err = cmp.Or(err, h.sweep(ctx, h.own)); err != nil && ctx.Err() == nil {
 			h.Warn("sweep", "cannot expire the homes of producers; will try again", "error", err)
 		}
-		if sleep(ctx, h.options.Lease) != nil {
+		if sleep.For(ctx, h.options.Lease) != nil {
 			return
 		}
 		if !enrolled {
@@ -172,7 +173,7 @@ func (h *Homes) drop(ctx context.Context, l *lane, seen []sighting) (err error) 
 
 func (h *Homes) tendPool(ctx context.Context) {
 	// The first turn comes soon, or a pool whose nodes are often replaced would never have one.
-	for wait := evictableAfter; sleep(ctx, wait) == nil; wait = poolInterval {
+	for wait := evictableAfter; sleep.For(ctx, wait) == nil; wait = poolInterval {
 		if !h.options.Leads() {
 			continue
 		}

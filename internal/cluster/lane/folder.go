@@ -105,7 +105,7 @@ func (f folder) putOwn(ctx context.Context, name string, data []byte) error {
 
 // get returns an object that is expected to have about the given size.
 func (f folder) get(ctx context.Context, name string, sizeBytes int64) ([]byte, error) {
-	if sizeBytes <= store.MaxGetBytes {
+	if sizeBytes <= store.GetBytesMax {
 		return f.store.Get(ctx, f.path(name))
 	}
 	r, err := f.store.Open(ctx, f.path(name))

@@ -11,10 +11,10 @@ import (
 
 const (
 	// Every use of a short name stands for a full one, so both those and their sum are bounded.
-	maxNameBytes     = 1024
-	maxAllNamesBytes = 2 * maxTextBytes
-	// maxAliases is for each type or field.
-	maxAliases = 100
+	nameBytesMax     = 1024
+	allNamesBytesMax = 2 * textBytesMax
+	// aliasesMax is for each type or field.
+	aliasesMax = 100
 )
 
 // parser links the types of one schema and its references. Names never outlive it.
@@ -54,11 +54,11 @@ func qualify(name, namespace string) string {
 }
 
 func (p *parser) parse(v any, namespace string, depth int) (parsed, error) {
-	if depth > maxDepth {
+	if depth > depthMax {
 		return parsed{}, errTooDeep
 	}
-	if p.nameBytes > maxAllNamesBytes {
-		return parsed{}, fmt.Errorf("written in full, its names take more than %d MiB", maxAllNamesBytes>>20)
+	if p.nameBytes > allNamesBytesMax {
+		return parsed{}, fmt.Errorf("written in full, its names take more than %d MiB", allNamesBytesMax>>20)
 	}
 	switch v := v.(type) {
 	case string:
@@ -84,7 +84,7 @@ func (p *parser) parse(v any, namespace string, depth int) (parsed, error) {
 	}
 }
 
-var errTooDeep = fmt.Errorf("its types nest more than %d deep", maxDepth)
+var errTooDeep = fmt.Errorf("its types nest more than %d deep", depthMax)
 
 // use returns the type of a name. Like Java, it falls back to the null namespace.
 func (p *parser) use(name, namespace string) parsed {
@@ -143,8 +143,8 @@ func (p *parser) define(o object, kind Kind, enclosing string, depth int) (parse
 		namespace = enclosing
 	}
 	full := qualify(name, namespace)
-	if name == "" || len(full) > maxNameBytes {
-		return parsed{}, fmt.Errorf(`each %s needs a "name", of at most %d bytes with its namespace`, kind, maxNameBytes)
+	if name == "" || len(full) > nameBytesMax {
+		return parsed{}, fmt.Errorf(`each %s needs a "name", of at most %d bytes with its namespace`, kind, nameBytesMax)
 	}
 	namespace = full[:max(strings.LastIndexByte(full, '.'), 0)]
 	if kind == "error" {
@@ -166,11 +166,11 @@ func (p *parser) define(o object, kind Kind, enclosing string, depth int) (parse
 		normal["namespace"] = ""
 	}
 	aliases := texts(o["aliases"])
-	if p.nameBytes += len(full) * (1 + len(aliases)); len(aliases) > maxAliases {
-		return parsed{}, fmt.Errorf("the %s %s has more than %d aliases", kind, full, maxAliases)
+	if p.nameBytes += len(full) * (1 + len(aliases)); len(aliases) > aliasesMax {
+		return parsed{}, fmt.Errorf("the %s %s has more than %d aliases", kind, full, aliasesMax)
 	}
 	if slices.ContainsFunc(aliases, isTooLong) {
-		return parsed{}, fmt.Errorf("the %s %s has an alias of more than %d bytes", kind, full, maxNameBytes)
+		return parsed{}, fmt.Errorf("the %s %s has an alias of more than %d bytes", kind, full, nameBytesMax)
 	}
 	for _, alias := range aliases {
 		t.Aliases = append(t.Aliases, qualify(alias, namespace))
@@ -222,11 +222,11 @@ func (p *parser) fields(record *Type, namespace string, depth int) (normals, out
 			return nil, nil, fmt.Errorf("field %.200q: %w", name, err)
 		}
 		aliases := texts(field["aliases"])
-		if len(aliases) > maxAliases {
-			return nil, nil, fmt.Errorf("field %.200q has more than %d aliases", name, maxAliases)
+		if len(aliases) > aliasesMax {
+			return nil, nil, fmt.Errorf("field %.200q has more than %d aliases", name, aliasesMax)
 		}
 		if slices.ContainsFunc(aliases, isTooLong) {
-			return nil, nil, fmt.Errorf("field %.200q has an alias of more than %d bytes", name, maxNameBytes)
+			return nil, nil, fmt.Errorf("field %.200q has an alias of more than %d bytes", name, nameBytesMax)
 		}
 		_, hasDefault := field["default"]
 		record.Fields = append(record.Fields, Field{name, aliases, t.Type, hasDefault})
@@ -237,7 +237,7 @@ func (p *parser) fields(record *Type, namespace string, depth int) (normals, out
 	return normals, outlines, nil
 }
 
-func isTooLong(name string) bool { return len(name) > maxNameBytes }
+func isTooLong(name string) bool { return len(name) > nameBytesMax }
 
 // texts returns the strings in a JSON array.
 func texts(v any) []string {

@@ -7,9 +7,9 @@ import (
 )
 
 const (
-	maxReasons = 50
-	// maxComparisons bounds the work on two schemas whose types all match each other.
-	maxComparisons = 5_000_000
+	reasonsMax = 50
+	// comparisonsMax bounds the work on two schemas whose types all match each other.
+	comparisonsMax = 5_000_000
 )
 
 // CanRead returns the reasons why s cannot read all that was written with writer.
@@ -17,7 +17,7 @@ const (
 func (s *Schema) CanRead(writer *Schema) []string {
 	r := resolution{seen: map[[2]*Type]bool{}}
 	r.compare(s.Root, writer.Root)
-	if r.comparisons > maxComparisons {
+	if r.comparisons > comparisonsMax {
 		return append(r.reasons, "the schemas are too intricate to compare")
 	}
 	return r.reasons
@@ -32,7 +32,7 @@ type resolution struct {
 }
 
 func (r *resolution) fail(format string, args ...any) {
-	if len(r.reasons) < maxReasons {
+	if len(r.reasons) < reasonsMax {
 		r.reasons = append(r.reasons, "at /"+strings.Join(r.path, "/")+": "+fmt.Sprintf(format, args...))
 	}
 }
@@ -45,7 +45,7 @@ func (r *resolution) below(step string, reader, writer *Type) {
 
 func (r *resolution) compare(reader, writer *Type) {
 	r.comparisons += 1 + len(reader.Branches)
-	if r.comparisons > maxComparisons {
+	if r.comparisons > comparisonsMax {
 		return
 	}
 	switch {

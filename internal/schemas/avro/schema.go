@@ -16,10 +16,10 @@ import (
 
 // The limits on a schema together with all that it refers to.
 const (
-	maxTextBytes  = 8 << 20
-	maxReferences = 1000
-	// maxDepth counts types within types, unions included.
-	maxDepth = 256
+	textBytesMax  = 8 << 20
+	referencesMax = 1000
+	// depthMax counts types within types, unions included.
+	depthMax = 256
 )
 
 // Kind is one of Avro's types, as a schema spells it.
@@ -132,16 +132,16 @@ func (p *parser) source(s *schemas.Source) (parsed, error) {
 	if s.Kind != schemas.Avro && s.Kind != "" {
 		return parsed{}, fmt.Errorf("it is a %s schema; Avro can only refer to Avro", s.Kind)
 	}
-	if p.textBytes += len(s.Text); p.textBytes > maxTextBytes {
-		return parsed{}, fmt.Errorf("with its references it is larger than %d MiB", maxTextBytes>>20)
+	if p.textBytes += len(s.Text); p.textBytes > textBytesMax {
+		return parsed{}, fmt.Errorf("with its references it is larger than %d MiB", textBytesMax>>20)
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.References)) {
 		reference := s.References[name]
 		if reference == nil || p.read[reference.Text] {
 			continue
 		}
-		if p.read[reference.Text] = true; len(p.read) > maxReferences {
-			return parsed{}, fmt.Errorf("it refers to more than %d schemas", maxReferences)
+		if p.read[reference.Text] = true; len(p.read) > referencesMax {
+			return parsed{}, fmt.Errorf("it refers to more than %d schemas", referencesMax)
 		}
 		if _, err := p.source(reference); err != nil {
 			return parsed{}, fmt.Errorf("reference %q: %w", name, err)

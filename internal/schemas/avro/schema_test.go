@@ -71,7 +71,7 @@ func TestBadSchemasAreRefused(t *testing.T) {
 		`{'type':'enum','name':'E','symbols':['A','A']}`:                                    "duplicate enum symbol",
 		`{'type':'enum','name':'E','symbols':['A',1]}`:                                      "symbols",
 		strings.Repeat(`{'type':'map','values':`, 300) + `'int'` + strings.Repeat(`}`, 300): "more than 256 deep",
-		`'int'` + strings.Repeat(" ", maxTextBytes):                                         "larger than 8 MiB",
+		`'int'` + strings.Repeat(" ", textBytesMax):                                         "larger than 8 MiB",
 	} {
 		if _, err := Parse(source(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.80s: %v, want %q", text, err, want)

@@ -38,7 +38,7 @@ type Case struct {
 	Kinds Kinds
 }
 
-const maxCases = 4096
+const casesMax = 4096
 
 // Cases returns the ways to satisfy all of the nodes. It takes its work from steps,
 // and fails if that runs out or there are too many.
@@ -70,7 +70,7 @@ func Cases(nodes []*Node, steps *int) (cases []Case, ok bool) {
 			p.choices = append(p.choices, choices(n)...)
 		}
 		switch {
-		case *steps < 0 || len(cases) > maxCases:
+		case *steps < 0 || len(cases) > casesMax:
 			return nil, false
 		case p.Kinds == 0:
 		case len(p.choices) == 0:

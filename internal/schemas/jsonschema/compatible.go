@@ -10,9 +10,9 @@ import (
 
 // The limits on one comparison.
 const (
-	maxSteps   = 2_000_000
-	maxNesting = 1000
-	maxReasons = 20
+	stepsMax   = 2_000_000
+	nestingMax = 1000
+	reasonsMax = 20
 )
 
 // CanRead returns the reasons why s cannot read all that was written with writer.
@@ -26,7 +26,7 @@ func (s *Schema) CanRead(writer *Schema) []string {
 		return nil
 	}
 	c := &comparison{
-		reader: s, writer: writer, steps: maxSteps,
+		reader: s, writer: writer, steps: stepsMax,
 		results: map[string][]string{}, enums: map[*Node]map[string]bool{},
 	}
 	reasons := c.within([]*Node{writer.Root}, []*Node{s.Root}, "#")
@@ -61,7 +61,7 @@ func reason(path, format string, args ...any) []string {
 
 func join(reasons, more []string) []string {
 	for _, r := range more {
-		if len(reasons) < maxReasons && !slices.Contains(reasons, r) {
+		if len(reasons) < reasonsMax && !slices.Contains(reasons, r) {
 			reasons = append(slices.Clip(reasons), r)
 		}
 	}
@@ -134,7 +134,7 @@ func (c *comparison) split(writers []*Node) (all []written) {
 func (c *comparison) fits(w written, r *Node, path string) (reasons []string) {
 	c.nesting++
 	defer func() { c.nesting-- }()
-	if c.steps--; c.steps < 0 || c.nesting > maxNesting {
+	if c.steps--; c.steps < 0 || c.nesting > nestingMax {
 		c.steps = -1
 		return nil
 	}

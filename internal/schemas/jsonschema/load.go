@@ -18,12 +18,12 @@ import (
 
 // The limits on a schema together with the references that it uses.
 const (
-	maxTextBytes = 16 << 20
-	maxDepth     = 200
+	textBytesMax = 16 << 20
+	depthMax     = 200
 	// The library's time grows with the square of the number of subschemas.
-	maxObjects = 10_000
+	objectsMax = 10_000
 	// Bounds are compared as exact fractions.
-	maxNumberDigits = 1000
+	numberDigitsMax = 1000
 )
 
 // document is one text.
@@ -107,8 +107,8 @@ func resolve(from, name string) string {
 }
 
 func (l *loader) read(text string) (*document, error) {
-	if l.textBytes += len(text); l.textBytes > maxTextBytes {
-		return nil, fmt.Errorf("with its references it is longer than %d bytes", maxTextBytes)
+	if l.textBytes += len(text); l.textBytes > textBytesMax {
+		return nil, fmt.Errorf("with its references it is longer than %d bytes", textBytesMax)
 	}
 	decoder := json.NewDecoder(strings.NewReader(strings.TrimPrefix(text, "\ufeff")))
 	decoder.UseNumber()
@@ -132,19 +132,19 @@ func (l *loader) read(text string) (*document, error) {
 func (l *loader) value(d *document, decoder *json.Decoder, depth int) (any, error) {
 	token, err := decoder.Token()
 	if number, ok := token.(json.Number); ok && !modest(number) {
-		return nil, fmt.Errorf("a number has more than %d digits", maxNumberDigits)
+		return nil, fmt.Errorf("a number has more than %d digits", numberDigitsMax)
 	}
 	opener, container := token.(json.Delim)
 	if _, boolean := token.(bool); opener == '{' || boolean {
 		l.objects++
 	}
 	switch {
-	case l.objects > maxObjects:
-		return nil, fmt.Errorf("with its references it has more than %d objects and booleans", maxObjects)
+	case l.objects > objectsMax:
+		return nil, fmt.Errorf("with its references it has more than %d objects and booleans", objectsMax)
 	case !container:
 		return token, err
-	case depth > maxDepth:
-		return nil, fmt.Errorf("nested deeper than %d levels", maxDepth)
+	case depth > depthMax:
+		return nil, fmt.Errorf("nested deeper than %d levels", depthMax)
 	}
 	list, object, keys := []any{}, map[string]any{}, []string(nil)
 	for decoder.More() {
@@ -176,5 +176,5 @@ func (l *loader) value(d *document, decoder *json.Decoder, depth int) (any, erro
 func modest(number json.Number) bool {
 	_, exponent, has := strings.Cut(strings.ToLower(string(number)), "e")
 	power, err := strconv.Atoi(exponent)
-	return len(number) <= maxNumberDigits && (!has || err == nil && -maxNumberDigits <= power && power <= maxNumberDigits)
+	return len(number) <= numberDigitsMax && (!has || err == nil && -numberDigitsMax <= power && power <= numberDigitsMax)
 }

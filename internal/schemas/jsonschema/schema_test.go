@@ -65,8 +65,8 @@ func TestParseSaysWhatIsWrong(t *testing.T) {
 		`{"$ref":"other.json"}`:               `$ref "other.json": it is none of the schema's references`,
 		`{"$ref":"file://` + file + `"}`:      "nothing is fetched",
 		`{"maximum":1e999999}`:                "digits",
-		strings.Repeat(`{"not":`, maxDepth+1): "nested deeper",
-		`{"anyOf":[` + strings.Repeat(`{},`, maxObjects) + `{}]}`: "more than 10000 objects",
+		strings.Repeat(`{"not":`, depthMax+1): "nested deeper",
+		`{"anyOf":[` + strings.Repeat(`{},`, objectsMax) + `{}]}`: "more than 10000 objects",
 	} {
 		if _, err := Parse(source(text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "registry://") {
 			t.Errorf("%.50s: got %v, want %q", text, err, want)
@@ -196,7 +196,7 @@ func FuzzParse(f *testing.F) {
 		if readerErr != nil || writerErr != nil {
 			return
 		}
-		if reasons := reader.CanRead(writer); len(reasons) > maxReasons {
+		if reasons := reader.CanRead(writer); len(reasons) > reasonsMax {
 			t.Errorf("%d reasons", len(reasons))
 		}
 		parse(t, reader.Normal())

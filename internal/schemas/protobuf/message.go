@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// maxMessageNameBytes bounds a type's name with those around it, since each use stands for all of that.
-	maxMessageNameBytes = 4096
-	// maxScopeBytes bounds those names as all that is declared in a type repeats them.
-	maxScopeBytes = 4 << 20
+	// messageNameBytesMax bounds a type's name with those around it, since each use stands for all of that.
+	messageNameBytesMax = 4096
+	// scopeBytesMax bounds those names as all that is declared in a type repeats them.
+	scopeBytesMax = 4 << 20
 )
 
 // ParseMessage parses a serialized DescriptorProto as the one message of a file. It may
@@ -34,7 +34,7 @@ func ParseMessage(data []byte) (*Schema, error) {
 
 func fileAround(data []byte) (*descriptorpb.FileDescriptorProto, error) {
 	root := new(descriptorpb.DescriptorProto)
-	options := proto.UnmarshalOptions{RecursionLimit: maxNesting, DiscardUnknown: true, Resolver: new(protoregistry.Types)}
+	options := proto.UnmarshalOptions{RecursionLimit: nestingMax, DiscardUnknown: true, Resolver: new(protoregistry.Types)}
 	switch err := options.Unmarshal(data, root); {
 	case err != nil || !protoreflect.Name(root.GetName()).IsValid():
 		return nil, errors.New("it is not a named DescriptorProto; send the descriptor of the records' message, not of its file")
@@ -111,8 +111,8 @@ func (l *loose) declare(parent, d *declaration) error {
 		d.parent, d.path, parent.nested = parent, parent.path+"."+d.path, append(parent.nested, d)
 	}
 	switch {
-	case len(d.path) > maxMessageNameBytes:
-		return fmt.Errorf("the name of %.200s is longer than %d bytes", d.path, maxMessageNameBytes)
+	case len(d.path) > messageNameBytesMax:
+		return fmt.Errorf("the name of %.200s is longer than %d bytes", d.path, messageNameBytesMax)
 	case l.types[d.path] != nil:
 		return fmt.Errorf("%.200s is declared twice", d.path)
 	}
@@ -120,8 +120,8 @@ func (l *loose) declare(parent, d *declaration) error {
 		return nil
 	}
 	l.messages = append(l.messages, d)
-	if l.scopeBytes += len(d.path) * members(d.message); l.scopeBytes > maxScopeBytes {
-		return fmt.Errorf("the full names of its fields and types take more than %d MiB; give the messages shorter names", maxScopeBytes>>20)
+	if l.scopeBytes += len(d.path) * members(d.message); l.scopeBytes > scopeBytesMax {
+		return fmt.Errorf("the full names of its fields and types take more than %d MiB; give the messages shorter names", scopeBytesMax>>20)
 	}
 	for _, m := range d.message.NestedType {
 		if err := l.declare(d, &declaration{name: m.Name, message: m}); err != nil {
@@ -171,7 +171,7 @@ func (l *loose) resolve(scope *declaration, f *descriptorpb.FieldDescriptorProto
 
 // find looks outwards from a scope, and then takes the name for a full one of any package.
 func (l *loose) find(scope *declaration, name string) *declaration {
-	if len(name) > 2*maxMessageNameBytes {
+	if len(name) > 2*messageNameBytesMax {
 		return nil
 	}
 	if name[0] != '.' {

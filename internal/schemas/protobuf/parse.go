@@ -21,12 +21,12 @@ import (
 
 // The limits on a schema together with all that it imports.
 const (
-	MaxBytes = 8 << 20
-	MaxFiles = 1000
+	BytesMax = 8 << 20
+	FilesMax = 1000
 
-	maxNesting = 100
-	// maxParseTime is checked between files.
-	maxParseTime = 30 * time.Second
+	nestingMax = 100
+	// parseTimeMax is checked between files.
+	parseTimeMax = 30 * time.Second
 )
 
 // rootName is the path of a schema that names none, as in Confluent's registry.
@@ -55,7 +55,7 @@ func Parse(source *schemas.Source) (schema *Schema, err error) {
 			schema, err = nil, fmt.Errorf("the Protobuf schema is malformed (%v); check it with protoc", cause)
 		}
 	}()
-	l := loader{sources: flatten(source), linked: map[string]linker.File{}, deadline: time.Now().Add(maxParseTime)}
+	l := loader{sources: flatten(source), linked: map[string]linker.File{}, deadline: time.Now().Add(parseTimeMax)}
 	if _, err := l.load(rootName, source.Text, true); err != nil {
 		return nil, fmt.Errorf("invalid Protobuf schema: %w", err)
 	}
@@ -89,8 +89,8 @@ type loader struct {
 }
 
 func (l *loader) load(path, text string, root bool) (linker.File, error) {
-	if l.bytes += len(text); l.bytes > MaxBytes {
-		return nil, fmt.Errorf("it takes more than %d MiB with its imports; leave out what the records do not use", MaxBytes>>20)
+	if l.bytes += len(text); l.bytes > BytesMax {
+		return nil, fmt.Errorf("it takes more than %d MiB with its imports; leave out what the records do not use", BytesMax>>20)
 	}
 	text = strings.TrimPrefix(text, "\ufeff")
 	if strings.TrimSpace(text) == "" {
@@ -132,7 +132,7 @@ func decodeDescriptor(text string) *descriptorpb.FileDescriptorProto {
 		return nil
 	}
 	file := new(descriptorpb.FileDescriptorProto)
-	options := proto.UnmarshalOptions{RecursionLimit: maxNesting, Resolver: new(protoregistry.Types)}
+	options := proto.UnmarshalOptions{RecursionLimit: nestingMax, Resolver: new(protoregistry.Types)}
 	if options.Unmarshal(data, file) != nil || file.Name == nil && len(file.MessageType)+len(file.EnumType) == 0 {
 		return nil
 	}
@@ -147,8 +147,8 @@ func (l *loader) importAll(paths []string) (linker.Files, error) {
 		switch {
 		case seen && file == nil:
 			return nil, fmt.Errorf("%.200q imports itself, directly or through other files", path)
-		case !seen && len(l.linked) >= MaxFiles:
-			return nil, fmt.Errorf("it imports more than %d files; leave out what the records do not use", MaxFiles)
+		case !seen && len(l.linked) >= FilesMax:
+			return nil, fmt.Errorf("it imports more than %d files; leave out what the records do not use", FilesMax)
 		case !seen:
 			l.linked[path] = nil
 			var err error
@@ -197,7 +197,7 @@ func (l *loader) add(file *descriptorpb.FileDescriptorProto, imports linker.File
 
 func (l *loader) register(file protoreflect.FileDescriptor, imports linker.Files) (linker.File, error) {
 	if time.Now().After(l.deadline) {
-		return nil, fmt.Errorf("parsing it takes more than %s; leave out what the records do not use", maxParseTime)
+		return nil, fmt.Errorf("parsing it takes more than %s; leave out what the records do not use", parseTimeMax)
 	}
 	if err := l.registry.RegisterFile(file); err != nil {
 		return nil, err

@@ -96,7 +96,7 @@ func TestNormal(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	var chain []string
-	for i := range MaxFiles + 1 {
+	for i := range FilesMax + 1 {
 		chain = append(chain, fmt.Sprint(i), fmt.Sprintf(`import "%d";`, i+1))
 	}
 	for want, s := range map[string]*schemas.Source{
@@ -106,7 +106,7 @@ func TestRefusals(t *testing.T) {
 		"same tag 1":               source(proto3 + "message A { int32 a = 1; int32 b = 1; }"),
 		`"b.proto" is not built`:   source(`import "b.proto";`),
 		"imports itself":           source(`import "a";`, "a", `import "b";`, "b", `import "a";`),
-		"more than 8 MiB":          source(strings.Repeat(" ", MaxBytes) + "message A {}"),
+		"more than 8 MiB":          source(strings.Repeat(" ", BytesMax) + "message A {}"),
 		"deeper than 100":          source(strings.Repeat("message A {", 100_000)),
 		"more than 1000 files":     source(`import "0";`, chain...),
 		"to a schema of type AVRO": {Text: `import "a";`, References: map[string]*schemas.Source{"a": {Kind: schemas.Avro, Text: `"int"`}}},

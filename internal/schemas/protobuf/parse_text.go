@@ -25,8 +25,8 @@ func Imports(path, text string) ([]string, error) {
 }
 
 func parseText(path, text string) (parser.Result, error) {
-	if nesting(text) > maxNesting {
-		return nil, fmt.Errorf("%.200s nests deeper than %d levels", path, maxNesting)
+	if nesting(text) > nestingMax {
+		return nil, fmt.Errorf("%.200s nests deeper than %d levels", path, nestingMax)
 	}
 	tree, err := parser.Parse(path, strings.NewReader(text), reporter.NewHandler(nil))
 	if err != nil {

@@ -21,9 +21,9 @@ const (
 )
 
 const (
-	maxBucketBytes = 255
-	// maxPrefixBytes leaves room for tables and files in a key of 1,024 bytes.
-	maxPrefixBytes = 700
+	bucketBytesMax = 255
+	// prefixBytesMax leaves room for tables and files in a key of 1,024 bytes.
+	prefixBytesMax = 700
 )
 
 // AzureDomains are those of Azure's public, Chinese and US government clouds. A
@@ -103,10 +103,10 @@ func (l Location) check(rest string) error {
 		return errors.New("a lake's URL takes no options; give the region, endpoint and credentials in the environment")
 	case strings.ContainsAny(l.Bucket, "@:"):
 		return errors.New("a lake's URL holds no credentials or port; give those in the environment, as AWS_ACCESS_KEY_ID and AWS_ENDPOINT_URL do")
-	case !bucketPattern.MatchString(l.Bucket), len(l.Bucket) > maxBucketBytes:
+	case !bucketPattern.MatchString(l.Bucket), len(l.Bucket) > bucketBytesMax:
 		return fmt.Errorf("no bucket is named; write %s://bucket/prefix", l.Cloud)
-	case len(l.Prefix) > maxPrefixBytes:
-		return fmt.Errorf("the prefix is over %d bytes; choose a shorter one", maxPrefixBytes)
+	case len(l.Prefix) > prefixBytesMax:
+		return fmt.Errorf("the prefix is over %d bytes; choose a shorter one", prefixBytesMax)
 	case l.Prefix != "" && (l.Prefix == "." || !fs.ValidPath(l.Prefix)),
 		strings.Contains(l.Prefix, `\`), strings.ContainsFunc(l.Prefix, unicode.IsControl):
 		return errors.New(`the prefix has an empty, "." or ".." part, a backslash or a control character; write it like lake/raw`)

@@ -92,13 +92,13 @@ func (s *Store) get(ctx context.Context, key string) ([]byte, error) {
 			return err
 		}
 		defer func() { _ = content.Body.Close() }()
-		if data.Reset(); content.Length <= store.MaxGetBytes {
+		if data.Reset(); content.Length <= store.GetBytesMax {
 			a.allow(content.Length)
 			data.Grow(int(content.Length) + bytes.MinRead)
-			_, err = data.ReadFrom(io.LimitReader(content.Body, store.MaxGetBytes+1))
+			_, err = data.ReadFrom(io.LimitReader(content.Body, store.GetBytesMax+1))
 		}
-		if max(content.Length, int64(data.Len())) > store.MaxGetBytes {
-			return final{fmt.Errorf("it is over the limit of %d bytes for an object read whole", store.MaxGetBytes)}
+		if max(content.Length, int64(data.Len())) > store.GetBytesMax {
+			return final{fmt.Errorf("it is over the limit of %d bytes for an object read whole", store.GetBytesMax)}
 		}
 		return err
 	})

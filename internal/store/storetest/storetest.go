@@ -1,4 +1,3 @@
-// Package storetest holds the tests that every store.Store must pass.
 package storetest
 
 import (

@@ -12,14 +12,14 @@ import (
 // The bounds on the columns of one schema. What lies beyond them is JSON text.
 const (
 	// Readers refuse deeper columns, or take seconds for a row.
-	maxColumnDepth = 32
-	maxListDepth   = 12
+	columnDepthMax = 32
+	listDepthMax   = 12
 	// A few named types that each use the next one twice make millions of columns. Past
-	// maxLeaves, a schema is cut at the depth that leaves it at most cutLeaves.
-	maxLeaves = 10000
+	// leavesMax, a schema is cut at the depth that leaves it at most cutLeaves.
+	leavesMax = 10000
 	cutLeaves = 2000
 	// Each use of a type repeats its fields' aliases. Past this size, columns get none.
-	maxAliasBytes = 1 << 20
+	aliasBytesMax = 1 << 20
 )
 
 var plainColumns = map[kind]delta.Kind{
@@ -28,7 +28,7 @@ var plainColumns = map[kind]delta.Kind{
 }
 
 func (b *binding) Type() *delta.Type {
-	l := layout{depth: maxColumnDepth, spare: maxLeaves}
+	l := layout{depth: columnDepthMax, spare: leavesMax}
 	t := l.column(b.root, b.view, 0, 0)
 	for l.spare < 0 && l.depth > 1 {
 		l = layout{depth: l.depth - 1, spare: cutLeaves}
@@ -65,7 +65,7 @@ func (l *layout) column(s *shape, v *view, depth, lists int) *delta.Type {
 		return nil
 	case nests && (s.kind == kindUnion || s.kind == kindRecord && !slices.Contains(l.open, s)):
 		t = l.structure(s, v, depth+1, lists)
-	case nests && s.element != nil && lists < maxListDepth:
+	case nests && s.element != nil && lists < listDepthMax:
 		t = &delta.Type{Kind: delta.Array, Element: l.column(s.element, v.inside(), depth+1, lists+1), ElementNullable: true}
 		if t.Element == nil {
 			t.Element = &delta.Type{Kind: delta.String}
@@ -100,7 +100,7 @@ func (l *layout) structure(s *shape, v *view, depth, lists int) *delta.Type {
 		}
 		used[naming.Fold(p.name)] = true
 		field := delta.Field{Name: p.name, Type: t, Nullable: true}
-		if l.aliasBytes < maxAliasBytes {
+		if l.aliasBytes < aliasBytesMax {
 			field.Metadata = otherNames(m, p.name, names)
 			l.aliasBytes += len(field.Metadata[typed.AliasesKey])
 		}

@@ -25,7 +25,7 @@ func (b *binding) Fill(payload []byte) (slots int, ok bool) {
 	}
 	end := b.run(b.plan, 0, 0)
 	b.data = nil
-	return b.slots, end == len(payload) && b.slots <= typed.MaxSlots
+	return b.slots, end == len(payload) && b.slots <= typed.SlotsMax
 }
 
 // continuation has the high bit of each byte of a word.

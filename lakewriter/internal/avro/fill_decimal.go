@@ -9,7 +9,7 @@ import (
 	"lakeward/lakewriter/internal/values"
 )
 
-var powersOfTen = func() (powers [values.MaxDigits + 1]values.Wide) {
+var powersOfTen = func() (powers [values.DigitsMax + 1]values.Wide) {
 	powers[0].Low = 1
 	for i := 1; i < len(powers); i++ {
 		powers[i] = times(powers[i-1], 10)
@@ -27,7 +27,7 @@ func times(w values.Wide, factor uint64) values.Wide {
 // how many digits an unscaled value may have.
 func planDecimal(st *step) {
 	column := st.leaf.Type
-	if zeros := column.Scale - st.shape.logical.Scale; zeros >= 0 && zeros <= min(column.Precision, columns.MaxIntDecimalDigits) {
+	if zeros := column.Scale - st.shape.logical.Scale; zeros >= 0 && zeros <= min(column.Precision, columns.IntDecimalDigitsMax) {
 		st.op, st.factor, st.most = opDecimal, int64(powersOfTen[zeros].Low), int64(column.Precision-zeros)
 	}
 }

@@ -16,7 +16,7 @@ import (
 
 // slotBytes is how much text that comes from the schema counts as one slot, so that the
 // limit on slots bounds it as the limit on JSON does.
-const slotBytes = typed.MaxJSONBytes / typed.MaxSlots
+const slotBytes = typed.JSONBytesMax / typed.SlotsMax
 
 // fillOther takes the steps that run does not.
 func (b *binding) fillOther(st *step, i int, rep uint8) int {
@@ -79,7 +79,7 @@ func (b *binding) fillOther(st *step, i int, rep uint8) int {
 
 func (b *binding) countText(size int) bool {
 	b.slots += size / slotBytes
-	return b.slots <= typed.MaxSlots
+	return b.slots <= typed.SlotsMax
 }
 
 func addBytes(st *step, raw []byte, rep uint8) bool {
@@ -118,7 +118,7 @@ func (b *binding) micros(t logical.Type, column delta.Kind, v int64) (int64, boo
 func (b *binding) fillText(st *step, i int, rep uint8) int {
 	leaf := st.leaf
 	start := len(leaf.Data)
-	b.limit = start + typed.MaxJSONBytes
+	b.limit = start + typed.JSONBytesMax
 	text, end := b.value(leaf.Data, st.shape, st.view, i, int(st.depth))
 	// A JSON string would have to lose its quotes.
 	if end == failed || text[start] == '"' || !b.countText(len(text)-start) {
@@ -144,7 +144,7 @@ func (b *binding) drop(s *shape, i, depth int) int {
 	case s.kind == kindBinary && !s.hollow:
 		_, i = b.bytes(i, s.size)
 	default:
-		b.limit = typed.MaxJSONBytes
+		b.limit = typed.JSONBytesMax
 		if b.scratch, i = b.value(b.scratch[:0], s, nil, i, depth); !b.countText(len(b.scratch)) {
 			return failed
 		}

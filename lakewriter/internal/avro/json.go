@@ -7,7 +7,7 @@ import (
 
 func (b *binding) AppendJSON(dst, payload []byte) ([]byte, error) {
 	b.begin(payload)
-	b.limit = len(dst) + typed.MaxJSONBytes
+	b.limit = len(dst) + typed.JSONBytesMax
 	text, end := b.value(dst, b.root, b.view, 0, 0)
 	if end != failed && end != len(payload) {
 		end = b.fail(end, "more bytes follow its last value")
@@ -32,7 +32,7 @@ func (r *reader) value(dst []byte, s *shape, v *view, i, depth int) ([]byte, int
 		dst, end = r.scalar(dst, s, v, i)
 	case s.kind >= kindOptional:
 		dst, end = r.union(dst, s, v, i, depth)
-	case depth >= jsonscan.MaxDepth:
+	case depth >= jsonscan.DepthMax:
 		return dst, r.fail(i, tooDeep)
 	case s.kind == kindRecord:
 		dst, end = r.record(dst, s, v, i, depth+1)
@@ -70,7 +70,7 @@ func (r *reader) union(dst []byte, s *shape, v *view, i, depth int) ([]byte, int
 		return append(dst, "null"...), start
 	case s.kind == kindOptional || v.untagged(branch):
 		return r.value(dst, branch, v, start, depth)
-	case depth >= jsonscan.MaxDepth:
+	case depth >= jsonscan.DepthMax:
 		return dst, r.fail(i, tooDeep)
 	default:
 		p := v.place(s, n)

@@ -99,7 +99,7 @@ func (p planner) step(s *shape, v *view, depth int) step {
 		st.column = v.Node
 	}
 	switch {
-	case v != nil && v.General, depth >= jsonscan.MaxDepth:
+	case v != nil && v.General, depth >= jsonscan.DepthMax:
 	case s.kind == kindNull:
 		st.op = opNull
 	case v == nil:

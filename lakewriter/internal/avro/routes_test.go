@@ -156,14 +156,14 @@ func TestAliasesOfATypeThatManyColumnsUseAreBounded(t *testing.T) {
 	}
 	long, data := strings.Repeat("x", 1000), []byte(strings.Repeat("\x01", uses))
 	first := schema("a", `'`+long+`'`)
-	if got := sizeBytes(newWriter(t, first).Bind(nil).Type()); got > maxAliasBytes+2*len(long) {
+	if got := sizeBytes(newWriter(t, first).Bind(nil).Type()); got > aliasBytesMax+2*len(long) {
 		t.Errorf("the writer's type has %d bytes of aliases", got)
 	}
 	// The second version's name would be remembered by every column. Both still fill them all.
 	table := evolving{T: t}
 	for _, version := range []string{first, schema(long+"y", `'a'`)} {
 		row := table.commit("", nil, version, data)
-		if got := sizeBytes(table.schema); got == 0 || got > infer.MaxAliasBytes || row != strings.Repeat(" [1]", uses)[1:] {
+		if got := sizeBytes(table.schema); got == 0 || got > infer.AliasBytesMax || row != strings.Repeat(" [1]", uses)[1:] {
 			t.Errorf("the table has %d bytes of aliases, and the row is %.100s", got, row)
 		}
 	}

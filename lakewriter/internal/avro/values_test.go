@@ -275,7 +275,7 @@ func TestBindingIsBounded(t *testing.T) {
 	}
 	target := typed.NewTarget(columns.New(uses(fields[0]).Bind(nil).Type()).Root)
 	var w viewer
-	if w.view(uses(fields...).Message.(*message).root, target); w.places < maxPlaces || w.places > maxPlaces+len(fields) {
+	if w.view(uses(fields...).Message.(*message).root, target); w.places < placesMax || w.places > placesMax+len(fields) {
 		t.Errorf("%d places", w.places)
 	}
 }
@@ -308,7 +308,7 @@ func TestBadRecordsAreRefused(t *testing.T) {
 		{array(`'null'`), encode(1<<40, 0), "values that take no bytes, at byte 0"},
 		{array(`'null'`), encode(60000, 60000, 0), "values that take no bytes, at byte 3"},
 		{`['null',` + doubling(60, `'null'`) + `]`, encode(1), "values that take no bytes, at byte 1"},
-		{array(`'int'`), encode(typed.MaxSlots+1, make([]byte, typed.MaxSlots+2)), "more than 8388608 values, at byte 0"},
+		{array(`'int'`), encode(typed.SlotsMax+1, make([]byte, typed.SlotsMax+2)), "more than 8388608 values, at byte 0"},
 		{array(longSymbol), encode(130, make([]byte, 131)), "larger than 128 MiB"},
 		{`['null','R']`, encode(raw(strings.Repeat("\x02", 64)), 0), "deeper than 64 levels, at byte 64"},
 		{`'R'`, encode(), "deeper than 64 levels, at byte 0"},

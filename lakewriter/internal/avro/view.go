@@ -27,9 +27,9 @@ type place struct {
 	taken bool
 }
 
-// maxPlaces bounds the work on a schema that uses one vast record in many columns.
+// placesMax bounds the work on a schema that uses one vast record in many columns.
 // The fields of the rest go by their own names, on the general path.
-const maxPlaces = 1 << 18
+const placesMax = 1 << 18
 
 // viewer counts the places that it has made.
 type viewer struct{ places int }
@@ -47,7 +47,7 @@ func (w *viewer) view(s *shape, target *typed.Target) *view {
 		v.element = w.view(s.element, target.Children[0])
 	case s.kind == kindMap && column == delta.Map:
 		v.element = w.view(s.element, target.Children[1])
-	case (s.kind == kindRecord || s.kind == kindUnion) && column == delta.Struct && w.places < maxPlaces:
+	case (s.kind == kindRecord || s.kind == kindUnion) && column == delta.Struct && w.places < placesMax:
 		w.places += len(s.members)
 		v.places = w.placeMembers(s, target)
 	}

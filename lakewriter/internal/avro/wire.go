@@ -13,9 +13,9 @@ import (
 // position after it, or failed.
 const failed = -1
 
-// maxHollow is how many values that take no bytes a record may have, beyond one for
+// hollowMax is how many values that take no bytes a record may have, beyond one for
 // each of its bytes. Without it, five bytes could be millions of nulls.
-const maxHollow = 1 << 16
+const hollowMax = 1 << 16
 
 // reader reads the parts of one record, and counts them against its limits.
 type reader struct {
@@ -31,16 +31,16 @@ type reader struct {
 }
 
 var (
-	tooManySlots  = fmt.Sprintf("its arrays and maps hold more than %d values", typed.MaxSlots)
-	tooManyHollow = fmt.Sprintf("it has more than %d values that take no bytes", maxHollow)
-	tooDeep       = fmt.Sprintf("it nests deeper than %d levels", jsonscan.MaxDepth)
-	tooLong       = fmt.Sprintf("it is larger than %d MiB as JSON", typed.MaxJSONBytes>>20)
+	tooManySlots  = fmt.Sprintf("its arrays and maps hold more than %d values", typed.SlotsMax)
+	tooManyHollow = fmt.Sprintf("it has more than %d values that take no bytes", hollowMax)
+	tooDeep       = fmt.Sprintf("it nests deeper than %d levels", jsonscan.DepthMax)
+	tooLong       = fmt.Sprintf("it is larger than %d MiB as JSON", typed.JSONBytesMax>>20)
 )
 
 const endsEarly = "it ends inside a value"
 
 func (r *reader) begin(payload []byte) {
-	r.data, r.slots, r.hollow, r.path = payload, 0, maxHollow+len(payload), r.path[:0]
+	r.data, r.slots, r.hollow, r.path = payload, 0, hollowMax+len(payload), r.path[:0]
 }
 
 func (r *reader) fail(at int, problem string) int {
@@ -143,7 +143,7 @@ func (r *reader) block(i int, s *shape, cost int) (int, int) {
 	case !hollow && count > uint64(len(r.data)-end):
 		return 0, r.fail(i, "a block has more entries than the record has bytes left")
 	}
-	if r.slots += int(count) * cost; r.slots > typed.MaxSlots {
+	if r.slots += int(count) * cost; r.slots > typed.SlotsMax {
 		return 0, r.fail(i, tooManySlots)
 	}
 	return int(count), end

@@ -7,7 +7,7 @@ type Storage uint8
 
 const (
 	// Ints holds booleans (0 or 1), integers, dates in days, timestamps in
-	// microseconds, and unscaled decimals of up to MaxIntDecimalDigits digits.
+	// microseconds, and unscaled decimals of up to IntDecimalDigitsMax digits.
 	Ints Storage = iota
 	// Floats holds doubles, and floats that are already rounded to 32 bits.
 	Floats
@@ -18,7 +18,7 @@ const (
 
 // The two forms of a decimal.
 const (
-	MaxIntDecimalDigits = 18
+	IntDecimalDigitsMax = 18
 	WideDecimalBytes    = 16
 )
 
@@ -56,7 +56,7 @@ func storageOf(t *delta.Type) Storage {
 	case t.Kind == delta.Float, t.Kind == delta.Double:
 		return Floats
 	case t.Kind == delta.String, t.Kind == delta.Binary, t.Kind == delta.Variant,
-		t.Kind == delta.Decimal && t.Precision > MaxIntDecimalDigits:
+		t.Kind == delta.Decimal && t.Precision > IntDecimalDigitsMax:
 		return Bytes
 	default:
 		return Ints

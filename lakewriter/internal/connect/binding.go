@@ -50,14 +50,14 @@ func (b *binding) Fill([]byte) (int, bool) { return 0, false }
 func (b *binding) Verbatim() bool { return !b.shape.rewrites() }
 
 func (b *binding) AppendJSON(dst, payload []byte) ([]byte, error) {
-	b.scan.Data, b.out, b.outMax, b.seen = payload, dst, len(dst)+typed.MaxJSONBytes, b.seen[:0]
+	b.scan.Data, b.out, b.outMax, b.seen = payload, dst, len(dst)+typed.JSONBytesMax, b.seen[:0]
 	start := len(payload) - len(bytes.TrimPrefix(payload, []byte("\ufeff")))
 	end := jsonscan.Space(payload, b.value(b.shape, jsonscan.Space(payload, start), 0))
 	out := b.out
 	b.scan.Data, b.out = nil, nil
 	switch {
 	case len(out) > b.outMax:
-		return dst, fmt.Errorf("with its defaults and decimals written out, the record takes more than %d bytes", typed.MaxJSONBytes)
+		return dst, fmt.Errorf("with its defaults and decimals written out, the record takes more than %d bytes", typed.JSONBytesMax)
 	case end == failed:
 		return dst, errors.New(b.scan.Fault())
 	case end < len(payload):

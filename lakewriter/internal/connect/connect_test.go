@@ -135,7 +135,7 @@ func FuzzEnvelope(f *testing.F) {
 
 func isJSON(text []byte) bool {
 	scan := jsonscan.Scanner{Data: text}
-	return jsonscan.Space(text, scan.Skip(jsonscan.Space(text, 0), -jsonscan.MaxDepth)) == len(text)
+	return jsonscan.Space(text, scan.Skip(jsonscan.Space(text, 0), -jsonscan.DepthMax)) == len(text)
 }
 
 func TestStringsAndBytesAreWrittenForTheirColumn(t *testing.T) {

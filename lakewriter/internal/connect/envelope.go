@@ -45,8 +45,8 @@ func starts(b []byte, prefix string) bool {
 	return len(b) >= len(prefix) && string(b[:len(prefix)]) == prefix
 }
 
-// maxSchemaBytes is several times what Debezium writes for a table of 4,096 columns.
-const maxSchemaBytes = 8 << 20
+// schemaBytesMax is several times what Debezium writes for a table of 4,096 columns.
+const schemaBytesMax = 8 << 20
 
 // schema is as JsonConverter writes it.
 type schema struct {
@@ -62,8 +62,8 @@ type schema struct {
 
 // Compile fails if text is not a schema of Connect's. The record is then an ordinary one.
 func Compile(text []byte) (typed.Message, error) {
-	if len(text) > maxSchemaBytes {
-		return nil, fmt.Errorf("the schema is longer than %d bytes", maxSchemaBytes)
+	if len(text) > schemaBytesMax {
+		return nil, fmt.Errorf("the schema is longer than %d bytes", schemaBytesMax)
 	}
 	var s schema
 	if err := json.Unmarshal(text, &s); err != nil {

@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	// maxBindings bounds each of a decoder's caches. A full one starts afresh.
-	maxBindings = 256
-	// maxEnvelopeBytes bounds the texts of the Connect schemas that it remembers.
-	maxEnvelopeBytes = 4 << 20
+	// bindingsMax bounds each of a decoder's caches. A full one starts afresh.
+	bindingsMax = 256
+	// envelopeBytesMax bounds the texts of the Connect schemas that it remembers.
+	envelopeBytesMax = 4 << 20
 )
 
 // binding is a message as one decoder reads it.
@@ -69,7 +69,7 @@ func (c *bindings[T]) get(d *Decoder, m typed.Message, bind func(*Decoder, typed
 	}
 	b := c.byMessage[m]
 	if b == nil {
-		if b = bind(d, m); c.byMessage == nil || len(c.byMessage) >= maxBindings {
+		if b = bind(d, m); c.byMessage == nil || len(c.byMessage) >= bindingsMax {
 			c.byMessage = map[typed.Message]*T{}
 		}
 		c.byMessage[m] = b
@@ -179,7 +179,7 @@ func (e *envelopes) message(schema []byte) typed.Message {
 	}
 	m, known := e.byText[string(schema)]
 	if !known {
-		if e.byText == nil || len(e.byText) >= maxBindings || e.textBytes+len(schema) > maxEnvelopeBytes {
+		if e.byText == nil || len(e.byText) >= bindingsMax || e.textBytes+len(schema) > envelopeBytesMax {
 			e.byText, e.textBytes = map[string]typed.Message{}, 0
 		}
 		// The message outlives the record's bytes.

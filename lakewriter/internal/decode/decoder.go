@@ -23,10 +23,10 @@ const RowWeightBytes = 32
 
 // The limits on one record, which bound the memory that it can take.
 const (
-	maxRecordSlots        = 8 << 20
-	maxRescuedGrowthBytes = 32 << 20
+	recordSlotsMax        = 8 << 20
+	rescuedGrowthBytesMax = 32 << 20
 	// Keys past this number are rescued without a say in inference.
-	maxUnknownsObserved = 1 << 16
+	unknownsObservedMax = 1 << 16
 )
 
 // Options are a topic's settings for decoding.
@@ -107,12 +107,12 @@ type Decoder struct {
 	scan jsonscan.Scanner
 	// path has, for each open container, the position of the current key or the
 	// complement of the current index.
-	path [jsonscan.MaxDepth]int
+	path [jsonscan.DepthMax]int
 	record
 	rescued  []byte
 	unknowns []member
 	unfit    []unfit
-	notes    [maxNotes]note
+	notes    [notesMax]note
 
 	text, folded, json, filledJSON, envelopeRest, variantText []byte
 }
@@ -150,7 +150,7 @@ func New(schema *delta.Type, options Options) *Decoder {
 // columns, or wanted is false.
 func (d *Decoder) Observe(wanted bool) *infer.Observations {
 	d.seen = &infer.Observations{}
-	d.observing = wanted && d.options.Evolve && infer.Leaves(d.Rows.Root.Type) < infer.MaxLeaves
+	d.observing = wanted && d.options.Evolve && infer.Leaves(d.Rows.Root.Type) < infer.LeavesMax
 	if d.observing {
 		d.seen.Follow(d.options.Columns)
 	}

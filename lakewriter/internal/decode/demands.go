@@ -8,9 +8,9 @@ import (
 	"lakeward/lakewriter/internal/expression"
 )
 
-// maxPartitionValueBytes bounds a text that every reader of the log has to hold. Spark
+// partitionValueBytesMax bounds a text that every reader of the log has to hold. Spark
 // cannot open a table at all whose log has one of 20 million characters.
-const maxPartitionValueBytes = 4 << 10
+const partitionValueBytesMax = 4 << 10
 
 // demands are the rules that a table puts on each row, beyond its types, as compiled
 // for one buffer. A table without any has none, and its records pay nothing.
@@ -74,7 +74,7 @@ func (all *demands) attach(n *node) *node {
 // takes says whether a column can store a text.
 func (m *demand) takes(text []byte) bool {
 	return m == nil || (m.width == nil || m.width.Fits(text)) &&
-		(!m.partition || len(text) > 0 && len(text) <= maxPartitionValueBytes && utf8.Valid(text))
+		(!m.partition || len(text) > 0 && len(text) <= partitionValueBytesMax && utf8.Valid(text))
 }
 
 // generates says that a null is no more than a place for endRow to fill.

@@ -17,8 +17,8 @@ func (m *demand) unfit(text []byte) string {
 	switch {
 	case len(text) == 0:
 		return "is empty, which a partition column reads as null"
-	case m.partition && len(text) > maxPartitionValueBytes:
-		return fmt.Sprintf("is longer than the %d KiB that a partition's value may have", maxPartitionValueBytes>>10)
+	case m.partition && len(text) > partitionValueBytesMax:
+		return fmt.Sprintf("is longer than the %d KiB that a partition's value may have", partitionValueBytesMax>>10)
 	case m.width == nil:
 		return "is not UTF-8, as that of a partition column must be"
 	default:

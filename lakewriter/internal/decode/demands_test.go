@@ -147,7 +147,7 @@ func TestANewColumnBreaksNoRule(t *testing.T) {
 }
 
 func TestAPartitionsValueIsBounded(t *testing.T) {
-	most := strings.Repeat("x", maxPartitionValueBytes)
+	most := strings.Repeat("x", partitionValueBytesMax)
 	ruledTable("p:string,q:string!", "partition p", "partition q").expect(t,
 		`{"p":"`+most+`","q":"a"}`, `{p="`+most+`" q="a"}`,
 		`{"p":["`+most+`"],"q":"a"}`, `{q="a"} {"/p":["`+most+`"]}`,

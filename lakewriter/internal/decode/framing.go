@@ -70,7 +70,7 @@ func (f *frames) schema(ref schemas.Ref) (typed.Schema, error) {
 		if schema, err = f.find(ref); err != nil {
 			return nil, err
 		}
-		if f.byRef == nil || len(f.byRef) >= maxBindings {
+		if f.byRef == nil || len(f.byRef) >= bindingsMax {
 			f.byRef = map[schemas.Ref]typed.Schema{}
 		}
 		f.byRef[ref] = schema

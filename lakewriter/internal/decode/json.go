@@ -209,11 +209,11 @@ func (d *Decoder) empty(n *node, rep uint8) {
 	d.slots += len(n.column.Leaves)
 }
 
-// countElement holds a record to maxRecordSlots. Only lists can exceed it: a few
+// countElement holds a record to recordSlotsMax. Only lists can exceed it: a few
 // bytes of "{}," can cost a slot in each of 2,000 leaves.
 func (d *Decoder) countElement() bool {
-	if d.slots++; d.slots > maxRecordSlots {
-		d.reject("the record's arrays and maps hold more than %d values and nulls", maxRecordSlots)
+	if d.slots++; d.slots > recordSlotsMax {
+		d.reject("the record's arrays and maps hold more than %d values and nulls", recordSlotsMax)
 		return false
 	}
 	return true

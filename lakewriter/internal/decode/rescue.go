@@ -36,7 +36,7 @@ func (d *Decoder) unknown(n *node, visit uint64, i, depth int) int {
 		return end
 	}
 	b := d.scan.Data
-	if d.inferring && i >= d.inferFrom && len(d.unknowns) < maxUnknownsObserved {
+	if d.inferring && i >= d.inferFrom && len(d.unknowns) < unknownsObservedMax {
 		parent := n.column.Type
 		if n.scope.Part == rules.Filled {
 			parent = infer.FilledPart
@@ -63,7 +63,7 @@ func (d *Decoder) misfit(n *node, i, end int, rep uint8, depth int) int {
 
 func (d *Decoder) noteMisfit(n *node, text []byte) {
 	// No type is wider than a variant, so there is no repair to suggest.
-	if n.kind != delta.Variant && len(d.unfit) < maxUnknownsObserved {
+	if n.kind != delta.Variant && len(d.unfit) < unknownsObservedMax {
 		d.unfit = append(d.unfit, unfit{n, text})
 	}
 }
@@ -88,8 +88,8 @@ func (d *Decoder) rescue(i, end, depth int, why note, rule *rules.Rule) int {
 	why.to = len(d.rescued)
 	d.note(why)
 	d.rescued = d.appendKept(append(d.rescued, '"', ':'), d.scan.Data[i:end], rule, true)
-	if len(d.rescued) > len(d.scan.Data)+maxRescuedGrowthBytes {
-		d.reject("the paths of the record's rescued values take more than %d MiB", maxRescuedGrowthBytes>>20)
+	if len(d.rescued) > len(d.scan.Data)+rescuedGrowthBytesMax {
+		d.reject("the paths of the record's rescued values take more than %d MiB", rescuedGrowthBytesMax>>20)
 		return failed
 	}
 	return end

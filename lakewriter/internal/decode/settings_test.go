@@ -85,7 +85,7 @@ func TestFastPathsLearnOfTheSettings(t *testing.T) {
 
 func TestDeclaredColumnsAreMarkedAndLimited(t *testing.T) {
 	var wide []string
-	for i := range infer.MaxLeaves + 10 {
+	for i := range infer.LeavesMax + 10 {
 		wide = append(wide, "f"+strings.Repeat("x", i%50)+string(rune('一'+i))+":long")
 	}
 	deep := strings.Repeat("array<", 20) + "long" + strings.Repeat(">", 20)
@@ -94,7 +94,7 @@ func TestDeclaredColumnsAreMarkedAndLimited(t *testing.T) {
 	table.commit(framed(1, "{}"))
 	table.commit(framed(2, "{}"))
 	first, second := table.schema.Fields[0], table.schema.Fields[1]
-	if infer.Leaves(table.schema) != infer.MaxLeaves || !strings.HasPrefix(first.Type.String(), strings.Repeat("array<", 12)+"string") ||
+	if infer.Leaves(table.schema) != infer.LeavesMax || !strings.HasPrefix(first.Type.String(), strings.Repeat("array<", 12)+"string") ||
 		naming.DeclaredBy(first) != naming.BySchema || naming.DeclaredBy(second) != naming.BySettings {
 		t.Errorf("%d leaves; %+v, %+v", infer.Leaves(table.schema), first, second)
 	}

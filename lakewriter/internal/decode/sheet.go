@@ -127,7 +127,7 @@ func findable(n *node) bool { return n.quoted != "" && len(n.quoted) <= keyBytes
 
 func opens(n *node, depth int) bool {
 	// Close to the limit, the general path does the counting.
-	return n.kind == delta.Struct && depth < jsonscan.MaxDepth-2 && slices.ContainsFunc(n.children, findable)
+	return n.kind == delta.Struct && depth < jsonscan.DepthMax-2 && slices.ContainsFunc(n.children, findable)
 }
 
 func (h *sheet) push(n *node) *field {

@@ -13,9 +13,9 @@ const (
 	sheetRecordBytesMax = 1 << 20
 	// textPadding lets readMembers load a vector at any position of a record. Its first zero ends every token.
 	textPadding = 64
-	// maxSheets bounds a decoder's sheets: one for its root, and one for each schema with aliases.
-	maxSheets = 4
-	maxRest   = 256
+	// sheetsMax bounds a decoder's sheets: one for its root, and one for each schema with aliases.
+	sheetsMax = 4
+	restMax   = 256
 	// After a record of which most was lent, so many are not tried.
 	restAfterLending, lentFreely = 32, 8
 	// prefetchBytes is how far beyond a record the next ones are fetched while it is read.
@@ -51,7 +51,7 @@ type progress struct {
 
 // sheetFor returns the sheet that is to try a record, if any.
 func (d *Decoder) sheetFor(root *node, value []byte) *sheet {
-	if !root.triedSheet && d.demands == nil && readsMembers && len(d.sheets) < maxSheets {
+	if !root.triedSheet && d.demands == nil && readsMembers && len(d.sheets) < sheetsMax {
 		if root.triedSheet, root.sheet = true, newSheet(root); root.sheet != nil {
 			d.sheets = append(d.sheets, root.sheet)
 		}
@@ -82,7 +82,7 @@ func (d *Decoder) addBySheet(root *node, value []byte, i int) bool {
 		}
 		return true
 	}
-	h.rest, h.penalty = h.penalty, min(2*h.penalty+1, maxRest)
+	h.rest, h.penalty = h.penalty, min(2*h.penalty+1, restMax)
 	d.Rows.DropPartialRow()
 	d.slots, d.noted, d.reason = slots, 0, ""
 	d.rescued, d.unknowns, d.unfit = d.rescued[:0], d.unknowns[:0], d.unfit[:0]
@@ -207,5 +207,5 @@ func (d *Decoder) completeRow(h *sheet) bool {
 		}
 	}
 	d.slots += h.leaves - h.values
-	return d.slots <= maxRecordSlots
+	return d.slots <= recordSlotsMax
 }

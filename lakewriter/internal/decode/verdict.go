@@ -7,8 +7,8 @@ import (
 	"lakeward/internal/delta"
 )
 
-// maxNotes is how many of a record's rescued values its verdict names.
-const maxNotes = 4
+// notesMax is how many of a record's rescued values its verdict names.
+const notesMax = 4
 
 // note is a rescued value. Its pointer is between two positions of the row's _rescued.
 type note struct {
@@ -25,7 +25,7 @@ func (n note) String() string {
 }
 
 func (d *Decoder) note(n note) {
-	if d.noted < maxNotes {
+	if d.noted < notesMax {
 		d.notes[d.noted] = n
 	}
 	d.noted++
@@ -38,11 +38,11 @@ func (d *Decoder) Verdict() string {
 		return strings.ToValidUTF8(d.reason, "?")
 	}
 	var parts []string
-	for _, n := range d.notes[:min(d.noted, maxNotes)] {
+	for _, n := range d.notes[:min(d.noted, notesMax)] {
 		parts = append(parts, fmt.Sprintf("the value of %.200s %s", d.rescued[n.from:n.to], n))
 	}
-	if d.noted > maxNotes {
-		parts = append(parts, fmt.Sprintf("and %d more", d.noted-maxNotes))
+	if d.noted > notesMax {
+		parts = append(parts, fmt.Sprintf("and %d more", d.noted-notesMax))
 	}
 	return strings.Join(parts, "; ")
 }

@@ -68,7 +68,7 @@ var outcomesOf = map[string]string{
 	"timestamp(date '2018-11-04') = '2018-11-04 03:00:00Z'":    "true",
 	"trunc(ts, 'week') = date '2018-10-29'":                    "true",
 	"year(old) > 0":                                            "out of range",
-	"i = 1" + strings.Repeat(" AND i IS NOT NULL", 5*maxDepth): "true",
+	"i = 1" + strings.Repeat(" AND i IS NOT NULL", 5*depthMax): "true",
 }
 
 var refusals = map[string]string{
@@ -105,7 +105,7 @@ var refusals = map[string]string{
 	strings.Repeat("(", 5000):                   "nests deeper",
 	strings.Repeat("NOT ", 5000):                "nests deeper",
 	"i" + strings.Repeat("::int", 5000):         "nests deeper",
-	strings.Repeat(" ", maxTextBytes+1):         "longer than",
+	strings.Repeat(" ", textBytesMax+1):         "longer than",
 	"s LIKE '" + strings.Repeat("_", 300) + "'": "more than 256",
 }
 

@@ -42,7 +42,7 @@ func numberTypes(mantissa, exponent, suffix string) []*delta.Type {
 		return []*delta.Type{of(kind)}
 	case suffix == "" && exponent != "":
 		return []*delta.Type{of(delta.Double)}
-	case isInteger(kind), exponent != "", decimal.Precision > maxDigits:
+	case isInteger(kind), exponent != "", decimal.Precision > digitsMax:
 		return nil
 	case pointed, suffix == "BD":
 		return []*delta.Type{decimal}

@@ -112,8 +112,8 @@ func (p *parser) expect(word string) {
 
 // descend counts one more level of nesting, which ascend undoes.
 func (p *parser) descend() {
-	if p.depth++; p.depth > maxDepth {
-		p.fail(fmt.Errorf("it nests deeper than %d levels", maxDepth))
+	if p.depth++; p.depth > depthMax {
+		p.fail(fmt.Errorf("it nests deeper than %d levels", depthMax))
 	}
 }
 

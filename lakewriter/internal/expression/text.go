@@ -36,8 +36,8 @@ const (
 	anyRun
 )
 
-// maxPatternCharacters bounds the work of matching, for each character of a value.
-const maxPatternCharacters = 256
+// patternCharactersMax bounds the work of matching, for each character of a value.
+const patternCharactersMax = 256
 
 func (c *compiler) like(t term, text string) (term, error) {
 	var pattern []rune
@@ -58,8 +58,8 @@ func (c *compiler) like(t term, text string) (term, error) {
 			pattern = append(pattern, r)
 		}
 	}
-	if escaped || len(pattern) > maxPatternCharacters {
-		return term{}, fmt.Errorf("a pattern ends in a backslash or has more than %d characters", maxPatternCharacters)
+	if escaped || len(pattern) > patternCharactersMax {
+		return term{}, fmt.Errorf("a pattern ends in a backslash or has more than %d characters", patternCharactersMax)
 	}
 	return c.apply(t, of(delta.Boolean), func(v Value) Value { return truth(matches(pattern, v.Bytes)) }), nil
 }

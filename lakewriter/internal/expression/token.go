@@ -9,8 +9,8 @@ import (
 
 // The limits on one expression.
 const (
-	maxTextBytes = 256 << 10
-	maxDepth     = 100
+	textBytesMax = 256 << 10
+	depthMax     = 100
 )
 
 type tokenKind uint8
@@ -50,8 +50,8 @@ func span(text string, from int, takes func(byte) bool) int {
 
 // tokenize returns tokens whose last is an endToken.
 func tokenize(text string) ([]token, error) {
-	if len(text) > maxTextBytes {
-		return nil, fmt.Errorf("it is longer than %d KiB", maxTextBytes>>10)
+	if len(text) > textBytesMax {
+		return nil, fmt.Errorf("it is longer than %d KiB", textBytesMax>>10)
 	}
 	if !utf8.ValidString(text) {
 		return nil, errors.New("it is not UTF-8")

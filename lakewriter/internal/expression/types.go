@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	maxDigits  = 38
+	digitsMax  = 38
 	longDigits = 19
 )
 
@@ -41,7 +41,7 @@ func (p *parser) primitiveType() *delta.Type {
 		if p.take(",") {
 			t.Scale = p.count()
 		}
-		if p.expect(")"); t.Precision < 1 || t.Precision > maxDigits || t.Scale > t.Precision {
+		if p.expect(")"); t.Precision < 1 || t.Precision > digitsMax || t.Scale > t.Precision {
 			p.fail(fmt.Errorf("%s is not a type", t))
 		}
 		return t

@@ -101,7 +101,7 @@ func commonDecimal(operands []term, list bool) *delta.Type {
 			whole = max(whole, integerDigits[t.Kind])
 		}
 	}
-	if whole+scale > maxDigits {
+	if whole+scale > digitsMax {
 		return nil
 	}
 	return &delta.Type{Kind: delta.Decimal, Precision: whole + scale, Scale: scale}

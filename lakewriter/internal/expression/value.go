@@ -56,7 +56,7 @@ func orderFloats(a, b Value) int {
 	return cmp.Compare(a.Float, b.Float)
 }
 
-// shifted returns a decimal with more zeros, which must leave it within maxDigits.
+// shifted returns a decimal with more zeros, which must leave it within digitsMax.
 func (v Value) shifted(zeros int) Value {
 	for range zeros {
 		carry, low := bits.Mul64(uint64(v.Int), 10)

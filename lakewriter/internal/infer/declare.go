@@ -11,16 +11,16 @@ import (
 )
 
 const (
-	// maxDeclarations bounds the writers' types of one commit. The fields of any
+	// declarationsMax bounds the writers' types of one commit. The fields of any
 	// more are rescued until a later commit sees them.
-	maxDeclarations = 1024
-	// maxDeclaredSteps bounds the walk of types that use their parts many times over.
-	maxDeclaredSteps = 1 << 20
-	// maxAliases bounds the other keys that a column remembers.
-	maxAliases = 64
-	// MaxAliasBytes bounds the aliases of all a table's columns, as JSON. One type can
+	declarationsMax = 1024
+	// declaredStepsMax bounds the walk of types that use their parts many times over.
+	declaredStepsMax = 1 << 20
+	// aliasesMax bounds the other keys that a column remembers.
+	aliasesMax = 64
+	// AliasBytesMax bounds the aliases of all a table's columns, as JSON. One type can
 	// give its aliases to many columns, and each change of schema repeats them all.
-	MaxAliasBytes = 256 << 10
+	AliasBytesMax = 256 << 10
 )
 
 // declaration is a struct of columns that some stored records need.
@@ -48,7 +48,7 @@ func (o *Observations) DenyDoubtful() { o.denied = true }
 func (o *Observations) declare(d declaration) {
 	o.sawScalar = o.sawScalar || d.part == rules.Record
 	same := func(other declaration) bool { return reflect.DeepEqual(d, other) }
-	if len(o.declared) < maxDeclarations && !slices.ContainsFunc(o.declared, same) {
+	if len(o.declared) < declarationsMax && !slices.ContainsFunc(o.declared, same) {
 		o.declared = append(o.declared, d)
 	}
 }
@@ -82,7 +82,7 @@ func (e *evolution) declare(t, wanted *delta.Type, at place, by string) *delta.T
 			f.Type = e.declare(f.Type, w.Type, at.inField(*f, at.Names(w)...), by)
 		}
 		// The column remembers the name, for when a later schema no longer has the alias.
-		if aliases := naming.Aliases(*f); index.Column(w.Name) != column && len(aliases) < maxAliases && !slices.Contains(aliases, w.Name) {
+		if aliases := naming.Aliases(*f); index.Column(w.Name) != column && len(aliases) < aliasesMax && !slices.Contains(aliases, w.Name) {
 			changed = e.remember(f, append(aliases, w.Name)) || changed
 		}
 		changed = changed || f.Type != t.Fields[column].Type
@@ -98,7 +98,7 @@ func (e *evolution) declare(t, wanted *delta.Type, at place, by string) *delta.T
 func (e *evolution) remember(f *delta.Field, aliases []string) bool {
 	with := naming.With(*f, naming.AliasesKey, aliases)
 	addedBytes := len(with.Metadata[naming.AliasesKey]) - len(f.Metadata[naming.AliasesKey])
-	if e.aliasBytes+addedBytes > MaxAliasBytes {
+	if e.aliasBytes+addedBytes > AliasBytesMax {
 		return false
 	}
 	*f, e.aliasBytes = with, e.aliasBytes+addedBytes
@@ -129,7 +129,7 @@ func (e *evolution) createFields(wanted []delta.Field, at place, by string) []de
 			f.Type = e.declare(f.Type, w.Type, under, by)
 		}
 		if aliases := naming.Aliases(w); len(aliases) > 0 && f.Type != nil {
-			e.remember(&f, aliases[:min(len(aliases), maxAliases)])
+			e.remember(&f, aliases[:min(len(aliases), aliasesMax)])
 		}
 		if at.Part == rules.Filled && name == naming.RecordKey {
 			f = naming.With(f, naming.RecordKeyKey, true)
@@ -150,14 +150,14 @@ func (e *evolution) fromSettings(name string, at place) (f delta.Field, settled 
 // create returns a copy of wanted that is within the limits, or nil. No two columns
 // share a type, since observations know a struct by its address.
 func (e *evolution) create(wanted *delta.Type, at place, by string) *delta.Type {
-	if e.steps++; e.room <= 0 || at.pathBytes > naming.MaxPathBytes || e.steps > maxDeclaredSteps {
+	if e.steps++; e.room <= 0 || at.pathBytes > naming.PathBytesMax || e.steps > declaredStepsMax {
 		return nil
 	}
 	t := &delta.Type{Kind: wanted.Kind, Precision: wanted.Precision, Scale: wanted.Scale}
 	switch {
 	case wanted.Kind < delta.Struct:
 		e.fresh[t] = by == naming.BySchema
-	case at.all >= maxColumnDepth, wanted.Kind != delta.Struct && at.arrays >= maxArrayDepth:
+	case at.all >= columnDepthMax, wanted.Kind != delta.Struct && at.arrays >= arrayDepthMax:
 		t.Kind = delta.String
 	case wanted.Kind == delta.Struct:
 		if fields := e.createFields(wanted.Fields, at, by); len(fields) > 0 {

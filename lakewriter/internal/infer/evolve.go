@@ -10,15 +10,15 @@ import (
 	"lakeward/lakewriter/internal/values"
 )
 
-// MaxLeaves is how many leaf columns inference gives a table, system columns aside.
-const MaxLeaves = 2000
+// LeavesMax is how many leaf columns inference gives a table, system columns aside.
+const LeavesMax = 2000
 
 // A value below these depths is stored as JSON text, because readers cannot take
 // the column: delta-rs, DuckDB and Polars refuse a schema of more than about 40
 // levels, and DuckDB's time doubles with each level of array.
 const (
-	maxColumnDepth = 32
-	maxArrayDepth  = 12
+	columnDepthMax = 32
+	arrayDepthMax  = 12
 )
 
 // place is where a value stands. It counts the containers around it, the record
@@ -73,7 +73,7 @@ func (o *Observations) Evolve(schema *delta.Type) *delta.Type {
 	if len(o.structs) == 0 && len(o.declared) == 0 && !o.textFirst && o.settings == nil {
 		return schema
 	}
-	e := evolution{seen: map[*delta.Type]*shape{}, fresh: map[*delta.Type]bool{}, room: MaxLeaves - Leaves(schema), aliasBytes: aliasBytes(schema)}
+	e := evolution{seen: map[*delta.Type]*shape{}, fresh: map[*delta.Type]bool{}, room: LeavesMax - Leaves(schema), aliasBytes: aliasBytes(schema)}
 	maps.Copy(e.seen, o.structs)
 	addText := o.textFirst && !slices.ContainsFunc(schema.Fields, rules.Scope{Rule: o.settings, Part: rules.Record}.Has)
 	if addText {
@@ -123,7 +123,7 @@ type evolution struct {
 	// room is how many more leaves the table may have.
 	room  int
 	steps int
-	// aliasBytes is what the table's columns have of MaxAliasBytes.
+	// aliasBytes is what the table's columns have of AliasBytesMax.
 	aliasBytes int
 }
 
@@ -224,14 +224,14 @@ func (e *evolution) fields(keys []*shape, at place) []delta.Field {
 // column returns the type for a shape, or nil if it gets no column.
 func (e *evolution) column(s *shape, at place) *delta.Type {
 	switch {
-	case s.kinds == 0, e.room <= 0, at.pathBytes > naming.MaxPathBytes:
+	case s.kinds == 0, e.room <= 0, at.pathBytes > naming.PathBytesMax:
 		return nil
-	case s.kinds == sawObject && at.all < maxColumnDepth:
+	case s.kinds == sawObject && at.all < columnDepthMax:
 		if fields := e.fields(s.fields, at); len(fields) > 0 {
 			return extend(nil, fields, false)
 		}
 		return nil
-	case s.kinds == sawArray && at.all < maxColumnDepth && at.arrays < maxArrayDepth:
+	case s.kinds == sawArray && at.all < columnDepthMax && at.arrays < arrayDepthMax:
 		if element := e.column(s.element, at.inArray()); element != nil {
 			return &delta.Type{Kind: delta.Array, Element: element, ElementNullable: true}
 		}
@@ -253,7 +253,7 @@ func primitive(seen kinds) *delta.Type {
 	case seen == sawLong:
 		return &delta.Type{Kind: delta.Long}
 	case seen&^sawLong == sawWideInteger:
-		return &delta.Type{Kind: delta.Decimal, Precision: values.MaxDigits}
+		return &delta.Type{Kind: delta.Decimal, Precision: values.DigitsMax}
 	case seen&^(integers|floating) == 0 && seen&floating != 0 && seen != sawQuotedNonFinite:
 		return &delta.Type{Kind: delta.Double}
 	default:

@@ -12,8 +12,8 @@ import (
 	"lakeward/lakewriter/internal/values"
 )
 
-// maxMisfits bounds the columns whose misfits are counted.
-const maxMisfits = 2 * MaxLeaves
+// misfitsMax bounds the columns whose misfits are counted.
+const misfitsMax = 2 * LeavesMax
 
 // Misfit is a column that is too narrow for what stored records had for it.
 type Misfit struct {
@@ -68,7 +68,7 @@ type misfits struct {
 
 func (o *Observations) misfitsOf(c *Column) *misfits {
 	m := o.misfits[c.id]
-	if m == nil && len(o.misfits) < maxMisfits {
+	if m == nil && len(o.misfits) < misfitsMax {
 		if m = (&misfits{Column: c}); o.misfits == nil {
 			o.misfits = map[string]*misfits{}
 		}
@@ -100,7 +100,7 @@ func (o *Observations) Misfit(c *Column, raw []byte) {
 	}
 	var n jsonscan.Number
 	if _, nonFinite := values.NonFinite(raw); nonFinite {
-		m.needs, m.scale = m.needs|hasFraction, values.MaxDigits+1
+		m.needs, m.scale = m.needs|hasFraction, values.DigitsMax+1
 	} else if n.Scan(raw, 0) != len(raw) {
 		m.needs |= notNumber
 	} else {
@@ -114,7 +114,7 @@ func (m *misfits) addNumber(n *jsonscan.Number, text []byte) {
 		return ok
 	}
 	switch v, isLong := values.Int(n, text); {
-	case !isLong && (n.Integer || fits(values.MaxDigits, 0)):
+	case !isLong && (n.Integer || fits(values.DigitsMax, 0)):
 		m.needs |= beyondLong
 	case !isLong:
 		m.needs |= hasFraction
@@ -126,10 +126,10 @@ func (m *misfits) addNumber(n *jsonscan.Number, text []byte) {
 	if _, ok := values.Float(n, text, 64); !ok {
 		m.needs |= beyondDouble
 	}
-	for m.scale <= values.MaxDigits && !fits(values.MaxDigits, m.scale) {
+	for m.scale <= values.DigitsMax && !fits(values.DigitsMax, m.scale) {
 		m.scale++
 	}
-	for m.whole+m.scale <= values.MaxDigits && !fits(m.whole+m.scale, m.scale) {
+	for m.whole+m.scale <= values.DigitsMax && !fits(m.whole+m.scale, m.scale) {
 		m.whole++
 	}
 }
@@ -183,7 +183,7 @@ func (m *misfits) wants() *delta.Type {
 		kind = delta.Double
 	case integral || t.Kind == delta.Decimal:
 		scale := max(m.scale, t.Scale)
-		if precision := max(m.whole, digits, t.Precision-t.Scale) + scale; precision <= values.MaxDigits {
+		if precision := max(m.whole, digits, t.Precision-t.Scale) + scale; precision <= values.DigitsMax {
 			return &delta.Type{Kind: delta.Decimal, Precision: precision, Scale: scale}
 		}
 	}

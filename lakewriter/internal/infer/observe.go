@@ -26,9 +26,9 @@ const (
 	sawArray
 )
 
-// maxShapes bounds the memory of an Observations. Keys past it are not observed,
+// shapesMax bounds the memory of an Observations. Keys past it are not observed,
 // so they are rescued until a later commit sees them.
-const maxShapes = 10 * MaxLeaves
+const shapesMax = 10 * LeavesMax
 
 // shape is what was seen under one key, or in one array.
 type shape struct {
@@ -94,7 +94,7 @@ func (o *Observations) of(parent *delta.Type) *shape {
 func (o *Observations) member(parent *shape, visit uint64, i int) int {
 	raw, _, i := o.scan.Key(i)
 	var whole bool
-	if o.text, whole = jsonscan.Unescape(o.text[:0], raw); !whole || len(o.text) > naming.MaxPathBytes {
+	if o.text, whole = jsonscan.Unescape(o.text[:0], raw); !whole || len(o.text) > naming.PathBytesMax {
 		return o.scan.Skip(i, 0)
 	}
 	s := o.field(parent, o.text, o.scan.Data[i] == 'n')
@@ -116,7 +116,7 @@ func (o *Observations) field(parent *shape, key []byte, valueless bool) *shape {
 	if valueless {
 		share = 2
 	}
-	if o.shapes >= maxShapes/share || len(parent.fields) >= 2*MaxLeaves/share {
+	if o.shapes >= shapesMax/share || len(parent.fields) >= 2*LeavesMax/share {
 		return nil
 	}
 	s := &shape{key: string(key)}
@@ -186,7 +186,7 @@ func (o *Observations) scalarKind(raw []byte) kinds {
 	if _, fits := values.Int(&n, raw); fits {
 		return sawLong
 	}
-	if _, fits := values.Decimal(&n, raw, values.MaxDigits, 0); fits {
+	if _, fits := values.Decimal(&n, raw, values.DigitsMax, 0); fits {
 		return sawWideInteger
 	}
 	return sawHugeInteger

@@ -2,8 +2,8 @@ package jsonscan
 
 import "fmt"
 
-// MaxDepth is how deep objects and arrays may nest; the outermost is at 1.
-const MaxDepth = 64
+// DepthMax is how deep objects and arrays may nest; the outermost is at 1.
+const DepthMax = 64
 
 // Failed is the position that a scanning method returns after a fault.
 const Failed = -1
@@ -51,8 +51,8 @@ func Space(b []byte, i int) int {
 // Open enters the object or array at i, which is at the given depth. It returns
 // the position of the first member, or, if there is none, the end and false.
 func (s *Scanner) Open(i, depth int) (next int, more bool) {
-	if depth > MaxDepth {
-		return s.Fail(i, fmt.Sprintf("nested deeper than %d levels", MaxDepth)), false
+	if depth > DepthMax {
+		return s.Fail(i, fmt.Sprintf("nested deeper than %d levels", DepthMax)), false
 	}
 	closer := s.Data[i] + 2 // in ASCII, '}' and ']' are two after their openers
 	i = Space(s.Data, i+1)

@@ -1,6 +1,3 @@
-// Package jsonschema gives records that name a JSON Schema their columns. It does not
-// validate them, which their serializer has done, and what a schema leaves open is
-// left to inference.
 package jsonschema
 
 import (
@@ -21,7 +18,7 @@ func Compile(source *schemas.Source) (typed.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := walk{Schema: schema, steps: maxSteps, inside: map[string]bool{}}
+	w := walk{Schema: schema, steps: stepsMax, inside: map[string]bool{}}
 	shape := w.shape([][]*jsonschema.Node{{schema.Root}})
 	if t := shape.Type(); t != nil && t.Kind == delta.Map {
 		shape = nil // A row cannot be a map: its keys become columns, as in plain JSON.

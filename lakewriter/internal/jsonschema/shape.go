@@ -17,11 +17,11 @@ import (
 )
 
 const (
-	// maxSteps bounds the walk of a schema that uses its parts many times over. What it
+	// stepsMax bounds the walk of a schema that uses its parts many times over. What it
 	// does not reach is left to inference.
-	maxSteps = 200_000
-	// maxDepth is beyond the depth at which columns become text anyway.
-	maxDepth = 40
+	stepsMax = 200_000
+	// depthMax is beyond the depth at which columns become text anyway.
+	depthMax = 40
 )
 
 // options are the schemas of one place. A value meets all the nodes of at least one option.
@@ -120,7 +120,7 @@ func (w *walk) scalar(c jsonschema.Case) *connect.Shape {
 	}
 	if c.Kinds == jsonschema.Integer && carrier == "" {
 		if slices.ContainsFunc(c.Nodes, func(n *jsonschema.Node) bool { return beyondLong(n.Minimum) || beyondLong(n.Maximum) }) {
-			return connect.Column(&delta.Type{Kind: delta.Decimal, Precision: values.MaxDigits})
+			return connect.Column(&delta.Type{Kind: delta.Decimal, Precision: values.DigitsMax})
 		}
 		carrier = "int64"
 	}
@@ -150,7 +150,7 @@ func (w *walk) container(cases []jsonschema.Case, kind jsonschema.Kinds) *connec
 	}
 	slices.Sort(names)
 	name := strings.Join(slices.Compact(names), "")
-	if w.inside[name] || len(w.inside) == maxDepth {
+	if w.inside[name] || len(w.inside) == depthMax {
 		return connect.Plain(delta.String)
 	}
 	w.inside[name] = true

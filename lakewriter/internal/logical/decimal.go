@@ -7,11 +7,11 @@ import (
 )
 
 const (
-	// maxDecimalBytes holds 1,232 digits, more than any database lets a column declare.
+	// decimalBytesMax holds 1,232 digits, more than any database lets a column declare.
 	// The work of writing them grows with the square.
-	maxDecimalBytes = 512
-	// maxPlainScale bounds the zeros that a scale adds; past it there is an exponent.
-	maxPlainScale = 1000
+	decimalBytesMax = 512
+	// plainScaleMax bounds the zeros that a scale adds; past it there is an exponent.
+	plainScaleMax = 1000
 )
 
 // Trim returns a big-endian two's complement number without the bytes that only repeat its sign.
@@ -25,12 +25,12 @@ func Trim(unscaled []byte) []byte {
 // AppendDecimal appends unscaled × 10^-scale as an exact JSON number. A number of
 // more than 512 bytes is left as it came, in an object of "scale" and "value".
 func AppendDecimal(dst, unscaled []byte, scale int) []byte {
-	if unscaled = Trim(unscaled); len(unscaled) > maxDecimalBytes {
+	if unscaled = Trim(unscaled); len(unscaled) > decimalBytesMax {
 		dst = strconv.AppendInt(append(dst, `{"scale":`...), int64(scale), 10)
 		return append(base64.StdEncoding.AppendEncode(append(dst, `,"value":"`...), unscaled), `"}`...)
 	}
 	// The magnitude, least significant word first: of a negative number, the complement plus one.
-	var space [maxDecimalBytes / 8]uint64
+	var space [decimalBytesMax / 8]uint64
 	words := space[:(len(unscaled)+7)/8]
 	var sign byte
 	if len(unscaled) > 0 && unscaled[0] >= 0x80 {
@@ -44,7 +44,7 @@ func AppendDecimal(dst, unscaled []byte, scale int) []byte {
 		words[i], carry = bits.Add64(words[i], 0, carry)
 	}
 
-	var digits [maxDecimalBytes * 5 / 2]byte
+	var digits [decimalBytesMax * 5 / 2]byte
 	first := len(digits)
 	for len(words) > 0 {
 		var rest uint64
@@ -68,7 +68,7 @@ func AppendDecimal(dst, unscaled []byte, scale int) []byte {
 
 func appendScaled(dst, digits []byte, scale int) []byte {
 	switch whole := len(digits) - scale; {
-	case scale > maxPlainScale || scale < -maxPlainScale:
+	case scale > plainScaleMax || scale < -plainScaleMax:
 		return strconv.AppendInt(append(append(dst, digits...), 'e'), -int64(scale), 10)
 	case scale <= 0:
 		return appendZeros(append(dst, digits...), -scale)

@@ -77,7 +77,7 @@ func Connect(name string, parameters map[string]string) Type {
 	}
 	precision, err := strconv.ParseInt(parameters["connect.decimal.precision"], 10, 32)
 	if err != nil || precision < 1 {
-		precision = values.MaxDigits + min(scale, 0)
+		precision = values.DigitsMax + min(scale, 0)
 	}
 	return Type{Kind: Decimal, Precision: int(max(precision, 1)), Scale: int(scale)}
 }
@@ -107,7 +107,7 @@ func (t Type) Column() *delta.Type {
 	case Time:
 		return timeColumn
 	case Decimal:
-		if digits := max(t.Precision-min(t.Scale, 0), t.Scale); digits <= values.MaxDigits {
+		if digits := max(t.Precision-min(t.Scale, 0), t.Scale); digits <= values.DigitsMax {
 			return &delta.Type{Kind: delta.Decimal, Precision: digits, Scale: max(t.Scale, 0)}
 		}
 		return &delta.Type{Kind: delta.String}

@@ -53,7 +53,7 @@ func TestConnectDecimalColumns(t *testing.T) {
 func TestDecimalsAreExact(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 5000 {
-		unscaled := make([]byte, random.IntN([]int{3, 20, maxDecimalBytes + 1}[random.IntN(3)]))
+		unscaled := make([]byte, random.IntN([]int{3, 20, decimalBytesMax + 1}[random.IntN(3)]))
 		for i := range unscaled {
 			unscaled[i] = []byte{0, 0, 0x80, 0xff, byte(random.Uint32())}[random.IntN(5)]
 		}
@@ -70,7 +70,7 @@ func TestDecimalsAreExact(t *testing.T) {
 	if got := string(AppendDecimal(nil, []byte{7}, math.MinInt32)); got != "7e2147483648" {
 		t.Errorf("a huge scale: %.40s", got)
 	}
-	if got := string(AppendDecimal(nil, []byte(strings.Repeat("a", maxDecimalBytes+1)), 2)); !strings.HasPrefix(got, `{"scale":2,"value":"YWFh`) {
+	if got := string(AppendDecimal(nil, []byte(strings.Repeat("a", decimalBytesMax+1)), 2)); !strings.HasPrefix(got, `{"scale":2,"value":"YWFh`) {
 		t.Errorf("a huge number: %.40s", got)
 	}
 }

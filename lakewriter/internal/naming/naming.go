@@ -1,5 +1,3 @@
-// Package naming says which key belongs to which column, and names new columns.
-// Two keys share a column only if they differ in nothing but case.
 package naming
 
 import (
@@ -23,9 +21,9 @@ const (
 	RecordKey = "_key"
 )
 
-// MaxPathBytes bounds the keys that lead to a new column, together. Each row
+// PathBytesMax bounds the keys that lead to a new column, together. Each row
 // group's footer repeats the path of every leaf.
-const MaxPathBytes = 1024
+const PathBytesMax = 1024
 
 // IsSystem says whether a top-level name is one that records cannot fill.
 func IsSystem(name string) bool {

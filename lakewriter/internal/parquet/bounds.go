@@ -154,7 +154,7 @@ func (b *bounds) forDelta(t *delta.Type) (low, high any) {
 			return low, high
 		}
 	case delta.Decimal:
-		if t.Precision <= columns.MaxIntDecimalDigits {
+		if t.Precision <= columns.IntDecimalDigitsMax {
 			return big.NewInt(b.low), big.NewInt(b.high)
 		}
 		return wideDecimal(b.lowBytes), wideDecimal(b.highBytes)

@@ -19,11 +19,11 @@ import (
 
 const (
 	// A file with a longer footer is not copied.
-	maxCopiedFooterBytes = 16 << 20
+	copiedFooterBytesMax = 16 << 20
 	// copyBytes is all of a file's pages that is in memory while it is copied.
 	copyBytes = 256 << 10
 	// Our pages' headers have no bounds, and are shorter than this.
-	maxHeaderBytes = 64
+	headerBytesMax = 64
 )
 
 // ErrDamaged is a file whose pages are not as they were written.
@@ -46,7 +46,7 @@ func OpenOriginal(content io.ReaderAt, sizeBytes int64, schema *delta.Type, layo
 		return nil
 	}
 	footerBytes := int64(binary.LittleEndian.Uint32(tail[:]))
-	if footerBytes > min(end, maxCopiedFooterBytes) {
+	if footerBytes > min(end, copiedFooterBytesMax) {
 		return nil
 	}
 	footer := make([]byte, footerBytes)
@@ -156,7 +156,7 @@ func (s pageSink) Write(p []byte) (int, error) {
 func checkPages(pages *bufio.Reader, sizeBytes int64) (headerSum int64, _ error) {
 	for sizeBytes > 0 {
 		// The row group may end sooner, and then a header that is cut off fails to parse.
-		start, _ := pages.Peek(maxHeaderBytes)
+		start, _ := pages.Peek(headerBytesMax)
 		reader := new(thrift.CompactProtocol).NewReaderFromBytes(start)
 		var header format.PageHeader
 		if err := thrift.NewDecoder(reader).Decode(&header); err != nil {

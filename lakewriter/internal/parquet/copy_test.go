@@ -134,7 +134,7 @@ func TestCopyingHidesNoFlippedBit(t *testing.T) {
 	// Every bit of a dictionary's header, and one of each other byte.
 	dictionaryAt := int(originalOf(data, schema).footer.RowGroups[0].Columns[1].MetaData.DictionaryPageOffset)
 	for bit := range 8 * len(data) {
-		if at := bit / 8; bit%8 != at%8 && (at < dictionaryAt || at > dictionaryAt+maxHeaderBytes) {
+		if at := bit / 8; bit%8 != at%8 && (at < dictionaryAt || at > dictionaryAt+headerBytesMax) {
 			continue
 		}
 		damaged := bytes.Clone(data)

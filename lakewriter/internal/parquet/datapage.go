@@ -16,8 +16,8 @@ import (
 // A page stays within these limits unless it holds a single row. Values of a
 // fixed width reach the limit on slots first.
 const (
-	maxPageBytes = 1 << 20
-	maxPageSlots = maxPageBytes / columns.WideDecimalBytes
+	pageBytesMax = 1 << 20
+	pageSlotsMax = pageBytesMax / columns.WideDecimalBytes
 	// A page of plain strings is gone over several times, so it should stay in the cache.
 	plainPageBytes = 2 * frame.BlockBytes
 )
@@ -29,7 +29,7 @@ type span struct{ slot, slotEnd, value, valueEnd int }
 // nextPage returns the page after previous, which ends where a row does.
 func nextPage(l *columns.Leaf, previous span, encoding format.Encoding) span {
 	slot, value := previous.slotEnd, previous.valueEnd
-	end := min(slot+maxPageSlots, len(l.Def))
+	end := min(slot+pageSlotsMax, len(l.Def))
 	if l.Storage == columns.Bytes && encoding == format.Plain {
 		end = slot + slotsThatFit(l, l.Def[slot:end], value)
 	}

@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// maxDictionaryEntries keeps a dictionary of numbers within maxPageBytes.
-	maxDictionaryEntries = maxPageBytes / 8
+	// dictionaryEntriesMax keeps a dictionary of numbers within pageBytesMax.
+	dictionaryEntriesMax = pageBytesMax / 8
 	// Most dictionaries have at most fewEntries, and keep a table that is quick to clear.
 	fewEntries, fewCells = 1 << 10, 1 << 13
 )
@@ -49,23 +49,23 @@ func (d *dictionary) build(v *values, maxEntries int) bool {
 	// will fit shows some 30 of them in the first sample, and few means give up.
 	const minDuplicates = 8
 	first := min(n, int(math.Sqrt(float64(80*maxEntries))))
-	if !d.add(v, first, min(maxEntries, first-minDuplicates), maxPageBytes) {
+	if !d.add(v, first, min(maxEntries, first-minDuplicates), pageBytesMax) {
 		return false
 	}
 	// Next, new values must be seen to get rarer, unless they are rare enough already.
 	if step := maxEntries / 6; step >= first {
-		if !d.add(v, step, maxEntries, maxPageBytes) {
+		if !d.add(v, step, maxEntries, pageBytesMax) {
 			return false
 		}
 		before := d.entries.len()
-		if !d.add(v, min(n, 2*step), maxEntries, maxPageBytes) {
+		if !d.add(v, min(n, 2*step), maxEntries, pageBytesMax) {
 			return false
 		}
 		if added := d.entries.len() - before; added > before-before/14 && before+added*(n/step-1) > maxEntries {
 			return false
 		}
 	}
-	return d.add(v, n, maxEntries, maxPageBytes)
+	return d.add(v, n, maxEntries, pageBytesMax)
 }
 
 // buildConstant makes the dictionary of values that are all the same.

@@ -25,7 +25,7 @@ func TestDictionaryNumbersValuesAsAMapWould(t *testing.T) {
 			return fmt.Sprint(strings.Repeat("\x00", n%19), n/19)[n%2:]
 		})
 		v := valuesOf(column(of(kind), all...).Root.Leaves[0])
-		if d.reset(&v, len(all)); !d.add(&v, len(all), len(all), maxPageBytes) {
+		if d.reset(&v, len(all)); !d.add(&v, len(all), len(all), pageBytesMax) {
 			t.Fatalf("round %d: gave up at value %d", round, d.done)
 		}
 		want := map[any]int32{}
@@ -48,13 +48,13 @@ func TestKnownValuesAreFoundAtOnce(t *testing.T) {
 		var d dictionary
 		v := valuesOf(column(of(delta.Long), int64(7), int64(8), int64(7), int64(7)).Root.Leaves[0])
 		d.reset(&v, 4)
-		d.add(&v, 1, 4, maxPageBytes)
+		d.add(&v, 1, 4, pageBytesMax)
 		if got := lookUpWords(v.words, d.indexes, d.table, d.entries.words); got != 0b0010 {
 			t.Errorf("words: missed %04b", got)
 		}
 		v = valuesOf(column(of(delta.String), "nine long", "nine lonG", "nine long", "nine long", strings.Repeat("x", keyBytes)).Root.Leaves[0])
 		d.reset(&v, 4)
-		d.add(&v, 1, 4, maxPageBytes)
+		d.add(&v, 1, 4, pageBytesMax)
 		if got := lookUpBytes(v.data, 0, v.ends[:4], d.indexes, d.table, d.keys); got != 0b0010 {
 			t.Errorf("bytes: missed %04b", got)
 		}

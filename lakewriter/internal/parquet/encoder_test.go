@@ -96,13 +96,13 @@ func TestPagesAreBoundedAndStartRows(t *testing.T) {
 		buffer *columns.Buffer
 		pages  int
 	}{
-		{"many rows", column(of(delta.Boolean), series(maxPageSlots+1, func(i int) any { return int64(i % 3 / 2) })...), 2},
+		{"many rows", column(of(delta.Boolean), series(pageSlotsMax+1, func(i int) any { return int64(i % 3 / 2) })...), 2},
 		{"long strings", column(of(delta.String), series(9, func(i int) any { return text(i, plainPageBytes/3) })...), 5},
-		{"too much for a dictionary", column(of(delta.String), series(40, func(i int) any { return text(i%10, maxPageBytes/8) })...), 40},
-		{"huge string", column(of(delta.String), nil, "a", nil, text(0, 3*maxPageBytes), nil, "b"), 3},
-		{"huge string first", column(of(delta.String), text(0, 3*maxPageBytes), "b"), 2},
+		{"too much for a dictionary", column(of(delta.String), series(40, func(i int) any { return text(i%10, pageBytesMax/8) })...), 40},
+		{"huge string", column(of(delta.String), nil, "a", nil, text(0, 3*pageBytesMax), nil, "b"), 3},
+		{"huge string first", column(of(delta.String), text(0, 3*pageBytesMax), "b"), 2},
 		{"lists", column(arrayOf(of(delta.Long)), longs(40_000), nil, longs(40_000), longs(3)), 2},
-		{"huge lists", column(arrayOf(of(delta.Long)), longs(maxPageSlots+1), longs(2), longs(maxPageSlots+1)), 3},
+		{"huge lists", column(arrayOf(of(delta.Long)), longs(pageSlotsMax+1), longs(2), longs(pageSlotsMax+1)), 3},
 		{"lists of strings", column(arrayOf(of(delta.String)), series(3, func(int) any {
 			return []any{text(1, plainPageBytes/3), nil, text(2, plainPageBytes/3)}
 		})...), 3},
@@ -120,7 +120,7 @@ func TestPagesAreBoundedAndStartRows(t *testing.T) {
 func TestRunsCrossPagesWithoutBeingExpanded(t *testing.T) {
 	b := columns.New(structOf(of(delta.String), of(delta.Boolean)))
 	text, flag := b.Root.Leaves[0], b.Root.Leaves[1]
-	for i, run := range []int{3, maxPageSlots - 10, 20, 1, 11} {
+	for i, run := range []int{3, pageSlotsMax - 10, 20, 1, 11} {
 		text.AddBytes([]byte{'a' + byte(i/2)}, 0)
 		flag.AddInt(int64(1-i%2), 0)
 		for _, l := range b.Root.Leaves {

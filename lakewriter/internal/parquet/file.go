@@ -19,8 +19,8 @@ const (
 	// parquet-java ignores string statistics unless it can parse this in the
 	// form "name version number (build id)".
 	createdBy = "lakeward version 1.0.0 (build 0)"
-	// MaxRowGroups is the most that a file can hold, since the footer numbers them in 16 bits.
-	MaxRowGroups = math.MaxInt16
+	// RowGroupsMax is the most that a file can hold, since the footer numbers them in 16 bits.
+	RowGroupsMax = math.MaxInt16
 )
 
 var errClosed = errors.New("the Parquet file is already closed; start a new one")
@@ -86,8 +86,8 @@ func (f *File) admits(schema *delta.Type, groups int) bool {
 	case f.err != nil:
 	case !sameLayout(schema, f.root.Type):
 		f.err = errors.New("a row group's schema differs from its Parquet file's; start a new file when the schema changes")
-	case len(f.rowGroups)+groups > MaxRowGroups:
-		f.err = fmt.Errorf("a Parquet file cannot hold more than %d row groups; start a new file sooner", MaxRowGroups)
+	case len(f.rowGroups)+groups > RowGroupsMax:
+		f.err = fmt.Errorf("a Parquet file cannot hold more than %d row groups; start a new file sooner", RowGroupsMax)
 	}
 	return f.err == nil
 }

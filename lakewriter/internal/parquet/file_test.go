@@ -84,7 +84,7 @@ func TestAppendRefuses(t *testing.T) {
 	if _, err := closed.Close(); err != nil {
 		t.Fatal(err)
 	}
-	full.rowGroups, _ = extend(full.rowGroups, MaxRowGroups)
+	full.rowGroups, _ = extend(full.rowGroups, RowGroupsMax)
 	for want, f := range map[string]*File{
 		"schema differs":     NewFile(io.Discard, structOf(of(delta.Timestamp)), delta.Layout{}),
 		"has no columns":     NewFile(io.Discard, structOf(), delta.Layout{}),

@@ -11,9 +11,9 @@ import (
 	"lakeward/lakewriter/internal/parquet/internal/frame"
 )
 
-// maxRowBytes is how large one row can make a page. Its header holds sizes in
+// rowBytesMax is how large one row can make a page. Its header holds sizes in
 // 32 bits, and framing adds a little.
-const maxRowBytes = math.MaxInt32 - 1<<20
+const rowBytesMax = math.MaxInt32 - 1<<20
 
 // pageWriter compresses pages and puts headers before them. Pages that do not shrink are
 // zstd frames too. Choosing the codec by chunk would be legal, but parquet-go reads a
@@ -59,7 +59,7 @@ func contentOf(physical format.Type, encoding format.Encoding) frame.Content {
 
 // write adds the page to g and its sizes to c. details are the first fields of its kind's own header.
 func (w *pageWriter) write(g *RowGroup, c *chunk, content frame.Content, kind format.PageType, details ...int32) error {
-	if len(w.body) > maxRowBytes {
+	if len(w.body) > rowBytesMax {
 		return fmt.Errorf("one row has %d bytes in it, more than a Parquet page holds; send smaller records", len(w.body))
 	}
 	var err error

@@ -7,22 +7,22 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// minValuesToEncode is the count below which a dictionary page or a delta
+// valuesToEncodeMin is the count below which a dictionary page or a delta
 // block costs more than it saves.
-const minValuesToEncode = 16
+const valuesToEncodeMin = 16
 
-// Integers that span less than maxEnumeration are taken for an enumeration.
-const maxEnumeration = 256
+// Integers that span less than enumerationMax are taken for an enumeration.
+const enumerationMax = 256
 
 // plan chooses a chunk's encoding, building e.dictionary if that is the choice,
 // and finds its bounds: from the dictionary where it can, which is shorter.
 func (e *Encoder) plan(v *values) (format.Encoding, bounds) {
 	d := &e.dictionary
 	// With more entries than this, compression does as well on the plain values.
-	maxEntries := min(v.len()/2, maxDictionaryEntries)
+	maxEntries := min(v.len()/2, dictionaryEntriesMax)
 	switch {
 	// No reader takes a dictionary of booleans.
-	case v.physical == format.Boolean || !v.repeated && v.len() < minValuesToEncode:
+	case v.physical == format.Boolean || !v.repeated && v.len() < valuesToEncodeMin:
 		return format.Plain, boundsOf(v)
 	case v.repeated:
 		d.build(v, v.len())
@@ -39,7 +39,7 @@ func (e *Encoder) plan(v *values) (format.Encoding, bounds) {
 func (e *Encoder) planIntegers(v *values, maxEntries int) (format.Encoding, bounds) {
 	b, otherwise := boundsOf(v), format.Plain
 	// An enumeration's dictionary also lets readers skip the chunk.
-	if e.dictionary.buildRange(v, b, min(maxEntries/8, maxEnumeration)) {
+	if e.dictionary.buildRange(v, b, min(maxEntries/8, enumerationMax)) {
 		return format.RLEDictionary, b
 	}
 	if width, ok := deltaBits(v.physical, b); ok {

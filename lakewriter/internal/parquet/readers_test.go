@@ -101,10 +101,10 @@ func TestOutsideReadersReadEveryType(t *testing.T) {
 // Each encoding gets a full page, a page of nulls and a page of one value.
 func TestOutsideReadersReadPagesWithFewValues(t *testing.T) {
 	schema := structOf(of(delta.Long), of(delta.Integer), of(delta.String), of(delta.Boolean))
-	b, rows := columns.New(schema), make([][]any, 2*maxPageSlots+1)
+	b, rows := columns.New(schema), make([][]any, 2*pageSlotsMax+1)
 	for i := range rows {
 		rows[i] = make([]any, len(schema.Fields))
-		if i < 100 || i == 2*maxPageSlots {
+		if i < 100 || i == 2*pageSlotsMax {
 			rows[i] = []any{int64(i) << 36, int64(i), fmt.Sprint(i % 3), int64(i % 2)}
 		}
 		add(b.Root, rows[i], 0, 0)

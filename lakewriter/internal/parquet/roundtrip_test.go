@@ -175,7 +175,7 @@ func checkChunk(t failer, chunk pq.ColumnChunk, l *columns.Leaf, want []any) {
 		if n, err := page.Values().ReadValues(got); n != len(got) || got[0].RepetitionLevel() != 0 {
 			t.Fatalf("%v: read %d of a page's %d values (%v), from repetition level %d", l.Path, n, len(got), err, got[0].RepetitionLevel())
 		}
-		if page.NumRows() > 1 && (len(got) > maxPageSlots || page.Dictionary() == nil && page.Size() > 2*maxPageBytes) {
+		if page.NumRows() > 1 && (len(got) > pageSlotsMax || page.Dictionary() == nil && page.Size() > 2*pageBytesMax) {
 			t.Fatalf("%v: a page of %d rows has %d slots and %d bytes", l.Path, page.NumRows(), len(got), page.Size())
 		}
 		for _, v := range got {

@@ -212,7 +212,7 @@ func primitive(r *rand.Rand, t *delta.Type, spread int) any {
 		}
 		return s.String()
 	}
-	if t.Precision > columns.MaxIntDecimalDigits {
+	if t.Precision > columns.IntDecimalDigitsMax {
 		n := big.NewInt(r.Int64() - r.Int64())
 		if t.Precision == 38 && spread > 0 {
 			n.Mul(n, big.NewInt(r.Int64()))

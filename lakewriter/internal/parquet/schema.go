@@ -14,7 +14,7 @@ import (
 	"lakeward/lakewriter/internal/columns"
 )
 
-const maxInt32DecimalDigits = 9
+const int32DecimalDigitsMax = 9
 
 func physicalType(t *delta.Type) format.Type {
 	switch t.Kind {
@@ -29,10 +29,10 @@ func physicalType(t *delta.Type) format.Type {
 	case delta.String, delta.Binary:
 		return format.ByteArray
 	case delta.Decimal:
-		if t.Precision <= maxInt32DecimalDigits {
+		if t.Precision <= int32DecimalDigitsMax {
 			return format.Int32
 		}
-		if t.Precision > columns.MaxIntDecimalDigits {
+		if t.Precision > columns.IntDecimalDigitsMax {
 			return format.FixedLenByteArray
 		}
 	}

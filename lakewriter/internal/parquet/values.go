@@ -52,7 +52,7 @@ func (v *values) constant() bool {
 	if len(v.ends) > 0 {
 		data, size = v.data[:v.ends[len(v.ends)-1]], int(v.ends[0])
 	}
-	if len(data) != size*v.len() || size > maxPageBytes-4 || v.len() == 0 || !bytes.Equal(data[size:], data[:len(data)-size]) {
+	if len(data) != size*v.len() || size > pageBytesMax-4 || v.len() == 0 || !bytes.Equal(data[size:], data[:len(data)-size]) {
 		return false
 	}
 	for i, end := range v.ends {

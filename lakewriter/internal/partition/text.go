@@ -110,7 +110,7 @@ func parseDecimal(t *delta.Type, text string) (stored []byte, ok bool) {
 	switch {
 	case !v.IsInt() || unscaled.CmpAbs(power(t.Precision)) >= 0:
 		return nil, false
-	case t.Precision <= columns.MaxIntDecimalDigits:
+	case t.Precision <= columns.IntDecimalDigitsMax:
 		return appendInt(nil, unscaled.Int64()), true
 	case unscaled.Sign() < 0:
 		unscaled.Add(unscaled, new(big.Int).Lsh(big.NewInt(1), 8*columns.WideDecimalBytes))

@@ -71,7 +71,7 @@ func (b *binding) Fill(payload []byte) (slots int, ok bool) {
 }
 
 func (b *binding) fillLarge(payload []byte) (slots int, ok bool) {
-	if len(payload) > typed.MaxJSONBytes {
+	if len(payload) > typed.JSONBytesMax {
 		return 0, false
 	}
 	kept, large := b.data, largeCopies.Get().(*[]byte)

@@ -14,9 +14,9 @@ import (
 const (
 	// fewKeys are compared each with each.
 	fewKeys = 12
-	// maxScatteredEntries bounds a map whose entries lie between other fields,
+	// scatteredEntriesMax bounds a map whose entries lie between other fields,
 	// since all its keys are compared anew after each run of them.
-	maxScatteredEntries = 256
+	scatteredEntriesMax = 256
 )
 
 // first begins a list or a dropped field. Its tag is at start.
@@ -30,7 +30,7 @@ func (b *binding) more(s *step, start, i, end int) int {
 	if s.op == opDrop {
 		return b.drop(s, start, end)
 	}
-	if s.entries > maxScatteredEntries {
+	if s.entries > scatteredEntriesMax {
 		return unusual
 	}
 	return b.run(s, start, i, end, s.column.Rep)
@@ -67,7 +67,7 @@ func (b *binding) run(s *step, start, i, end int, rep uint8) int {
 		} else {
 			return unusual
 		}
-		if i > end || b.slots > typed.MaxSlots {
+		if i > end || b.slots > typed.SlotsMax {
 			return unusual
 		}
 		if i == end || r.word(i)&mask != tag {
@@ -87,7 +87,7 @@ func (b *binding) packed(s *step, i, end int, rep uint8) int {
 	if to > end || i == to {
 		return unusual
 	}
-	for ; i < to && b.slots <= typed.MaxSlots; rep = s.column.Rep {
+	for ; i < to && b.slots <= typed.SlotsMax; rep = s.column.Rep {
 		b.slots += element.weight
 		i = b.value(element, i, i, to, rep)
 	}

@@ -175,7 +175,7 @@ func (b *binding) text(s *step, start, end int, rep uint8) int {
 	w.value(s.field, nil, []occurrence{o})
 	data, ok := w.finish()
 	text := data[from:]
-	if b.slots += len(text) / slotBytes; !ok || w.lossy || b.slots > typed.MaxSlots {
+	if b.slots += len(text) / slotBytes; !ok || w.lossy || b.slots > typed.SlotsMax {
 		return unusual
 	}
 	switch text[0] {
@@ -205,7 +205,7 @@ func (b *binding) drop(s *step, start, end int) int {
 		refused := w.refused(f, o)
 		b.scratch, ok = w.finish()
 		b.slots += len(b.scratch) / slotBytes
-		ok = ok && !refused && !w.lossy && b.slots <= typed.MaxSlots
+		ok = ok && !refused && !w.lossy && b.slots <= typed.SlotsMax
 	}
 	if !ok {
 		return unusual

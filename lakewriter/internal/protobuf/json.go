@@ -41,7 +41,7 @@ func (w *writer) begin(dst, data []byte) {
 	if cap(w.stack) > stackKept {
 		w.stack, w.entries = nil, nil
 	}
-	w.data, w.out, w.limit, w.full, w.lossy = data, dst, len(dst)+typed.MaxJSONBytes, false, false
+	w.data, w.out, w.limit, w.full, w.lossy = data, dst, len(dst)+typed.JSONBytesMax, false, false
 }
 
 // finish returns the text, and keeps nothing of the caller's.
@@ -66,7 +66,7 @@ func (w *writer) record(m *message, to *outlet, dst, payload []byte) ([]byte, er
 	text, ok := w.finish()
 	if !ok {
 		return dst, fmt.Errorf("the record has more than %d values, or takes more than %d MiB as JSON; send smaller records",
-			typed.MaxSlots, typed.MaxJSONBytes>>20)
+			typed.SlotsMax, typed.JSONBytesMax>>20)
 	}
 	return text, nil
 }
@@ -86,7 +86,7 @@ func (w *writer) scan(m *message, parts []occurrence) []occurrence {
 				}
 			}
 			w.stack, i = append(w.stack, o), o.end
-			w.full = len(w.stack) > typed.MaxSlots
+			w.full = len(w.stack) > typed.SlotsMax
 		}
 	}
 	if m.oneofs > 0 {

@@ -94,8 +94,8 @@ func checkValue(m *message, f *field, data []byte, o occurrence, depth int) erro
 		depth++
 	}
 	switch {
-	case depth > jsonscan.MaxDepth:
-		return fault(m, int(o.start), fmt.Errorf("%s is nested deeper than %d levels", f.key, jsonscan.MaxDepth))
+	case depth > jsonscan.DepthMax:
+		return fault(m, int(o.start), fmt.Errorf("%s is nested deeper than %d levels", f.key, jsonscan.DepthMax))
 	case f.message != nil:
 		return check(f.message, data[:o.to], int(o.from), depth)
 	case f.kind == protoreflect.StringKind && f.verified && !utf8.Valid(value):

@@ -19,7 +19,7 @@ func validTimestamp(seconds, nanos int64) bool {
 }
 
 func validDuration(seconds, nanos int64) bool {
-	return seconds >= -maxDurationSeconds && seconds <= maxDurationSeconds && nanos > -secondNanos && nanos < secondNanos &&
+	return seconds >= -durationSecondsMax && seconds <= durationSecondsMax && nanos > -secondNanos && nanos < secondNanos &&
 		(seconds >= 0 && nanos >= 0 || seconds <= 0 && nanos <= 0)
 }
 

@@ -18,7 +18,7 @@ const (
 	// denseNumbers bounds the field numbers that are found by index.
 	denseNumbers = 2048
 	// slotBytes of text that comes from the schema, and not from the record, weigh as one slot.
-	slotBytes = typed.MaxJSONBytes / typed.MaxSlots
+	slotBytes = typed.JSONBytesMax / typed.SlotsMax
 )
 
 // plan fills one struct, map entry or wrapper. Plans form a tree, like their
@@ -102,7 +102,7 @@ const (
 // planStruct returns nil if every message would have a value that needs the general path.
 func planStruct(m *message, target *typed.Target, depth int) *plan {
 	// Close to the limit, the general path does the counting.
-	if depth > jsonscan.MaxDepth-2 {
+	if depth > jsonscan.DepthMax-2 {
 		return nil
 	}
 	var steps []step

@@ -79,7 +79,7 @@ func TestExplodingTreeIsCut(t *testing.T) {
 		text += fmt.Sprintf("message M%d { M%d a = 1; M%[2]d b = 2; repeated M%[2]d c = 3; }", i, i+1)
 	}
 	m := firstMessage(t, text+"message M40 { int32 a = 1; }")
-	if leaves := infer.Leaves(m.columns()); leaves > maxLeaves || leaves < maxLeaves/4 {
+	if leaves := infer.Leaves(m.columns()); leaves > leavesMax || leaves < leavesMax/4 {
 		t.Errorf("%d leaves", leaves)
 	}
 }

@@ -14,8 +14,8 @@ import (
 	"lakeward/lakewriter/internal/typed"
 )
 
-// maxChoicesListed bounds the names in an error.
-const maxChoicesListed = 30
+// choicesListedMax bounds the names in an error.
+const choicesListedMax = 30
 
 type schema struct {
 	file     protoreflect.FileDescriptor
@@ -127,8 +127,8 @@ func Named(source *schemas.Source, name string) (typed.Message, error) {
 
 func listChoices(names []string) string {
 	slices.Sort(names)
-	if more := len(names) - maxChoicesListed; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxChoicesListed], ", "), more)
+	if more := len(names) - choicesListedMax; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:choicesListedMax], ", "), more)
 	}
 	return strings.Join(names, ", ")
 }

@@ -12,15 +12,15 @@ import (
 // The bounds on a message's columns, which are those on inferred ones. A few lines
 // of schema can stand for a tree of billions of fields.
 const (
-	maxLeaves      = 2000
-	maxColumnDepth = 32
-	maxListDepth   = 12
+	leavesMax      = 2000
+	columnDepthMax = 32
+	listDepthMax   = 12
 )
 
 // A Duration is its seconds, exactly. Its range is ten thousand years either way.
 const (
 	durationDigits, durationScale = 21, 9
-	maxDurationSeconds            = 315_576_000_000
+	durationSecondsMax            = 315_576_000_000
 	unsigned64Digits              = 20
 )
 
@@ -30,9 +30,9 @@ func (m *message) rowType() *delta.Type {
 	if len(m.fields) == 0 {
 		return nil
 	}
-	for depth := maxColumnDepth; ; depth-- {
+	for depth := columnDepthMax; ; depth-- {
 		t := tree{maxDepth: depth}
-		if row := t.structOf(m, 1, 0); t.leaves <= maxLeaves || depth == 1 {
+		if row := t.structOf(m, 1, 0); t.leaves <= leavesMax || depth == 1 {
 			return row
 		}
 	}
@@ -51,7 +51,7 @@ func (t *tree) structOf(m *message, depth, lists int) *delta.Type {
 	t.open = append(t.open, m)
 	s, taken := &delta.Type{Kind: delta.Struct}, map[string]bool{}
 	for _, f := range m.fields {
-		if t.leaves > maxLeaves && t.maxDepth > 1 {
+		if t.leaves > leavesMax && t.maxDepth > 1 {
 			break
 		}
 		if key := naming.Fold(f.key); !taken[key] {
@@ -67,7 +67,7 @@ func (t *tree) fieldOf(f *field, depth, lists int) *delta.Type {
 	switch {
 	case !f.list:
 		return t.valueOf(f, depth, lists)
-	case depth >= maxColumnDepth || lists >= maxListDepth:
+	case depth >= columnDepthMax || lists >= listDepthMax:
 		return t.leaf(delta.Type{Kind: delta.String})
 	case f.isMap:
 		key, value := t.valueOf(f.message.fields[0], depth+1, lists+1), t.valueOf(f.message.fields[1], depth+1, lists+1)

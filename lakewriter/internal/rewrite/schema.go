@@ -218,7 +218,7 @@ func Wider(name string, t *delta.Type) string {
 		return name
 	case known.Kind == delta.Decimal && t.Kind == delta.Decimal:
 		scale := max(known.Scale, t.Scale)
-		if precision := max(known.Precision-known.Scale, t.Precision-t.Scale) + scale; precision <= values.MaxDigits {
+		if precision := max(known.Precision-known.Scale, t.Precision-t.Scale) + scale; precision <= values.DigitsMax {
 			return (&delta.Type{Kind: delta.Decimal, Precision: precision, Scale: scale}).String()
 		}
 	}

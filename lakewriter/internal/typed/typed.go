@@ -1,10 +1,3 @@
-// Package typed is the contract between the decoder and the formats whose records
-// have a writer's schema.
-//
-// A format has two ways into a table. Fill is the fast one, for a record whose every
-// value has a column of its own type. Any other record is written as JSON and takes
-// the decoder's general path, so the rules of fitting and rescuing exist once. For a
-// record that Fill takes, both ways must give the same row.
 package typed
 
 import (
@@ -18,10 +11,10 @@ import (
 
 // The limits on one record, whatever its format.
 const (
-	// MaxSlots bounds the values and nulls in its arrays and maps.
-	MaxSlots = 8 << 20
-	// MaxJSONBytes bounds its JSON text, which names and defaults can make far larger than it is.
-	MaxJSONBytes = 128 << 20
+	// SlotsMax bounds the values and nulls in its arrays and maps.
+	SlotsMax = 8 << 20
+	// JSONBytesMax bounds its JSON text, which names and defaults can make far larger than it is.
+	JSONBytesMax = 128 << 20
 )
 
 // AliasesKey is the field metadata that lists, as a JSON array, other keys for a column.

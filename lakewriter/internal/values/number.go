@@ -9,8 +9,8 @@ import (
 	"lakeward/lakewriter/internal/jsonscan"
 )
 
-// MaxDigits is the precision of the widest decimal.
-const MaxDigits = 38
+// DigitsMax is the precision of the widest decimal.
+const DigitsMax = 38
 
 // Wide is a 128-bit integer in two's complement.
 type Wide struct{ High, Low uint64 }
@@ -86,7 +86,7 @@ func Int(n *jsonscan.Number, text []byte) (int64, bool) {
 		}
 		return int64(n.Mantissa), true
 	}
-	w, exact := Decimal(n, text, MaxDigits, 0)
+	w, exact := Decimal(n, text, DigitsMax, 0)
 	v, fits := w.Int64()
 	return v, exact && fits
 }

@@ -63,14 +63,14 @@ func FuzzNumber(f *testing.F) {
 		f.Add(seed, uint8(37), uint8(2))
 	}
 	f.Fuzz(func(t *testing.T, text string, precision, scale uint8) {
-		checkNumber(t, text, int(precision%MaxDigits)+1, int(scale%MaxDigits))
+		checkNumber(t, text, int(precision%DigitsMax)+1, int(scale%DigitsMax))
 	})
 }
 
 func TestRandomNumbers(t *testing.T) {
 	numbers := rapid.StringMatching(`-?(0|[1-9][0-9]{0,22}0{0,20})(\.[0-9]{1,18}0{0,5})?([eE][-+]?[0-9]{1,2})?`)
 	for seed := range 3000 {
-		checkNumber(t, numbers.Example(seed), 1+seed%MaxDigits, seed%7)
+		checkNumber(t, numbers.Example(seed), 1+seed%DigitsMax, seed%7)
 	}
 }
 

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// MaxBytes bounds a variant's value and metadata together. Some versions of Spark
+	// BytesMax bounds a variant's value and metadata together. Some versions of Spark
 	// fail a whole query on a larger one.
-	MaxBytes = 16 << 20
+	BytesMax = 16 << 20
 	// keptBytes is the largest variant whose working memory an Encoder keeps.
 	keptBytes = 64 << 10
 )
@@ -45,7 +45,7 @@ func (e *Encoder) Append(dst, json []byte) (_ []byte, ok bool) {
 		return dst, false
 	}
 	grown := e.keys.AppendTo(Join(dst, value, nil))
-	if len(grown)-len(dst)-lengthBytes > MaxBytes {
+	if len(grown)-len(dst)-lengthBytes > BytesMax {
 		return dst, false
 	}
 	return grown, true
@@ -63,7 +63,7 @@ func (e *Encoder) reset(jsonBytes int) {
 
 // value returns the position after the value at i.
 func (e *Encoder) value(i int) int {
-	if e.leastBytes += 2; e.leastBytes > MaxBytes {
+	if e.leastBytes += 2; e.leastBytes > BytesMax {
 		return jsonscan.Failed
 	}
 	data := e.scan.Data
@@ -93,7 +93,7 @@ func (e *Encoder) value(i int) int {
 	case '"':
 		end, escaped := e.scan.String(i)
 		text, whole := e.unescape(data[i+1:end-1], escaped)
-		if e.leastBytes += len(text); !whole || e.leastBytes > MaxBytes {
+		if e.leastBytes += len(text); !whole || e.leastBytes > BytesMax {
 			return jsonscan.Failed
 		}
 		e.builder.String(text)

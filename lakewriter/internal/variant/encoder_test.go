@@ -93,7 +93,7 @@ func TestRefusalsLeaveNoTrace(t *testing.T) {
 	clean, _ := e.Append([]byte("before"), []byte(`{"z":1}`))
 	for _, text := range []string{
 		`{"a":1,"b":[{"c":1,"\u0063":2}]}`, `{"a":["\ud83d"]}`, `{"a":{"\ud83d":1}}`, `{"a":[1e999]}`,
-		`"` + strings.Repeat("x", MaxBytes) + `"`, `{"` + strings.Repeat("x", MaxBytes) + `":1}`,
+		`"` + strings.Repeat("x", BytesMax) + `"`, `{"` + strings.Repeat("x", BytesMax) + `":1}`,
 	} {
 		dst, ok := e.Append([]byte("before"), []byte(text))
 		if after, _ := e.Append(dst, []byte(`{"z":1}`)); ok || !bytes.Equal(after, clean) {

@@ -43,8 +43,8 @@ func (e *Encoder) integer(v int64) {
 }
 
 func (e *Encoder) decimal(n *jsonscan.Number, text []byte) bool {
-	scale := min(max(-n.Exponent, 0), values.MaxDigits)
-	w, ok := values.Decimal(n, text, values.MaxDigits, scale)
+	scale := min(max(-n.Exponent, 0), values.DigitsMax)
+	w, ok := values.Decimal(n, text, values.DigitsMax, scale)
 	switch v, small := w.Int64(); {
 	case !ok:
 		return false

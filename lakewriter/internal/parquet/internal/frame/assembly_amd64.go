@@ -7,7 +7,7 @@ import "golang.org/x/sys/cpu"
 var useAssembly = cpu.X86.HasBMI2
 
 //go:noescape
-func encodeAssembly(w *sequenceWriter, out []byte, sequences []sequence, extraBits *[maxCodes]uint8)
+func encodeAssembly(w *sequenceWriter, out []byte, sequences []sequence, extraBits *[codesMax]uint8)
 
 //go:noescape
 func encodePairsAssembly(b *bitWriter, out, stream []byte, pairs *[pairMask + 1]uint64) (ok bool)

@@ -4,7 +4,7 @@ package frame
 
 var useAssembly = false
 
-func encodeAssembly(*sequenceWriter, []byte, []sequence, *[maxCodes]uint8) { panic("unreachable") }
+func encodeAssembly(*sequenceWriter, []byte, []sequence, *[codesMax]uint8) { panic("unreachable") }
 
 func encodePairsAssembly(*bitWriter, []byte, []byte, *[pairMask + 1]uint64) bool {
 	panic("unreachable")

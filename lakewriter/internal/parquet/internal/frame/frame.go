@@ -23,8 +23,8 @@ const (
 )
 
 const (
-	// A page below minBytesToCompress cannot pay for the compressor's tables.
-	minBytesToCompress = 256
+	// A page below bytesToCompressMin cannot pay for the compressor's tables.
+	bytesToCompressMin = 256
 
 	// BlockBytes is the most that a block holds, and the farthest that a match reaches.
 	BlockBytes = 128 << 10
@@ -48,7 +48,7 @@ type Compressor struct {
 // Append appends page as one frame. Its values start at valuesAt. That and content
 // only guide the search: the frame is right whatever they are.
 func (c *Compressor) Append(dst, page []byte, content Content, valuesAt int) ([]byte, error) {
-	if len(page) < minBytesToCompress {
+	if len(page) < bytesToCompressMin {
 		return c.appendUnmatched(dst, page, len(page)), nil
 	}
 	sample, worthwhile := page[max(0, len(page)-probeBytes[content]):], 7.0/8
@@ -114,7 +114,7 @@ func (c *Compressor) appendMatched(dst, page []byte, content Content, next int) 
 		block := page[:min(len(page), BlockBytes)]
 		page, last = page[len(block):], len(block) == len(page)
 		start := len(dst)
-		if dst = append(dst, 0, 0, 0); m.found >= minSequences {
+		if dst = append(dst, 0, 0, 0); m.found >= sequencesMin {
 			dst = c.literals.append(dst, m.literals[:m.kept], content == Strings)
 			dst = c.sequences.append(dst, m.sequences[:m.found])
 		}

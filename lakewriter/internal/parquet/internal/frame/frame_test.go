@@ -93,7 +93,7 @@ func TestMixedPagesDecompress(t *testing.T) {
 	for round := range 600 {
 		useAssembly = available && round%2 == 0
 		valuesAt := []int{0, 6, r.IntN(300), r.IntN(3000)}[r.IntN(4)]
-		size := []int{0, minBytesToCompress - 4, 1000, 5000, minPairedBytes, 30_000, BlockBytes - 20, BlockBytes + 300}[r.IntN(8)] + r.IntN(40)
+		size := []int{0, bytesToCompressMin - 4, 1000, 5000, pairedBytesMin, 30_000, BlockBytes - 20, BlockBytes + 300}[r.IntN(8)] + r.IntN(40)
 		page, content := shapes[r.IntN(len(shapes))].fill(noise(r, valuesAt), r, size/(1+r.IntN(2)))
 		page, _ = shapes[r.IntN(len(shapes))].fill(page, r, size)
 		for range min(len(page), r.IntN(3)) {
@@ -127,7 +127,7 @@ func TestIdsAfterLevelsNeedNoFullCount(t *testing.T) {
 
 func TestAByteThatTheSampleMissedIsKept(t *testing.T) {
 	var c Compressor
-	page, _ := shapes[5].fill(nil, rand.New(rand.NewPCG(1, 0)), 2*minPairedBytes)
+	page, _ := shapes[5].fill(nil, rand.New(rand.NewPCG(1, 0)), 2*pairedBytesMin)
 	available := useAssembly
 	defer func() { useAssembly = available }()
 	for i, stray := range []byte{'z', 'z', 'a' | 0x80, 'a' | 0x80} {

@@ -16,7 +16,7 @@ func (w *literalWriter) append(dst, literals []byte, huffman bool) []byte {
 		coded, codedHeaderBytes = 2 | 3<<2, 5
 	)
 	start := len(dst)
-	if huffman && len(literals) >= minBytesToCompress {
+	if huffman && len(literals) >= bytesToCompressMin {
 		dst = w.appendCoded(append(dst, make([]byte, codedHeaderBytes)...), literals)
 		if size := len(dst) - start - codedHeaderBytes; size > 0 && size < len(literals)-len(literals)/16 {
 			putLittleEndian(dst[start:start+codedHeaderBytes], coded|uint64(len(literals))<<4|uint64(size)<<22)
@@ -30,7 +30,7 @@ func (w *literalWriter) append(dst, literals []byte, huffman bool) []byte {
 
 // appendCoded appends a Huffman table and four streams, or nothing.
 func (w *literalWriter) appendCoded(dst, literals []byte) []byte {
-	if len(literals) >= minPairedBytes {
+	if len(literals) >= pairedBytesMin {
 		if w.pairs == nil {
 			w.pairs = new(pairCoder)
 		}

@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// maxMatchBytes is the longest match whose length needs no extra bits.
-	maxMatchBytes = 34
+	// matchBytesMax is the longest match whose length needs no extra bits.
+	matchBytesMax = 34
 	// reachBytes is how much is read from a value's start, and wordBytes before it.
 	reachBytes, wordBytes = 32, 8
 	// The search ends if the first trialBytes of a block's values leave too many literals.
@@ -116,7 +116,7 @@ func (m *matcher) matchStrings(block []byte, at, end int) int {
 		}
 		// A match that ran on into the next value would keep that from having its own.
 		after = max(wordBytes, min(after, nextString(block, at)-at))
-		before := min(bits.LeadingZeros64(word(block, at-wordBytes)^word(block, earlier-wordBytes))/8, at-done, maxMatchBytes-after)
+		before := min(bits.LeadingZeros64(word(block, at-wordBytes)^word(block, earlier-wordBytes))/8, at-done, matchBytesMax-after)
 		literals := at - before - done
 		if literals <= wordBytes {
 			binary.LittleEndian.PutUint64(m.literals[kept:kept+wordBytes], word(block, done))

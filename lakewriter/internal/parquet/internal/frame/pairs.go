@@ -7,13 +7,13 @@ import (
 )
 
 const (
-	// minPairedBytes pays for a table of pairs.
-	minPairedBytes = 8 << 10
+	// pairedBytesMin pays for a table of pairs.
+	pairedBytesMin = 8 << 10
 	// The code is fitted to so many bytes from each quarter of the literals.
 	sampleBytes = 512
-	// Eight codes of maxCodeBits fit between two flushes. That is too short for
+	// Eight codes of codeBitsMax fit between two flushes. That is too short for
 	// the rare letters of prose, so larger alphabets than base64's are declined.
-	maxCodeBits, maxSymbols = 7, 72
+	codeBitsMax, symbolsMax = 7, 72
 	// A table's plain description reaches no further.
 	asciiSymbols = 128
 
@@ -74,14 +74,14 @@ func (c *pairCoder) fit(counts *[256]uint32) bool {
 			c.symbols = append(c.symbols, byte(b))
 		}
 	}
-	if n := len(c.symbols); n < 2 || n > maxSymbols || c.symbols[n-1] >= asciiSymbols {
+	if n := len(c.symbols); n < 2 || n > symbolsMax || c.symbols[n-1] >= asciiSymbols {
 		c.symbols = c.symbols[:0]
 		return false
 	}
 	c.chooseWidths(counts)
 	// Codes count up from the widest, and by symbol within a width.
 	next := 0
-	for width := uint8(maxCodeBits); width > 0; width, next = width-1, next/2 {
+	for width := uint8(codeBitsMax); width > 0; width, next = width-1, next/2 {
 		for _, s := range c.symbols {
 			if c.widths[s] == width {
 				c.codes[s] = uint8(next)
@@ -104,17 +104,17 @@ func (c *pairCoder) fit(counts *[256]uint32) bool {
 func (c *pairCoder) chooseWidths(counts *[256]uint32) {
 	clear(c.widths[:])
 	for _, s := range c.symbols {
-		c.widths[s] = maxCodeBits
+		c.widths[s] = codeBitsMax
 	}
-	for room := 1<<maxCodeBits - len(c.symbols); room > 0; {
+	for room := 1<<codeBitsMax - len(c.symbols); room > 0; {
 		var best byte
 		var bestGain uint32
 		for _, s := range c.symbols {
-			if gain := counts[s] << c.widths[s]; gain > bestGain && 1<<(maxCodeBits-c.widths[s]) <= room {
+			if gain := counts[s] << c.widths[s]; gain > bestGain && 1<<(codeBitsMax-c.widths[s]) <= room {
 				best, bestGain = s, gain
 			}
 		}
-		room -= 1 << (maxCodeBits - c.widths[best])
+		room -= 1 << (codeBitsMax - c.widths[best])
 		c.widths[best]--
 	}
 }

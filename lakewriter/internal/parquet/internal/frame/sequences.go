@@ -7,14 +7,14 @@ import (
 )
 
 const (
-	// minSequences is the fewest that can pay for their tables.
-	minSequences = 16
-	// A match's length is stored less minMatchBytes, and its offset plus repeatOffsets.
-	minMatchBytes, repeatOffsets = 3, 3
+	// sequencesMin is the fewest that can pay for their tables.
+	sequencesMin = 16
+	// A match's length is stored less matchBytesMin, and its offset plus repeatOffsets.
+	matchBytesMin, repeatOffsets = 3, 3
 )
 
 // literalsExtraBits has how many low bits of a count of literals follow each code.
-var literalsExtraBits = [maxCodes]uint8{16: 1, 1, 1, 1, 2, 2, 3, 3, 4, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16}
+var literalsExtraBits = [codesMax]uint8{16: 1, 1, 1, 1, 2, 2, 3, 3, 4, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16}
 
 // shortLiteralsCodes has the code of each count that is not coded by its highest bit.
 var shortLiteralsCodes = func() (codes [64]uint8) {
@@ -36,7 +36,7 @@ type sequenceWriter struct {
 
 func (w *sequenceWriter) append(dst []byte, sequences []sequence) []byte {
 	const allTablesDescribed = 2<<6 | 2<<4 | 2<<2
-	var literals, offsets, lengths [maxCodes]uint32
+	var literals, offsets, lengths [codesMax]uint32
 	for i := range sequences {
 		s := &sequences[i]
 		if s.literals < uint32(len(shortLiteralsCodes)) {
@@ -45,9 +45,9 @@ func (w *sequenceWriter) append(dst []byte, sequences []sequence) []byte {
 			s.literalsCode = uint8(bits.Len32(s.literals) + 18)
 		}
 		s.offsetCode = uint8(highestBit(s.offset + repeatOffsets))
-		literals[s.literalsCode%maxCodes]++
-		offsets[s.offsetCode%maxCodes]++
-		lengths[(s.length-minMatchBytes)%maxCodes]++
+		literals[s.literalsCode%codesMax]++
+		offsets[s.offsetCode%codesMax]++
+		lengths[(s.length-matchBytesMin)%codesMax]++
 	}
 	if len(sequences) >= 128 {
 		dst = append(dst, byte(128+len(sequences)>>8))
@@ -64,7 +64,7 @@ func (w *sequenceWriter) append(dst []byte, sequences []sequence) []byte {
 func (w *sequenceWriter) encode(out []byte, sequences []sequence) (sizeBytes int) {
 	rest, last := sequences[:len(sequences)-1], &sequences[len(sequences)-1]
 	w.literalsState, w.offsetState = w.literals.start(last.literalsCode), w.offsets.start(last.offsetCode)
-	w.lengthState, w.bits = w.lengths.start(last.length-minMatchBytes), last.addExtraBits(bitWriter{}).flush(out)
+	w.lengthState, w.bits = w.lengths.start(last.length-matchBytesMin), last.addExtraBits(bitWriter{}).flush(out)
 	if useAssembly && len(rest) > 0 {
 		encodeAssembly(w, out, rest, &literalsExtraBits)
 		rest = nil
@@ -74,7 +74,7 @@ func (w *sequenceWriter) encode(out []byte, sequences []sequence) (sizeBytes int
 		s := &rest[i]
 		width, next := w.offsets.step(offset, s.offsetCode)
 		b, offset = b.add(offset, width), next
-		width, next = w.lengths.step(length, s.length-minMatchBytes)
+		width, next = w.lengths.step(length, s.length-matchBytesMin)
 		b, length = b.add(length, width), next
 		width, next = w.literals.step(literals, s.literalsCode)
 		b, literals = s.addExtraBits(b.add(literals, width)).flush(out), next
@@ -83,7 +83,7 @@ func (w *sequenceWriter) encode(out []byte, sequences []sequence) (sizeBytes int
 }
 
 func (s *sequence) addExtraBits(b bitWriter) bitWriter {
-	return b.add(s.literals, uint32(literalsExtraBits[s.literalsCode%maxCodes])).add(s.offset+repeatOffsets, uint32(s.offsetCode))
+	return b.add(s.literals, uint32(literalsExtraBits[s.literalsCode%codesMax])).add(s.offset+repeatOffsets, uint32(s.offsetCode))
 }
 
 // highestBit spares the processor the case of zero.

@@ -42,7 +42,7 @@ sequence:
 	MOVBLZX sequence_offsetCode(SI), AX
 	STEP(sequenceWriter_offsets, R11)
 	MOVBLZX sequence_length(SI), AX
-	SUBL    $const_minMatchBytes, AX
+	SUBL    $const_matchBytesMin, AX
 	STEP(sequenceWriter_lengths, R12)
 	MOVBLZX sequence_literalsCode(SI), AX
 	STEP(sequenceWriter_literals, R10)

@@ -8,7 +8,7 @@ import (
 const (
 	stateBits = 7
 	states    = 1 << stateBits
-	maxCodes  = 64
+	codesMax  = 64
 )
 
 // codeStates is what a stateTable knows of one code.
@@ -23,7 +23,7 @@ type codeStates struct {
 // stateTable is an encoder's table for finite state entropy (RFC 8878, section 4.1).
 // A state is kept as its number plus states.
 type stateTable struct {
-	codes [maxCodes]codeStates
+	codes [codesMax]codeStates
 	// next has each code's states in turn.
 	next [states]uint8
 }
@@ -32,16 +32,16 @@ func (t *stateTable) start(code uint8) uint32 { return uint32(t.next[t.codes[cod
 
 // step returns how many of the state's low bits to write, and the state that has the code.
 func (t *stateTable) step(state uint32, code uint8) (width, next uint32) {
-	c := &t.codes[code%maxCodes]
+	c := &t.codes[code%codesMax]
 	width = (state + c.widthBias) >> 16
 	return width, uint32(t.next[(state>>(width%32)+uint32(c.nextBias))%states])
 }
 
 // build fits the table to the counts, which it overwrites, and appends its description.
-func (t *stateTable) build(dst []byte, counts *[maxCodes]uint32) []byte {
+func (t *stateTable) build(dst []byte, counts *[codesMax]uint32) []byte {
 	shares := shareStates(counts)
 	var owners [states]uint8
-	var filled [maxCodes]uint16
+	var filled [codesMax]uint16
 	at, first := 0, uint32(0)
 	for code, share := range shares {
 		if share == 0 {
@@ -63,7 +63,7 @@ func (t *stateTable) build(dst []byte, counts *[maxCodes]uint32) []byte {
 }
 
 // shareStates gives each code that occurs at least one state, and the rest by its count.
-func shareStates(counts *[maxCodes]uint32) []uint32 {
+func shareStates(counts *[codesMax]uint32) []uint32 {
 	// The format wants two codes in a table.
 	counts[0], counts[1] = max(counts[0], 1), max(counts[1], 1)
 	var total, present uint32

@@ -3,9 +3,7 @@ package lakewriter
 import (
 	"lakeward/internal/config"
 	"lakeward/internal/delta"
-	"lakeward/internal/schemas"
 	"lakeward/lakewriter/internal/decode"
-	"lakeward/lakewriter/internal/typed"
 )
 
 // decodeOptions says how a topic's records are read into a table that has this layout.
@@ -28,27 +26,4 @@ func decodeOptions(settings config.Topic, layout delta.Layout, l *lookups) (deco
 		Columns:        decode.Rules(columns, settings.UnwrapDebezium),
 		UnwrapDebezium: settings.UnwrapDebezium,
 	}, err
-}
-
-func (c *compiler) knows(ref schemas.Ref) bool {
-	return c.registry != nil && c.registry.Known(ref) != nil
-}
-
-// kinded is a schema with its language, so that a pinned format can refuse it.
-type kinded struct {
-	typed.Schema
-	kind schemas.Kind
-}
-
-func (k kinded) Kind() schemas.Kind { return k.kind }
-
-func (l *lookups) findKinded(ref schemas.Ref) (typed.Schema, error) {
-	schema, err := l.find(ref)
-	if err != nil {
-		return nil, err
-	}
-	if source := l.compiler.registry.Known(ref); source != nil {
-		return kinded{schema, source.Kind}, nil
-	}
-	return schema, nil
 }

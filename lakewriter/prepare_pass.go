@@ -20,9 +20,9 @@ const (
 	// backlogRangeBytes is where a range that is already due ends, so that a
 	// backlog is committed, and trimmed, as it is worked off.
 	backlogRangeBytes = 256 << 20
-	// maxColumnChunks bounds a file's footer, which stays in memory until its end.
+	// columnChunksMax bounds a file's footer, which stays in memory until its end.
 	// A range ends there, or within a transaction goes on in another file.
-	maxColumnChunks = 1 << 14
+	columnChunksMax = 1 << 14
 )
 
 // pace is what tells a table's next pass when to cut.
@@ -105,7 +105,7 @@ func (p *pass) abort(ctx context.Context) {
 // run takes at least one entry. Afterwards next is where it stopped, which is
 // never within a transaction.
 func (p *pass) run(ctx context.Context) error {
-	chunks := make(chan *chunk, p.pool.size)
+	chunks := make(chan *chunk, p.workers.size)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var running sync.WaitGroup
@@ -122,7 +122,7 @@ func (p *pass) run(ctx context.Context) error {
 				cancel()
 			}
 		}
-		p.pool.memory.Release(c.heldBytes)
+		p.workers.memory.Release(c.heldBytes)
 	}
 	return cmp.Or(err, cutErr)
 }
@@ -144,7 +144,7 @@ func (p *pass) cut(ctx context.Context, running *sync.WaitGroup, chunks chan<- *
 		case done:
 			limit = p.next.Offset + 1
 		case p.end != openEnded:
-		case extent.End > p.next.Offset && p.pace.weigh(extent) >= p.pool.chunkBytes:
+		case extent.End > p.next.Offset && p.pace.weigh(extent) >= p.workers.chunkBytes:
 			limit = extent.End
 		default:
 			select {
@@ -157,7 +157,7 @@ func (p *pass) cut(ctx context.Context, running *sync.WaitGroup, chunks chan<- *
 			continue
 		}
 
-		w, c, err := p.pool.load(ctx, p, limit)
+		w, c, err := p.workers.load(ctx, p, limit)
 		if err != nil {
 			return err
 		}
@@ -167,7 +167,7 @@ func (p *pass) cut(ctx context.Context, running *sync.WaitGroup, chunks chan<- *
 		last := w.entries[len(w.entries)-1]
 		p.next, takenBytes = w.behind, takenBytes+c.weightBytes
 		p.pace.position, p.pace.weightPerByte = last.Position, float64(c.weightBytes)/float64(w.sizeBytes)
-		running.Go(func() { p.pool.work(w, p, c) })
+		running.Go(func() { p.workers.work(w, p, c) })
 		chunks <- c
 	}
 }
@@ -175,10 +175,10 @@ func (p *pass) cut(ctx context.Context, running *sync.WaitGroup, chunks chan<- *
 // done reports whether the range should end as soon as it can.
 func (p *pass) done(takenBytes int64) bool {
 	switch {
-	case p.columnChunks.Load() >= maxColumnChunks, p.sampleBytes.Load() >= p.pool.sampleBytesMax(), p.next.Offset == p.end, p.next.Offset >= p.stop,
+	case p.columnChunks.Load() >= columnChunksMax, p.sampleBytes.Load() >= p.workers.sampleBytesMax(), p.next.Offset == p.end, p.next.Offset >= p.stop,
 		p.end != openEnded && takenBytes >= backlogRangeBytes:
 		return true
-	case p.end != openEnded && !p.final && takenBytes >= p.pool.chunkBytes && p.gates.ranges.full():
+	case p.end != openEnded && !p.final && takenBytes >= p.workers.chunkBytes && p.gates.ranges.full():
 		// Backlogs take short turns while other tables may be waiting for one.
 		p.pace.due = time.Now()
 		return true

@@ -39,7 +39,7 @@ func (s *sink) keepSpelling(file delta.LiveFile) {
 }
 
 func (s *sink) flushIfFull(ctx context.Context) error {
-	if int64(s.buffer.SizeBytes()) < s.table.pool.rewriteBytes()/4 && (s.fileRows == 0 || s.buffer.Rows < s.fileRows) {
+	if int64(s.buffer.SizeBytes()) < s.table.workers.rewriteBytes()/4 && (s.fileRows == 0 || s.buffer.Rows < s.fileRows) {
 		return nil
 	}
 	return s.flush(ctx)

@@ -76,9 +76,9 @@ func (p *preparer) adjustSpan(r *prepared, weight int) {
 	if p.pace.span > 0 && !p.pace.warnedCrowded {
 		p.pace.warnedCrowded = true
 		p.logger.Warn("commits are cut short, as their rows have so many partitions; each partition costs a file in each commit, so partition by something coarser",
-			"partitions_per_commit", p.pool.partitionsMax(), "partitioned_by", strings.Join(p.layout.Partitions, ", "))
+			"partitions_per_commit", p.workers.partitionsMax(), "partitioned_by", strings.Join(p.layout.Partitions, ", "))
 	}
-	if weight < p.pool.partitionsMax()/2 {
+	if weight < p.workers.partitionsMax()/2 {
 		p.pace.span = 0
 	}
 }

@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	defaultMemoryBytes = 256 << 20
+	memoryBytesDefault = 256 << 20
 	// A chunk becomes a row group, and small ones compress badly. So cores beyond
 	// the second are used only if the memory gives each worker a fair chunk.
-	fairChunkBytes, maxChunkBytes = 8 << 20, 32 << 20
+	fairChunkBytes, chunkBytesMax = 8 << 20, 32 << 20
 	// workerChunks is a worker's memory in chunks: the entries, their columns with
 	// room to grow, the encoder's scratch and the Parquet.
 	workerChunks = 4
@@ -23,9 +23,9 @@ const (
 	chunkCopies = 3
 )
 
-// pool is the workers that all tables share. A worker never waits for the lake, so
-// a slow table holds none. All queues are first come, first served.
-type pool struct {
+// workerPool is the workers that all tables share. A worker never waits for the lake,
+// so a slow table holds none. All queues are first come, first served.
+type workerPool struct {
 	size       int
 	chunkBytes int64
 	idle       chan *worker
@@ -54,14 +54,14 @@ type chunk struct {
 	err             error
 }
 
-func newPool(memoryBytes int64) *pool {
+func newWorkerPool(memoryBytes int64) *workerPool {
 	if memoryBytes <= 0 {
-		memoryBytes = defaultMemoryBytes
+		memoryBytes = memoryBytesDefault
 	}
 	size := min(int64(cores.Count()), max(memoryBytes/(workerChunks*fairChunkBytes), 2))
-	p := &pool{
+	p := &workerPool{
 		size:        int(size),
-		chunkBytes:  min(memoryBytes/(size*workerChunks), maxChunkBytes),
+		chunkBytes:  min(memoryBytes/(size*workerChunks), chunkBytesMax),
 		idle:        make(chan *worker, size),
 		intakes:     make(chan *intake, size+1),
 		memory:      semaphore.NewWeighted(memoryBytes),
@@ -78,12 +78,12 @@ func newPool(memoryBytes int64) *pool {
 }
 
 // waitingBytes is the part of the workers' memory that their chunks' copies leave.
-func (p *pool) waitingBytes() int64 {
+func (p *workerPool) waitingBytes() int64 {
 	return p.memoryBytes / workerChunks * (workerChunks - chunkCopies)
 }
 
 // load reads the pass's next entries below limit, and finds them a worker. The caller must call work.
-func (p *pool) load(ctx context.Context, pass *pass, limit int64) (_ *worker, _ *chunk, err error) {
+func (p *workerPool) load(ctx context.Context, pass *pass, limit int64) (_ *worker, _ *chunk, err error) {
 	var in *intake
 	select {
 	case in = <-p.intakes:
@@ -115,7 +115,7 @@ func (p *pool) load(ctx context.Context, pass *pass, limit int64) (_ *worker, _ 
 	}
 }
 
-func (p *pool) work(w *worker, pass *pass, c *chunk) {
+func (p *workerPool) work(w *worker, pass *pass, c *chunk) {
 	defer close(c.done)
 	c.err = w.decode(pass, c)
 	w.release()

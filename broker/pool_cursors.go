@@ -121,7 +121,7 @@ func (t *resumableTable) install(tx *wal.Tx, pairs []homes.Pair, now time.Time) 
 
 // readStream visits a persistent stream's keys without moving it, which would end its connection.
 func (b *Broker) readStream(ctx context.Context, id string, visit func(key, value []byte) error) error {
-	if b.homes == nil {
+	if !b.Pooled() {
 		return b.log.State((&resumable{id: id}).originKey(), visit)
 	}
 	ctx, cancel := context.WithTimeout(ctx, moveWaitMax)

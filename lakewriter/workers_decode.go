@@ -12,8 +12,8 @@ import (
 	"lakeward/wal"
 )
 
-// maxKeptDecoders is how many tables' decoders a worker keeps, memory allowing.
-const maxKeptDecoders = 8
+// keptDecodersMax is how many tables' decoders a worker keeps, memory allowing.
+const keptDecodersMax = 8
 
 // worker turns a chunk of entries into row groups. It owns the buffers for that,
 // and is used by one goroutine at a time.
@@ -190,7 +190,7 @@ func (w *worker) shrink(last *chunk) {
 	}
 	var heldBytes int64
 	for i, kept := range w.decoders {
-		if heldBytes += int64(kept.HeldBytes()); i == maxKeptDecoders || heldBytes > 2*w.chunkBytes {
+		if heldBytes += int64(kept.HeldBytes()); i == keptDecodersMax || heldBytes > 2*w.chunkBytes {
 			w.decoders = slices.Delete(w.decoders, i, len(w.decoders))
 			break
 		}

@@ -20,68 +20,6 @@ const (
 	startsMax = 1024
 )
 
-// Pooled reports whether the broker is one of several nodes.
-func (b *Broker) Pooled() bool { return b.homes != nil }
-
-// keeper is the broker's tables, as the units of state that move between nodes.
-type keeper struct{ *Broker }
-
-func (k keeper) Units() (units []homes.Unit) {
-	for _, id := range k.producers.IDs() {
-		units = append(units, producerUnit(id))
-	}
-	for id := range k.cursors.resumables.byID {
-		units = append(units, streamUnit(id))
-	}
-	for topic := range k.cursors.topics {
-		units = append(units, cursorsUnit(topic))
-	}
-	return units
-}
-
-func (k keeper) Install(tx *wal.Tx, u homes.Unit, pairs []homes.Pair) (err error) {
-	switch now := k.options.Now(); u.Kind {
-	case homes.Producer:
-		for i := 0; i < len(pairs) && err == nil; i++ {
-			err = k.producers.Install(tx, pairs[i].Key, pairs[i].Value, k.topics.Incarnation, now)
-		}
-		k.metrics.producers.Set(float64(k.producers.Len()))
-	case homes.Stream:
-		err = k.cursors.resumables.install(tx, pairs, now)
-	case homes.Cursors:
-		err = k.cursors.install(pairs)
-	}
-	if err != nil {
-		k.Evict(u)
-	}
-	return err
-}
-
-func (k keeper) Evict(u homes.Unit) {
-	switch u.Kind {
-	case homes.Producer:
-		k.producers.Evict(u.ID)
-		k.metrics.producers.Set(float64(k.producers.Len()))
-	case homes.Stream:
-		if t := &k.cursors.resumables; t.byID[u.Name] != nil {
-			t.forget(t.byID[u.Name], resumed(u.Name))
-		}
-	case homes.Cursors:
-		k.cursors.evict(u.Name)
-	}
-}
-
-func (k keeper) Has(u homes.Unit) bool {
-	if u.Kind == homes.Stream {
-		return k.cursors.resumables.byID[u.Name] != nil
-	}
-	return len(k.cursors.topics[u.Name]) > 0
-}
-
-func producerUnit(id int64) homes.Unit    { return homes.Unit{Kind: homes.Producer, ID: id} }
-func streamUnit(id string) homes.Unit     { return homes.Unit{Kind: homes.Stream, Name: id} }
-func cursorsUnit(topic string) homes.Unit { return homes.Unit{Kind: homes.Cursors, Name: topic} }
-
 // notMoved is the refusal of whatever needed a unit that could not be brought here.
 func notMoved(u homes.Unit, cause error) error {
 	refusal := &admission.Refusal{Reason: "moving", Message: fmt.Sprintf("%v: %v; send it again: %v", u, ErrMoving, cause)}
@@ -241,7 +179,7 @@ func (it *item) disproved() bool {
 // and returns once all that it saw and did is durable.
 func (s *Stream) withUnit(ctx context.Context, u homes.Unit, want homes.Want, use func(*wal.Tx, *cursorTable) error) (err error) {
 	b := s.broker
-	if b.homes == nil {
+	if !b.Pooled() {
 		return s.withCursors(ctx, use)
 	}
 	moving, cancel := context.WithTimeout(ctx, moveWaitMax)
@@ -270,26 +208,3 @@ func (s *Stream) withUnit(ctx context.Context, u homes.Unit, want homes.Want, us
 		}
 	}
 }
-
-// checkAlone refuses what only a single node serves.
-func (b *Broker) checkAlone(what string) error {
-	if b.homes == nil {
-		return nil
-	}
-	err := fmt.Errorf("%s %w; read the Delta table, or use a server without --etcd", what, ErrPooled)
-	if what == transactionsName {
-		err = fmt.Errorf("%s %w; unset transactional.id and keep enable.idempotence, or use a server without --etcd", what, ErrPooled)
-	}
-	// Most of Kafka's answers have room only for a code, which says "not authorized".
-	b.metrics.Warn("pooled "+what, "refused a client", "error", err)
-	return err
-}
-
-// What checkAlone refuses.
-const (
-	transactionsName = "transactions"
-	consumersName    = "consumers and tails"
-)
-
-// CheckTransactions says whether the broker serves transactions.
-func (b *Broker) CheckTransactions() error { return b.checkAlone(transactionsName) }

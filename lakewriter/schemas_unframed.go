@@ -23,8 +23,8 @@ import (
 	"lakeward/lakewriter/internal/typed"
 )
 
-// maxUnframedKept bounds the cache of loaded schemas. A full one starts afresh.
-const maxUnframedKept = 256
+// unframedKeptMax bounds the cache of loaded schemas. A full one starts afresh.
+const unframedKeptMax = 256
 
 // unframedCache spares each session the compilation, for as long as the files stay the same.
 var unframedCache struct {
@@ -67,7 +67,7 @@ func loadUnframed(settings config.Topic) (typed.Message, error) {
 	if loaded.message, err = loaded.load(key); err != nil {
 		return nil, fmt.Errorf("schema file %s: %w", key.path, err)
 	}
-	if cache.bySettings == nil || len(cache.bySettings) >= maxUnframedKept {
+	if cache.bySettings == nil || len(cache.bySettings) >= unframedKeptMax {
 		cache.bySettings = map[unframedSettings]*unframedSchema{}
 	}
 	cache.bySettings[key] = loaded
@@ -96,10 +96,10 @@ func (u *unframedSchema) read(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close() //nolint:errcheck // it is only read
-	content, err := io.ReadAll(io.LimitReader(file, protoschema.MaxBytes+1))
-	if u.bytes += len(content); u.bytes > protoschema.MaxBytes || len(u.files) > protoschema.MaxFiles {
+	content, err := io.ReadAll(io.LimitReader(file, protoschema.BytesMax+1))
+	if u.bytes += len(content); u.bytes > protoschema.BytesMax || len(u.files) > protoschema.FilesMax {
 		return nil, fmt.Errorf("with its imports it has more than %d MiB or %d files; leave out what the records do not use",
-			protoschema.MaxBytes>>20, protoschema.MaxFiles)
+			protoschema.BytesMax>>20, protoschema.FilesMax)
 	}
 	if u.files != nil {
 		u.files[path] = content

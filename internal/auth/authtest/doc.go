@@ -1,0 +1,2 @@
+// Package authtest makes users, certificates and an OIDC provider for tests.
+package authtest

@@ -1,0 +1,2 @@
+// Package sleep waits for a time, but no longer than a context lasts.
+package sleep

@@ -1,0 +1,2 @@
+// Package storetest holds the tests that every store.Store must pass.
+package storetest
