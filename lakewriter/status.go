@@ -31,6 +31,9 @@ type TableStatus struct {
 	// PendingRecords are acknowledged but not committed. PendingBytes is what the
 	// WAL holds until the commits are confirmed.
 	PendingRecords, PendingBytes int64
+	// PendingAge is how long the oldest of the pending records has waited, or 0. A
+	// transaction's records wait from its commit.
+	PendingAge time.Duration
 	// LastCommit is zero until this process has committed to the table.
 	LastCommit time.Time
 	// Watermark is zero unless the topic has an event time. WatermarkHeldBy is the slowest
@@ -118,6 +121,9 @@ func (t *table) status() TableStatus {
 
 		Watermark: h.watermark.at, WatermarkHeldBy: h.watermark.heldBy, WatermarkNotice: h.watermark.notice,
 	}
+	if s.PendingRecords > 0 {
+		s.PendingAge = t.pendingAge(max(h.committed, extent.Start))
+	}
 	for _, n := range notices {
 		n.Command = t.mendCommand(n)
 		s.Rescuing = append(s.Rescuing, n)
@@ -131,6 +137,21 @@ func (t *table) status() TableStatus {
 		s.State, s.Reason = stateRetrying, h.trouble().Error()
 	}
 	return s
+}
+
+// entryTime is when the entry at an offset came into the WAL.
+type entryTime struct{ offset, timeMicros int64 }
+
+// pendingAge reads the WAL at most once for each commit.
+func (t *table) pendingAge(offset int64) time.Duration {
+	oldest := t.oldestPending.Load()
+	if oldest == nil || oldest.offset != offset {
+		if oldest = (&entryTime{offset, t.log.TimeMicrosAt(t.name, offset)}); oldest.timeMicros == 0 {
+			return 0
+		}
+		t.oldestPending.Store(oldest)
+	}
+	return max(time.Since(time.UnixMicro(oldest.timeMicros)), 0)
 }
 
 func (t *table) resumeCommand() string {

@@ -57,6 +57,7 @@ type table struct {
 	rewriting                yieldingGate
 	// hurriedBeyond is above the offset at which a flush last restarted the session.
 	hurriedBeyond atomic.Int64
+	oldestPending atomic.Pointer[entryTime]
 	// commits is what outlives a session of the table's commits.
 	commits commitState
 	keeper  *keeper

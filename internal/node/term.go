@@ -205,7 +205,8 @@ func described(statuses []lakewriter.TableStatus) (tables []status.Table) {
 		tables = append(tables, status.Table{
 			Name: s.Name, Location: s.Location, State: s.State, Reason: s.Reason, Version: s.Version,
 			PendingRecords: s.PendingRecords, PendingBytes: s.PendingBytes, LastCommit: s.LastCommit.UTC(), Rescuing: s.Rescuing,
-			Watermark: s.Watermark, WatermarkHeldBy: s.WatermarkHeldBy, WatermarkNotice: s.WatermarkNotice,
+			PendingAgeSeconds: float64(s.PendingAge.Milliseconds()) / 1000,
+			Watermark:         s.Watermark, WatermarkHeldBy: s.WatermarkHeldBy, WatermarkNotice: s.WatermarkNotice,
 			CatalogEntry: s.CatalogEntry, CatalogTrouble: s.CatalogTrouble,
 		})
 	}

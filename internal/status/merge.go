@@ -43,6 +43,7 @@ func (t *Table) add(lane Table) {
 	t.Version = max(t.Version, lane.Version)
 	t.PendingRecords += lane.PendingRecords
 	t.PendingBytes += lane.PendingBytes
+	t.PendingAgeSeconds = max(t.PendingAgeSeconds, lane.PendingAgeSeconds)
 	if lane.LastCommit.After(t.LastCommit) {
 		t.LastCommit = lane.LastCommit
 	}

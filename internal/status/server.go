@@ -47,10 +47,12 @@ type Table struct {
 	State  string `json:"state"`
 	Reason string `json:"reason,omitempty"`
 	// Version is -1 until the table has a commit.
-	Version        int64     `json:"version"`
-	PendingRecords int64     `json:"pending_records"`
-	PendingBytes   int64     `json:"pending_bytes"`
-	LastCommit     time.Time `json:"last_commit,omitzero"`
+	Version        int64 `json:"version"`
+	PendingRecords int64 `json:"pending_records"`
+	PendingBytes   int64 `json:"pending_bytes"`
+	// PendingAgeSeconds is how long the oldest uncommitted record has waited.
+	PendingAgeSeconds float64   `json:"pending_age_seconds,omitzero"`
+	LastCommit        time.Time `json:"last_commit,omitzero"`
 	// Watermark is zero unless the topic has an event time. WatermarkHeldBy is the slowest
 	// active stream, and WatermarkNotice why rows do not move the watermark.
 	Watermark       time.Time `json:"watermark,omitzero"`
