@@ -5,6 +5,8 @@ MYPY_VERSION          := 2.5.0
 FUZZTIME              ?= 30s
 INTEROP_PARALLEL      ?= 2
 LOAD                  ?= Memory|Scaling|Outage|Aging|Lanes
+SOAK                  ?= 30m
+SOAK_SEED             ?= 0
 BENCH                 ?= .
 BENCH_FLAGS           ?= -publish
 PREFIX                ?= /usr/local
@@ -27,7 +29,7 @@ SERIAL_PACKAGES = $(filter-out %/catalog,$(shell go list ./lakewriter/internal/.
 export GOFLAGS     += -trimpath
 export CGO_ENABLED := 0
 
-.PHONY: build install dist cluster cluster-full cluster-bench test interop interop-tools lint bench bench-decoders fuzz soak load
+.PHONY: build install dist cluster cluster-full cluster-bench test interop interop-tools lint bench bench-decoders fuzz faults soak load
 
 build:
 	go build -ldflags '-X main.release=$(VERSION)' -o bin/lakeward ./cmd/lakeward
@@ -106,8 +108,13 @@ cluster-full: interop-tools
 cluster-bench: interop-tools
 	go test -v -tags interop -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 1h ./integration/cluster
 
-soak:
+# The simulated faults of `make test`, with many more seeds.
+faults:
 	go test -count=1 -timeout 2h -v -run Promises ./integration/faults -seeds 10000 -pool-seeds 5000
+
+# The binary under load through all doors, with random kills, for as long as SOAK says. On Linux.
+soak:
+	go test -vet=off -count=1 -timeout 0 -v -tags interop -run '^TestInteropSoak$$' ./integration -soak $(SOAK) -soak-seed $(SOAK_SEED)
 
 # Go fuzzes one target at a time. Left to itself, it spends most of that minimising.
 fuzz:
