@@ -16,6 +16,7 @@ const scansMax = 4
 type readers struct {
 	memoryBytes int64
 	memory      *semaphore.Weighted
+	usedBytes   atomic.Int64
 	waiting     atomic.Int64 // for memory
 	scans       *semaphore.Weighted
 	times       timeIndex
@@ -43,20 +44,20 @@ type ReadLease struct {
 func (c Consumer) Reserve(ctx context.Context, sizeBytes int) (*ReadLease, error) {
 	lease := c.lease(sizeBytes)
 	if lease.readers.memory.TryAcquire(lease.sizeBytes) {
-		return lease, nil
+		return lease.granted(), nil
 	}
 	lease.readers.waiting.Add(1)
 	defer lease.readers.waiting.Add(-1)
 	if err := lease.readers.memory.Acquire(ctx, lease.sizeBytes); err != nil {
 		return nil, err
 	}
-	return lease, nil
+	return lease.granted(), nil
 }
 
 // TryReserve is Reserve, but returns nil rather than wait.
 func (c Consumer) TryReserve(sizeBytes int) *ReadLease {
 	if lease := c.lease(sizeBytes); lease.readers.memory.TryAcquire(lease.sizeBytes) {
-		return lease
+		return lease.granted()
 	}
 	return nil
 }
@@ -64,6 +65,11 @@ func (c Consumer) TryReserve(sizeBytes int) *ReadLease {
 func (c Consumer) lease(sizeBytes int) *ReadLease {
 	r := c.broker.readers
 	return &ReadLease{readers: r, sizeBytes: min(int64(max(sizeBytes, 0)), r.memoryBytes)}
+}
+
+func (l *ReadLease) granted() *ReadLease {
+	l.readers.usedBytes.Add(l.sizeBytes)
+	return l
 }
 
 // Wanted reports whether another consumer is waiting for memory.
@@ -78,6 +84,7 @@ func (l *ReadLease) Shrink(sizeBytes int) {
 	defer l.mu.Unlock()
 	if spare := l.sizeBytes - int64(max(sizeBytes, 0)); spare > 0 {
 		l.sizeBytes -= spare
+		l.readers.usedBytes.Add(-spare)
 		l.readers.memory.Release(spare)
 	}
 }

@@ -16,10 +16,14 @@ const (
 	groupsBytesMin = 4 << 20
 )
 
+func (b *Broker) groupsBytesMax() int64 {
+	return max(b.options.MemoryBytes/groupsShare, groupsBytesMin)
+}
+
 func (b *Broker) loadGroups() (err error) {
 	o := &b.options
 	b.groups, err = groups.Load(b.log, groups.Options{
-		BytesMax: max(o.MemoryBytes/groupsShare, groupsBytesMin), Topic: b.topics.Topic, Now: o.Now, Logger: o.Logger,
+		BytesMax: b.groupsBytesMax(), Topic: b.topics.Topic, Now: o.Now, Logger: o.Logger,
 		Refuse: func() error { return b.checkAlone(consumersName) },
 	})
 	if err == nil {

@@ -61,7 +61,7 @@ func checkSamples[Settings any](s *server, variants map[string]variant[Settings]
 	for _, topic := range topics {
 		s.awaitRows(topic, len(want))
 		// A client that misses a feature in the server's versions falls back to no compression without a word.
-		got := s.metric(`lakeward_received_bytes_total{table="` + topic + `"}`)
+		got := s.metric(`lakeward_acknowledged_bytes_total{table="` + topic + `"}`)
 		if compressed := got < float64(plainBytes)/2; got == 0 || compressed != variants[topic].compressed {
 			t.Errorf("%s: %d bytes of values arrived as %.0f", topic, plainBytes, got)
 		}

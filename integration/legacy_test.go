@@ -45,7 +45,7 @@ func checkLegacyRuns(s *server, tap *legacyTap, runs map[string]legacyRun) {
 		for _, r := range runs[topic].records {
 			plainBytes += len(r.Value)
 		}
-		stored := s.metric(`lakeward_received_bytes_total{table="` + topic + `"}`)
+		stored := s.metric(`lakeward_acknowledged_bytes_total{table="` + topic + `"}`)
 		if compressed := stored < float64(plainBytes)/2; compressed != (runs[topic].Codec != 0) {
 			t.Errorf("%s: %d bytes of values were stored as %.0f", topic, plainBytes, stored)
 		}

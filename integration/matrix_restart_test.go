@@ -74,7 +74,7 @@ func (r *matrixRun) restart(topic string, settings matrixSettings, keyless bool)
 			claim.mayLack[id] = true
 		}
 		r.server.await("records after the restart", func() bool {
-			return strings.Contains(r.server.get("/metrics"), `lakeward_received_bytes_total{table="`+topic+`"}`)
+			return strings.Contains(r.server.get("/metrics"), `lakeward_acknowledged_bytes_total{table="`+topic+`"}`)
 		})
 	}
 	if claim.once = manner.idempotent; claim.once && !matrixResent(r.tap.seen(topic)) {

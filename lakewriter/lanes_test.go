@@ -429,12 +429,15 @@ func TestGaugesJoinTheLogsOfAWriter(t *testing.T) {
 		r.must(err)
 		got := ""
 		for _, f := range families {
-			if f.GetName() == "lakeward_table_blocked" || f.GetName() == "lakeward_column_rescued_values" {
-				got += fmt.Sprint(f.GetMetric()[0].GetGauge().GetValue(), " ")
+			switch m := f.GetMetric()[0]; f.GetName() {
+			case "lakeward_column_rescued_values":
+				got += fmt.Sprint(m.GetGauge().GetValue(), " ")
+			case "lakeward_table_state":
+				got += m.GetLabel()[0].GetValue()
 			}
 		}
 		if got != want {
-			t.Errorf("rescued values and blocked are %q, want %q", got, want)
+			t.Errorf("rescued values and state are %q, want %q", got, want)
 		}
 	}
 	r.land("t", `{"id":0}`)
@@ -447,9 +450,9 @@ func TestGaugesJoinTheLogsOfAWriter(t *testing.T) {
 	for r.writer.TablesOf(r.log)[0].PendingBytes > 0 {
 		time.Sleep(time.Millisecond)
 	}
-	expect("3 1 ")
+	expect("3 retrying")
 	_ = r.writer.Detach(t.Context(), other.log)
-	expect("1 0 ")
+	expect("1 ok")
 }
 
 func FuzzParseMark(f *testing.F) {

@@ -1,8 +1,6 @@
 package lakewriter
 
 import (
-	"math"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 )
@@ -11,7 +9,7 @@ type metrics struct {
 	timingMetrics
 	commits, rows, rescued, rejected *prometheus.CounterVec
 	lag                              *prometheus.GaugeVec
-	blocked, rescuing                *jointGauge
+	rescuing                         *jointGauge
 
 	compactedFiles, compactedBytes, deletedFiles, expired, upkeepFailures *prometheus.CounterVec
 	liveFiles                                                             *prometheus.GaugeVec
@@ -33,7 +31,7 @@ type tableMetrics struct {
 	commits, rows, rescued, rejected prometheus.Counter
 	lag                              prometheus.Gauge
 	// rescuing is by column.
-	blocked, rescuing *jointGauge
+	rescuing *jointGauge
 
 	// All but liveFiles include the rejected table. deletedFiles is by kind.
 	compactedFiles, compactedBytes, expired, upkeepFailures prometheus.Counter
@@ -61,9 +59,8 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 		rows:     counter("lakeward_rows_committed_total", "Rows committed to the table."),
 		rescued:  counter("lakeward_rows_rescued_total", "Committed rows that have a value in _rescued."),
 		rejected: counter("lakeward_records_rejected_total", "Records that commits have sent to the rejected table."),
-		blocked:  &jointGauge{most: 1, vec: gauge("lakeward_table_blocked", "1 while the table is parked or being retried.")},
 		lag:      gauge("lakeward_commit_lag_seconds", "How long the oldest record of the last commit had been in the WAL."),
-		rescuing: &jointGauge{most: math.Inf(1), vec: factory.NewGaugeVec(prometheus.GaugeOpts{
+		rescuing: &jointGauge{parts: map[series]map[*table]float64{}, vec: factory.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "lakeward_column_rescued_values", Help: "Values that did not fit the column since it was last repaired.",
 		}, []string{"table", "column"})},
 
@@ -79,7 +76,6 @@ func newMetrics(registerer prometheus.Registerer) *metrics {
 }
 
 func (m *metrics) of(table string) tableMetrics {
-	m.blocked.vec.WithLabelValues(table)
 	return tableMetrics{
 		timingMetrics: m.timingMetrics,
 
@@ -87,7 +83,6 @@ func (m *metrics) of(table string) tableMetrics {
 		rows:     m.rows.WithLabelValues(table),
 		rescued:  m.rescued.WithLabelValues(table),
 		rejected: m.rejected.WithLabelValues(table),
-		blocked:  m.blocked,
 		lag:      m.lag.WithLabelValues(table),
 		rescuing: m.rescuing,
 

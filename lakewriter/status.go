@@ -93,8 +93,6 @@ func (t *table) report(trouble *error, err error) {
 			t.logger.Info("the table is being written again")
 		}
 		h.announced = false
-		t.metrics.blocked.set(t, 0)
-		return
 	case h.parked() && (due || !wasParked):
 		t.logger.Error("the table is parked; its records wait in the WAL", "reason", now)
 		h.reported, h.announced = time.Now(), true
@@ -102,7 +100,6 @@ func (t *table) report(trouble *error, err error) {
 		t.logger.Warn("the table cannot be written; its records wait in the WAL, and it will be retried", "reason", now)
 		h.reported, h.announced = time.Now(), true
 	}
-	t.metrics.blocked.set(t, 1)
 }
 
 func (t *table) status() TableStatus {

@@ -226,5 +226,10 @@ func (c *cleaner) announce(kind, message string, deleted delta.Deleted) {
 	if deleted.SizeBytes > 0 {
 		attributes = append(attributes, "bytes", deleted.SizeBytes)
 	}
-	c.logger.Info(message, attributes...)
+	// The other kinds go as a matter of course.
+	if kind == "orphan" {
+		c.logger.Info(message, attributes...)
+	} else {
+		c.logger.Debug(message, attributes...)
+	}
 }

@@ -73,7 +73,7 @@ func New(options Options) *Writer {
 	if options.Now == nil {
 		options.Now = time.Now
 	}
-	return &Writer{
+	w := &Writer{
 		options:  options,
 		workers:  newWorkerPool(options.MemoryBytes),
 		compiler: &compiler{registry: options.Schemas, streams: streamSchemas{memoryBytes: options.MemoryBytes / 4}},
@@ -81,6 +81,10 @@ func New(options Options) *Writer {
 		attached: map[*wal.Log]*attachment{},
 		lakes:    map[string]*gates{},
 	}
+	if options.Registerer != nil {
+		options.Registerer.MustRegister(statusMetrics{w})
+	}
+	return w
 }
 
 func (w *Writer) gatesOf(lake string) *gates {

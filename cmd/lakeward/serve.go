@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"strings"
 
@@ -17,6 +18,7 @@ import (
 	"lakeward/internal/config"
 	"lakeward/internal/cores"
 	"lakeward/internal/node"
+	"lakeward/internal/warn"
 )
 
 func newServeCommand() *cobra.Command {
@@ -54,8 +56,11 @@ func serve(ctx context.Context, c *config.Config, out io.Writer, logger *slog.Lo
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(node.RuntimeLimitBytes(c.MemoryBytes))
 	}
+	if !c.Pprof {
+		runtime.MemProfileRate = 0 // Nobody could read the samples.
+	}
 	cores.AddSpareThreads()
-	n, err := node.StartUntil(ctx, c, node.Options{Logger: logger})
+	n, err := node.StartUntil(ctx, c, node.Options{Logger: logger, Version: versionName()})
 	if err != nil && ctx.Err() != nil && c.Cluster.InLake {
 		logger.Warn("stopped before it had a lane", "cause", err)
 		return nil
@@ -129,7 +134,7 @@ func fromHere(address string) string {
 func newLogger(c *config.Config, out io.Writer) *slog.Logger {
 	options := &slog.HandlerOptions{Level: c.LogLevel}
 	if c.LogJSON {
-		return slog.New(slog.NewJSONHandler(out, options))
+		return slog.New(warn.Throttle(slog.NewJSONHandler(out, options)))
 	}
-	return slog.New(slog.NewTextHandler(out, options))
+	return slog.New(warn.Throttle(slog.NewTextHandler(out, options)))
 }

@@ -49,7 +49,7 @@ type run struct {
 }
 
 func measure(p *pool, l bench.Load) run {
-	l.Topic, l.InFlight, l.Compression = "events", bench.MaxInFlight, "none"
+	l.Topic, l.InFlight, l.Compression, l.OpensAtOnce = "events", bench.MaxInFlight, "none", true
 	producer, err := bench.Connect(patient(p.t), p.kafka(), l)
 	must(p.t, err)
 	defer producer.Close()

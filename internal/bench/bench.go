@@ -113,6 +113,7 @@ func (s *Server) measure(ctx context.Context, l Load) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
+	l.OpensAtOnce = true
 	producer, err := Connect(ctx, s.KafkaAddress, l)
 	if err != nil {
 		return Result{}, err

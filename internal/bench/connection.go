@@ -54,7 +54,7 @@ func (p *Producer) open(ctx context.Context, address string, index int) (*connec
 	}
 	defer context.AfterFunc(ctx, func() { _ = w.socket.Close() })()
 	if index == 0 {
-		err = w.createTopic(ctx, p.load.Partitions)
+		err = w.createTopic(ctx, p.load.Partitions, p.load.OpensAtOnce)
 	}
 	if err == nil {
 		err = w.getProducerID(ctx)

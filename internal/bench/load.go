@@ -28,6 +28,9 @@ type Load struct {
 	// Partitions is how many the topic has, or gets if it is new; zero is one.
 	// Each connection takes them in turn.
 	Partitions int
+	// OpensAtOnce says that a new topic takes batches as soon as it is created, as in
+	// Lakeward. Otherwise that is awaited with a consumer's request, which a pool refuses.
+	OpensAtOnce bool
 
 	// A run ends after Count rows or Duration, whichever comes first. Zero is no
 	// limit; without either, it sends the workload's default. At a set rate it

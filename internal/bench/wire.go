@@ -161,7 +161,7 @@ func (w *wire) getProducerID(ctx context.Context) error {
 }
 
 // createTopic returns when the topic exists and can take a batch on each partition.
-func (w *wire) createTopic(ctx context.Context, partitions int) error {
+func (w *wire) createTopic(ctx context.Context, partitions int, opensAtOnce bool) error {
 	var created kmsg.CreateTopicsResponse
 	err := w.ask(ctx, &kmsg.CreateTopicsRequest{
 		Version: createTopicsVersion, TimeoutMillis: 30_000,
@@ -174,7 +174,7 @@ func (w *wire) createTopic(ctx context.Context, partitions int) error {
 		}
 		return nil
 	})
-	if err == nil {
+	if err == nil && !opensAtOnce {
 		_, err = w.listEnds(ctx, partitions)
 	}
 	if err != nil {

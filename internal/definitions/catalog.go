@@ -191,6 +191,9 @@ func (c *Catalog) Topics() []Topic {
 	return c.listed
 }
 
+// TopicsMax returns how many topics can exist.
+func (c *Catalog) TopicsMax() int { return c.options.TopicsMax }
+
 // Settings returns the settings in force for a name, even a deleted or unused one.
 func (c *Catalog) Settings(name string) config.Topic {
 	c.mu.RLock()

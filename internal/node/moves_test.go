@@ -66,7 +66,7 @@ func TestAnImportThroughABalancerEndsOnceEveryLaneHasCommitted(t *testing.T) {
 		}
 	}
 	for _, n := range nodes {
-		if strings.Contains(get(t, n.HTTPAddress(), "/metrics"), `lakeward_moves_total{kind="cursors"} 0`) {
+		if strings.Contains(get(t, n.HTTPAddress(), "/metrics"), `lakeward_cluster_moves_total{kind="cursors"} 0`) {
 			t.Error("the cursors did not move both ways")
 		}
 	}

@@ -51,6 +51,8 @@ type Options struct {
 	Peers cluster.Transport
 	// SnapshotBytes is how much a lane in the lake appends between two snapshots.
 	SnapshotBytes int64
+	// Version is the program's, for the metrics.
+	Version string
 }
 
 // Node is all that lives as long as the process: ports, stores and the way to etcd. The

@@ -28,6 +28,12 @@ type places struct {
 	reserve []*placedConn
 }
 
+func (p *places) len() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.taken)
+}
+
 // crowded reports whether slow clients should give up their places.
 func (p *places) crowded() bool {
 	p.mu.Lock()

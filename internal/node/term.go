@@ -63,7 +63,7 @@ func (n *Node) beginTerm(ctx context.Context, delayed bool) error {
 	t := &term{Node: n, metrics: prometheus.NewRegistry(), delayed: delayed, servers: map[*door]doorServer{}, over: make(chan struct{})}
 	storage := t.newStorage()
 	server := status.NewServer(status.Source{
-		Healthy: t.healthy, Ready: t.ready, Tables: t.listTables, Metrics: prometheus.Gatherers{n.metrics, t.metrics},
+		Healthy: t.healthy, Ready: t.ready, Tables: t.listTables, Metrics: t.gatherer(storage),
 		Pause: tableAction(t.pauseTable), Resume: tableAction(t.resumeTable),
 		Routes: func(mux *http.ServeMux) {
 			t.restRoutes(mux)
@@ -71,6 +71,9 @@ func (n *Node) beginTerm(ctx context.Context, delayed bool) error {
 			t.loadRoutes(mux)
 			t.registryRoutes(mux)
 			t.repairRoutes(mux)
+			if n.config.Pprof {
+				status.ProfileRoutes(mux)
+			}
 		},
 		Access: httpAccess(n.config, n.guard),
 	}, n.options.Logger)

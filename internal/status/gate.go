@@ -130,7 +130,7 @@ func (l serverLog) Write(line []byte) (int, error) {
 	text := strings.TrimSpace(string(line))
 	switch {
 	case !strings.Contains(text, "TLS handshake error"):
-		l.warnings.Logger.Warn(text)
+		l.warnings.Warn("http", "an HTTP connection has failed", "error", text)
 	case !strings.HasSuffix(text, ": EOF"): // which is a probe of the port
 		l.warnings.Warn("tls", "closed an HTTP connection", "error", text)
 	}

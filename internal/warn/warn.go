@@ -1,4 +1,3 @@
-// Package warn logs warnings that clients can cause at any rate.
 package warn
 
 import (

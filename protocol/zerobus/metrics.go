@@ -20,7 +20,7 @@ type metrics struct {
 	warn.Limiter
 }
 
-func newMetrics(registerer prometheus.Registerer, logger *slog.Logger) (*metrics, error) {
+func newMetrics(registerer prometheus.Registerer, logger *slog.Logger, connectionsMax int) (*metrics, error) {
 	m := &metrics{
 		connections: prometheus.NewGauge(prometheus.GaugeOpts{Name: "lakeward_grpc_connections", Help: "Open gRPC connections."}),
 		streams:     prometheus.NewGauge(prometheus.GaugeOpts{Name: "lakeward_grpc_streams", Help: "Open calls of EphemeralStream and PersistentStream."}),
@@ -29,9 +29,11 @@ func newMetrics(registerer prometheus.Registerer, logger *slog.Logger) (*metrics
 		drops:       prometheus.NewCounterVec(prometheus.CounterOpts{Name: "lakeward_grpc_connections_dropped_total", Help: "gRPC connections that the server closed."}, []string{"reason"}),
 		Limiter:     warn.Limiter{Logger: logger},
 	}
+	limit := prometheus.NewGauge(prometheus.GaugeOpts{Name: "lakeward_grpc_connections_limit", Help: "The most gRPC connections."})
+	limit.Set(float64(connectionsMax))
 	var err error
 	if registerer != nil {
-		for _, c := range []prometheus.Collector{m.connections, m.streams, m.messages, m.calls, m.drops} {
+		for _, c := range []prometheus.Collector{m.connections, limit, m.streams, m.messages, m.calls, m.drops} {
 			err = errors.Join(err, registerer.Register(c))
 		}
 	}

@@ -110,7 +110,7 @@ func NewServer(b *broker.Broker, o Options) *Server {
 		newcomers: semaphore.NewWeighted(int64(o.ConnectionsMax + o.StreamsMax)), streams: semaphore.NewWeighted(int64(o.StreamsMax)),
 		strangeNewcomers: semaphore.NewWeighted(int64(o.ConnectionsMax + o.StreamsMax)),
 	}
-	s.metrics, s.err = newMetrics(o.Registerer, o.Logger)
+	s.metrics, s.err = newMetrics(o.Registerer, o.Logger, o.ConnectionsMax)
 	s.err = errors.Join(s.err, s.files.own.RegisterFile(protoFile()))
 	return s
 }

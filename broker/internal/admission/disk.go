@@ -108,6 +108,12 @@ func (d *Disk) Usage() wal.Usage {
 	return d.usage
 }
 
+// ReserveBytes returns the free space below which requests are refused.
+func (d *Disk) ReserveBytes() int64 {
+	u := d.Usage()
+	return u.HeadroomBytes + reserveBytes(u.CapacityBytes)
+}
+
 // Admit waits for room. If the lease cannot be parked meanwhile it is
 // released, and the request is refused, though still only after the wait:
 // some clients spend all their retries within a second of quick refusals.

@@ -37,6 +37,11 @@ func (m *Memory) UsedBytes() (total int64) {
 	return total
 }
 
+// LimitBytes returns how much can be leased, in all shares together.
+func (m *Memory) LimitBytes() int64 {
+	return m.ordinary.capacity + m.large.capacity + m.parked.capacity
+}
+
 // Fullness is the part in use of the share for ordinary requests.
 func (m *Memory) Fullness() float64 {
 	used, _ := m.ordinary.state()

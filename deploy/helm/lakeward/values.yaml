@@ -61,6 +61,12 @@ disruptionBudget:
   enabled: true
   maxUnavailable: 1
 
+# A PrometheusRule for the Prometheus Operator: --set-file alerts.rules=deploy/alerts.yaml
+alerts:
+  rules: ""
+  # Those by which your Prometheus selects rules.
+  labels: {}
+
 service:
   type: ClusterIP
   annotations: {}

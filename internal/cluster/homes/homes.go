@@ -109,8 +109,8 @@ func New(o Options) (_ *Homes, err error) {
 		}
 		return c
 	}
-	h.moves = counter("lakeward_moves_total", "Producers, persistent streams and topics' cursors that came here from another lane.")
-	h.failures = counter("lakeward_move_failures_total", "Attempts at a move or a first claim that failed.")
+	h.moves = counter("lakeward_cluster_moves_total", "Producers, persistent streams and topics' cursors that came here from another lane.")
+	h.failures = counter("lakeward_cluster_move_failures_total", "Attempts at a move or a first claim that failed.")
 	return h, nil
 }
 

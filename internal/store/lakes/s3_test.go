@@ -182,7 +182,7 @@ func testMetrics(t *testing.T, server *cloudtest.Server) {
 			}
 		}
 	}
-	const want = "lakeward_store_errors_total put 1, lakeward_store_requests_total get 1, lakeward_store_requests_total put 2"
+	const want = "lakeward_store_failures_total put 1, lakeward_store_requests_total get 1, lakeward_store_requests_total put 2"
 	if strings.Join(got, ", ") != want {
 		t.Errorf("got %q, want %s", got, want)
 	}

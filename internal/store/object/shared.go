@@ -48,6 +48,6 @@ func NewShared(o Options) *Shared {
 		options:  o,
 		memory:   semaphore.NewWeighted(cmp.Or(o.MemoryBytes, 32<<20)),
 		requests: counter("lakeward_store_requests_total", "Requests to object stores, retries included."),
-		errors:   counter("lakeward_store_errors_total", "Requests to object stores that failed. A missing object or a taken name is no failure."),
+		errors:   counter("lakeward_store_failures_total", "Requests to object stores that failed. A missing object or a taken name is no failure."),
 	}
 }

@@ -63,7 +63,9 @@ func NewPort(o Options) (*Port, error) {
 		drops:       prometheus.NewCounterVec(prometheus.CounterOpts{Name: prefix + "_connections_dropped_total", Help: o.Protocol + " connections that the server closed."}, []string{"reason"}),
 		Limiter:     warn.Limiter{Logger: o.Logger},
 	}
-	return p, p.Register(p.connections, p.drops)
+	limit := prometheus.NewGauge(prometheus.GaugeOpts{Name: prefix + "_connections_limit", Help: "The most " + o.Protocol + " connections."})
+	limit.Set(float64(o.ConnectionsMax))
+	return p, p.Register(p.connections, limit, p.drops)
 }
 
 // Register adds metrics of the door.
