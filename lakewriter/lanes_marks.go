@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"regexp"
 	"strings"
 	"time"
 
@@ -69,14 +70,20 @@ func (m mark) covers(later mark) bool {
 
 func (t *table) markPath(m mark) string { return t.name + "/" + marksDir + "/" + m.name() }
 
-func (t *table) listMarks(ctx context.Context) (marks []mark, _ error) {
+// newerMark starts the name of a mark in any later format.
+var newerMark = regexp.MustCompile(`^v\d+\.`)
+
+// listMarks also returns the name of a mark that only a later build can read, if there is one.
+func (t *table) listMarks(ctx context.Context) (marks []mark, newer string, _ error) {
 	names, err := t.store.List(ctx, t.name+"/"+marksDir, "")
 	for _, name := range names {
 		if m, ok := parseMark(name); ok {
 			marks = append(marks, m)
+		} else if newerMark.MatchString(name) {
+			newer = name
 		}
 	}
-	return marks, err
+	return marks, newer, err
 }
 
 // poster keeps one session's mark in the store. Its gate guards the rest.
@@ -92,7 +99,7 @@ type poster struct {
 // post brings the mark up to the progress. Unless exact, an older version will do.
 func (p *poster) post(ctx context.Context, exact bool) error {
 	if !p.listed {
-		all, err := p.listMarks(ctx)
+		all, _, err := p.listMarks(ctx)
 		if err != nil {
 			return err
 		}
@@ -208,9 +215,12 @@ type others struct {
 // readMarks follows a reading of the snapshot, so every source that has a commit in it is
 // listed. It fails while the table lacks what a lane has confirmed, as that lane is to be parked.
 func (w ward) readMarks(ctx context.Context, snapshot *delta.Table) error {
-	all, err := w.listMarks(ctx)
+	all, newer, err := w.listMarks(ctx)
 	if err != nil {
 		return err
+	}
+	if newer != "" {
+		return fmt.Errorf("the mark %s has a format that this build does not read; run a newer Lakeward", w.store.Location(w.name+"/"+marksDir+"/"+newer))
 	}
 	o, marks := w.others, map[string]mark{}
 	for _, m := range all {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"lakeward/internal/config"
 	"lakeward/internal/delta"
@@ -165,6 +166,28 @@ func TestUpkeepStaysBehindADeadLane(t *testing.T) {
 	}
 }
 
+func TestUpkeepLeavesATableWithANewerMark(t *testing.T) {
+	r := newLanesRig(t)
+	leader := r.join(0, nil)
+	r.leader.Store(-1)
+	for id := range 20 {
+		leader.land("t", fmt.Sprintf(`{"id":%d}`, id))
+	}
+	newer := r.plant("t/" + marksDir + "/v2.1.unknown")
+	r.plant("t/" + marksDir + "/.DS_Store")
+	r.leader.Store(0)
+	leader.land("t", `{"id":20}`)
+	r.until("upkeep to fail", func() bool {
+		r.leap(7)
+		return testutil.ToFloat64(leader.writer.tables()[0].metrics.upkeepFailures) > 0
+	})
+	r.expectFiles("t", 21, 21)
+
+	r.expectThere(true, newer)
+	r.must(r.store().Delete(t.Context(), newer))
+	r.until("compaction", func() bool { r.leap(7); return len(r.liveFiles("t")) < 10 })
+}
+
 func TestIdleLanePassesOverTheOthersCommits(t *testing.T) {
 	r := newLanesRig(t)
 	busy, idle := r.join(0, nil), r.join(1, nil)
@@ -177,7 +200,7 @@ func TestIdleLanePassesOverTheOthersCommits(t *testing.T) {
 	defer release()
 	idle.send("t", `{"id":2}`)
 	<-reached
-	marks, err := idle.writer.tables()[0].listMarks(t.Context())
+	marks, _, err := idle.writer.tables()[0].listMarks(t.Context())
 	if err != nil || !slices.ContainsFunc(marks, func(m mark) bool { return m.lane == 1 && m.offset == 1 && m.version == passedMin+2 }) {
 		t.Errorf("the marks are %+v: %v", marks, err)
 	}

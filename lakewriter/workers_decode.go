@@ -1,6 +1,7 @@
 package lakewriter
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -40,6 +41,9 @@ type keptDecoder struct {
 }
 
 func damaged(e wal.Entry, err error) error {
+	if errors.Is(err, entry.ErrNewer) {
+		return parkedf("at offset %d, %w", e.Offset, err)
+	}
 	return parkedf("the WAL entry with offsets %d to %d is damaged: %w; stop the server and run 'lakeward check'", e.Offset, e.Offset+int64(e.Count)-1, err)
 }
 

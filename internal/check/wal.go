@@ -37,7 +37,7 @@ type Lost struct {
 // there, and reports whether it did.
 func WAL(ctx context.Context, c *config.Config, target string, report func(Finding)) (salvaged bool) {
 	subject := about{"wal", c.Data, report}
-	in, err := wal.Inspect(ctx, c.Data, verifier())
+	in, err := inspect(ctx, c.Data)
 	absent, held := errors.Is(err, fs.ErrNotExist), errors.Is(err, wal.ErrInUse)
 	switch {
 	case absent && lane.Marked(vfs.Default, c.Data) && target != "":
@@ -100,6 +100,23 @@ func WAL(ctx context.Context, c *config.Config, target string, report func(Findi
 		return true
 	}
 	return false
+}
+
+// inspect refuses a WAL that has a later build's entries, which would otherwise count as lost.
+func inspect(ctx context.Context, dir string) (*wal.Inspection, error) {
+	var newer error
+	verify := verifier()
+	in, err := wal.Inspect(ctx, dir, func(e wal.Entry) error {
+		err := verify(e)
+		if errors.Is(err, entry.ErrNewer) {
+			newer = err
+		}
+		return err
+	})
+	if err == nil && newer != nil {
+		return nil, errors.Join(newer, in.Close())
+	}
+	return in, err
 }
 
 // verifier checks an entry as far as the table path would read it.

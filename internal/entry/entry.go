@@ -64,12 +64,15 @@ func PartitionOf(head []byte) int32 { return int32At(head, 17) }
 
 var errEntryDamaged = errors.New("the WAL entry's header is damaged")
 
+// ErrNewer marks an entry in a later build's format. It is not damaged, and must not be given up.
+var ErrNewer = errors.New("run a newer Lakeward")
+
 // Parse splits an entry into its header and its batch. It inflates nothing.
 func Parse(data []byte) (Entry, error) {
-	if len(data) > 0 && data[0] != plainVersion && data[0] != readingVersion {
-		return Entry{}, fmt.Errorf("the WAL entry has format version %d and this build reads up to %d; run the Lakeward that wrote it", data[0], readingVersion)
+	if len(data) > 0 && data[0] > readingVersion {
+		return Entry{}, fmt.Errorf("a WAL entry has format version %d and this build reads up to %d; %w", data[0], readingVersion, ErrNewer)
 	}
-	if len(data) < fixedHeaderBytes {
+	if len(data) < fixedHeaderBytes || data[0] < plainVersion {
 		return Entry{}, errEntryDamaged
 	}
 	var e Entry

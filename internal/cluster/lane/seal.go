@@ -53,6 +53,9 @@ func (f folder) claimEpoch(ctx context.Context) (int64, error) {
 				return 0, err
 			}
 			epoch = l.newestEpoch
+		} else if _, err := f.read(ctx, claimName(epoch), 0); err != nil && !Damaged(err) {
+			// A claim would stop an owner whose newer format this build cannot go on with.
+			return 0, err
 		}
 		epoch++
 		other, err := f.put(ctx, claimName(epoch), header{kind: kindClaim, lane: f.number, position: position{epoch: epoch}}.encode(token))
