@@ -28,14 +28,14 @@ func importNoise(sizeBytes int) []byte {
 func importMistakes(t *testing.T, kafka *jvm.Broker) {
 	r := newImportRig(t, kafka, "mistakes", 2)
 	r.produce(10, 0, 1)
-	r.fails("name the cluster to copy from", "--source", "")
+	r.exits(2, "name the cluster to copy from", "--source", "")
 	r.fails(`the source has no topic "mistyped"`, "mistyped")
 	r.fails("offset 11 is beyond its end, 10", "--from-offsets", `{"mistakes":{"0":0,"1":11}}`)
 	r.fails("name 3 partitions .* has 2", "--from-offsets", `{"mistakes":{"0":0,"1":0,"2":0}}`)
 	r.fails(`none for topic "mistakes"`, "--from-offsets", `{"other":{"0":0}}`)
-	r.fails("--from-offsets", "--from-offsets", "")
-	r.fails("not both", "--from-offsets", "{}", "--from-time", "2024-01-01")
-	r.fails("--table takes one topic", "--table", "a", "second")
+	r.exits(2, "--from-offsets", "--from-offsets", "")
+	r.exits(2, "not both", "--from-offsets", "{}", "--from-time", "2024-01-01")
+	r.exits(2, "--table takes one topic", "--table", "a", "second")
 	r.fails("_lakeward", "--table", "_lakeward")
 	r.fails("knows of no import", "--forget")
 	if cursors := r.server.get("/v1/topics/mistakes/cursors"); !strings.Contains(cursors, `"cursors":[]`) {
@@ -45,7 +45,7 @@ func importMistakes(t *testing.T, kafka *jvm.Broker) {
 		t.Errorf("the import has created a topic at the source: %v", err)
 	}
 	r.server.stop()
-	r.fails("no answer from ")
+	r.exits(3, "no answer from ")
 }
 
 func importAfterRetention(t *testing.T, kafka *jvm.Broker) {
@@ -96,8 +96,8 @@ func importOversized(t *testing.T, kafka *jvm.Broker) {
 	records[5].Value = bytes.Repeat([]byte("a"), 65<<20)
 	r.committed = r.send(r.producer(kgo.ProducerBatchMaxBytes(80<<20)), records)
 	r.fails("the record at offset 2 .* beyond the server's limits .*--skip-oversized")
-	r.ends(r.start(r.topic, "--skip-oversized"), 1, "offset 2 has", "offset 5 has", `7 +5 +DIFFERENT`)
-	r.fails("the counts differ in 1 of 1 partitions")
+	r.ends(r.start(r.topic, "--skip-oversized"), 5, "offset 2 has", "offset 5 has", `7 +5 +DIFFERENT`)
+	r.exits(5, "the counts differ in 1 of 1 partitions")
 	r.keep(func(record *kgo.Record) bool { return record.Offset != 2 && record.Offset != 5 })
 	r.verify()
 }
@@ -117,7 +117,7 @@ func importMiscounted(t *testing.T, kafka *jvm.Broker) {
 		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(builder.Batch())), int64(len(builder.Batch()))
 		forward.ServeHTTP(w, request)
 	})
-	r.ends(r.start(r.topic, "--server", gate.url), 1, `0 +0 +2 +2 +1 +DIFFERENT`, `1 +0 +2 +2 +2 +equal`, `2 +0 +2 +2 +3 +DIFFERENT`, "differ in 2 of 3")
+	r.ends(r.start(r.topic, "--server", gate.url), 5, `0 +0 +2 +2 +1 +DIFFERENT`, `1 +0 +2 +2 +2 +equal`, `2 +0 +2 +2 +3 +DIFFERENT`, "differ in 2 of 3")
 }
 
 // The broker loses the end of a log, as after an unclean election, while

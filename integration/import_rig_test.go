@@ -160,7 +160,12 @@ func (r *importRig) succeeds(args ...string) {
 
 func (r *importRig) fails(pattern string, args ...string) {
 	r.t.Helper()
-	r.ends(r.start(append(args, r.topic)...), 1, pattern)
+	r.exits(1, pattern, args...)
+}
+
+func (r *importRig) exits(code int, pattern string, args ...string) {
+	r.t.Helper()
+	r.ends(r.start(append(args, r.topic)...), code, pattern)
 }
 
 func (s *server) awaitImportNotice(text string) {

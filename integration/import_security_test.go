@@ -88,7 +88,11 @@ func (c importCertificates) importSecurely(t *testing.T, kafka *jvm.Broker) {
 		}
 		t.Setenv("STORE_PASSWORD", "s3cret-store")
 		process := launch(t, string(c), binary, "import", r.topic, "--source-config", file, "--server", r.server.http)
-		if output := r.ends(process, min(1, len(test.refusal)), cmp.Or(test.refusal, "The counts are equal")); strings.Contains(output, "s3cret") {
+		code := min(1, len(test.refusal))
+		if strings.HasPrefix(test.refusal, "key store") || strings.HasPrefix(test.refusal, "JKS") {
+			code = 2 // The file is refused before any connection.
+		}
+		if output := r.ends(process, code, cmp.Or(test.refusal, "The counts are equal")); strings.Contains(output, "s3cret") {
 			t.Errorf("the output has a secret:\n%s", output)
 		}
 	}
@@ -106,11 +110,11 @@ func importIntoSecuredServer(t *testing.T, kafka *jvm.Broker) {
 	as := func(user string) []string {
 		return []string{"--server-user", user, "--server-password-file", "password"}
 	}
-	r.fails("--server-user")
-	r.fails("not allowed.*admin", as("writer")...)
+	r.exits(4, "--server-user")
+	r.exits(4, "not allowed.*admin", as("writer")...)
 	r.succeeds(as("owner")...)
 	r.produce(5, 1)
 	r.succeeds(as("writer")...)
-	r.fails("not allowed.*admin", append(as("writer"), "--forget")...)
+	r.exits(4, "not allowed.*admin", append(as("writer"), "--forget")...)
 	r.verify()
 }

@@ -179,7 +179,7 @@ func importOpenTransaction(t *testing.T, kafka *jvm.Broker) {
 	process := r.start(r.topic)
 	process.awaitImportNotice("open transaction at offset 15")
 	must(t, process.cmd.Process.Signal(os.Interrupt))
-	r.ends(process, 1, "interrupted; run the same command again")
+	r.ends(process, 130, "interrupted; run the same command again")
 	if process = r.start(r.topic); r.stored() != 10 {
 		t.Errorf("%d records are stored, want those before the transaction", r.stored())
 	}
@@ -238,7 +238,7 @@ func importPaused(t *testing.T, kafka *jvm.Broker) {
 	process := r.start(r.topic)
 	process.awaitImportNotice(`table "paused" is paused`)
 	must(t, process.cmd.Process.Signal(os.Interrupt))
-	if output := r.ends(process, 1, `20 +20 +equal`); strings.Contains(output, "committed") {
+	if output := r.ends(process, 130, `20 +20 +equal`); strings.Contains(output, "committed") {
 		t.Errorf("it claims too much:\n%s", output)
 	}
 
@@ -270,6 +270,6 @@ deltalake.DeltaTable.create(sys.argv[2], schema).alter.add_constraint({"even": "
 	process := r.start("existing,refused")
 	process.awaitImportNotice(`table "refused" is parked`)
 	must(t, process.cmd.Process.Signal(os.Interrupt))
-	r.ends(process, 1, `existing +1 +0 +10 +10 +10 +equal`, `refused +0 +0 +3 +3 +3 +equal`, `parked: .*"even"`)
+	r.ends(process, 130, `existing +1 +0 +10 +10 +10 +equal`, `refused +0 +0 +3 +3 +3 +equal`, `parked: .*"even"`)
 	r.verify()
 }

@@ -42,7 +42,7 @@ func TestSecurityRefusesToListenBeyondLoopback(t *testing.T) {
 		dir := t.TempDir()
 		// The data directory is unusable, so that not even a broken check leaves a server listening.
 		s := launch(t, dir, binary, "serve", flag, "0.0.0.0:0", "--data", writeFile(t, "file", ""))
-		if s.exitCode() != 1 || !strings.Contains(s.stderr.String(), flag+" 0.0.0.0:0 is open to other machines") {
+		if s.exitCode() != 2 || !strings.Contains(s.stderr.String(), flag+" 0.0.0.0:0 is open to other machines") {
 			t.Errorf("%s: %s", flag, &s.stderr)
 		}
 	}

@@ -125,7 +125,7 @@ func TestSendStoresEachRowOnceThroughKills(t *testing.T) {
 		released <- struct{}{}
 	}
 	advice := regexp.MustCompile(`(?s)trying again.*lakeward: interrupted\n[\d,]+ records were acknowledged, and the next [\d,]+ may have been stored.\n.* --resume (\S+)\n$`).FindStringSubmatch(first.stderr.String())
-	if first.exitCode() != 1 || advice == nil {
+	if first.exitCode() != 130 || advice == nil {
 		t.Fatalf("send ended with %v", first.cmd.ProcessState)
 	}
 	if out, err := s.sendFiles(nil, "rows", file, "--resume", advice[1]); err != nil {

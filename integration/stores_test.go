@@ -145,7 +145,7 @@ func TestAStoreThatIgnoresPutIfAbsentGetsNoCommit(t *testing.T) {
 	l := newCloudLake(t, cloudtest.MinIO(t))
 	l.proxy.Set(cloudtest.StripCondition)
 	l.run(1, reason, "serve", "--lake", l.url)
-	l.run(1, reason, "check", "--lake", l.url)
+	l.run(5, reason, "check", "--lake", l.url)
 
 	l.proxy.Set(nil)
 	s := l.serve()

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"math"
@@ -18,7 +17,6 @@ func newBenchCommand() *cobra.Command {
 	var (
 		c                   bench.Config
 		workload, batchSize string
-		asJSON              bool
 	)
 	cmd := &cobra.Command{
 		Use:   "bench",
@@ -44,25 +42,31 @@ due, so its wait for the rest of its batch counts.`,
   lakeward bench --connections 256 --batch-size 1 --duration 10s
   lakeward bench --rate 10000 --duration 30s
   lakeward bench --rows 100000 --keep-lake ./bench-lake --write-rows rows.jsonl --json`,
-		Args: cobra.NoArgs,
+		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if c.Data.Workload, err = bench.WorkloadNamed(workload); err != nil {
-				return err
+				return misuse(err)
 			}
 			batchBytes, err := humanize.ParseBytes(batchSize)
 			if err != nil || batchBytes == 0 || batchBytes > math.MaxInt32 {
-				return fmt.Errorf("--batch-size %q is not a batch's size; use for example 16KiB, or 1 for one row", batchSize)
+				return misusef("--batch-size %q is not a batch's size; use for example 16KiB, or 1 for one row", batchSize)
 			}
 			c.Load.BatchBytes = int(batchBytes)
+			if err := c.Check(); err != nil {
+				return misuse(err)
+			}
 			if c.Executable, err = os.Executable(); err != nil {
 				return fmt.Errorf("finding this program, to start it as the server: %w", err)
 			}
+			display := newProgress(cmd.ErrOrStderr())
+			display.draw(func() string { return "making the rows, then measuring" })
 			result, err := bench.Run(cmd.Context(), c)
+			display.end()
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				return json.NewEncoder(cmd.OutOrStdout()).Encode(result)
+			if wantsJSON(cmd) {
+				return printJSONLines(cmd, []bench.Result{result})
 			}
 			return printBenchResult(cmd.OutOrStdout(), result)
 		},
@@ -71,20 +75,20 @@ due, so its wait for the rest of its batch counts.`,
 	flags.StringVar(&workload, "workload", bench.Event.Name, "the `KIND` of rows: event, small or wide")
 	flags.StringVar((*string)(&c.Data.Format), "format", string(bench.JSON), "the rows' `FORMAT`: json, protobuf or avro")
 	flags.StringVar((*string)(&c.Data.Variant), "variant", string(bench.Plain), "the `VARIANT` of JSON: plain, shuffled, missing, escapes or long")
-	flags.IntVar(&c.Load.Count, "rows", 0, fmt.Sprintf("send `N` rows (default %d of event, %d of small or %d of wide, unless --duration is given)",
+	flags.IntVar(&c.Load.Count, "rows", 0, fmt.Sprintf("send `N` rows (default: %d of event, %d of small or %d of wide, unless --duration is given)",
 		bench.Event.DefaultRows, bench.Small.DefaultRows, bench.Wide.DefaultRows))
-	flags.DurationVar(&c.Load.Duration, "duration", 0, "stop sending after this `TIME`")
-	flags.IntVar(&c.Load.RowsPerSecond, "rate", 0, "send `N` rows a second in all (default as many as the server takes)")
+	flags.DurationVar(&c.Load.Duration, "duration", 0, "stop sending after this `DURATION`")
+	flags.IntVar(&c.Load.RowsPerSecond, "rate", 0, "send `N` rows a second in all (default: as many as the server takes)")
 	flags.IntVar(&c.Load.Connections, "connections", 4, "use `N` producers, each with its own connection, up to 4096")
 	flags.StringVar(&batchSize, "batch-size", humanize.Bytes(bench.DefaultBatchBytes), "the `SIZE` of a full batch before compression; 1 is one row a request")
-	flags.DurationVar(&c.Load.Linger, "linger", bench.DefaultLinger, "with --rate, the `TIME` for which a producer collects a batch")
+	flags.DurationVar(&c.Load.Linger, "linger", bench.DefaultLinger, "with --rate, the `DURATION` for which a producer collects a batch")
 	flags.StringVar(&c.Load.Compression, "compression", "none", "the producers' `CODEC`: none, gzip, snappy, lz4 or zstd")
-	flags.DurationVar(&c.CommitInterval, "commit-interval", time.Second, "the `TIME` between the server's commits")
+	flags.DurationVar(&c.CommitInterval, "commit-interval", time.Second, "the least `DURATION` between two commits to a table")
 	flags.Uint64Var(&c.Data.Seed, "seed", 1, "the same `N` gives the same rows")
-	flags.StringVar(&c.Dir, "dir", "", "put the temporary files under `DIR`, to choose the disk (default the system's)")
-	flags.StringVar(&c.Lake, "keep-lake", "", "write the table to the `LAKE` at this directory or URL and leave it there")
+	flags.StringVar(&c.Dir, "dir", "", "put the temporary files under `DIR`, to choose the disk (default: the system's)")
+	addKeepLakeFlag(cmd, &c.Lake)
 	flags.StringVar(&c.RowsFile, "write-rows", "", "afterwards, write the rows that were sent to `FILE` as JSON Lines")
-	flags.BoolVar(&asJSON, "json", false, "print the result as one JSON object")
+	addJSONFlag(cmd)
 	return cmd
 }
 

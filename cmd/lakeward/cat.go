@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"strings"
 
@@ -28,13 +27,15 @@ they arrived. It reads the lake directly and needs no server.`,
 		Example: `  lakeward cat users
   lakeward cat users~rejected | jq .reason
   lakeward cat --lake /srv/lake --no-meta orders | head`,
-		Args: oneTable,
+		SuggestFor:        []string{"read", "show", "select", "query"},
+		Args:              oneTable,
+		ValidArgsFunction: completeOne(lakeTables),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, err := loadConfig(cmd)
 			if err != nil {
 				return err
 			}
-			name := strings.TrimSuffix(args[0], "/")
+			name := tableName(args[0])
 			settings := c.Topic(strings.TrimSuffix(name, rejectedSuffix))
 			if cmd.Flags().Changed("lake") {
 				settings.Lake = c.Defaults.Lake
@@ -60,13 +61,9 @@ they arrived. It reads the lake directly and needs no server.`,
 			return flushErr
 		},
 	}
-	config.AddFlags(cmd.Flags(), "lake")
 	cmd.Flags().BoolVar(&options.OmitMeta, "no-meta", false, "leave out the _meta column")
 	cmd.Flags().BoolVar(&options.Unordered, "unordered", false, "print file by file, without sorting by _meta")
+	addJSONFlag(cmd)
+	config.AddFlags(cmd.Flags(), "lake")
 	return cmd
-}
-
-func printRow(out io.Writer, row []byte) error {
-	_, err := fmt.Fprintln(out, printable(string(row)))
-	return err
 }

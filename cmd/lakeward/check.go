@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -16,7 +15,6 @@ import (
 
 func newCheckCommand() *cobra.Command {
 	var sample, salvage string
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "check [TABLE...]",
 		Short: "Verify the settings, the lake, the WAL or tables; try sample records",
@@ -25,50 +23,57 @@ pending entry of the WAL without changing it. With tables, verify each against
 its log and its files' footers. With --sample, show where each value of some
 records would go, and write nothing.
 
-It needs no server, and exits 1 if it finds a problem.`,
+It needs no server, and exits 5 if it finds a problem.`,
 		Example: `  lakeward check --config lakeward.yaml
   lakeward check users orders
   lakeward check users --sample users.jsonl
   lakeward check --data /var/lib/lakeward --salvage /var/lib/lakeward-salvaged`,
+		SuggestFor:        []string{"verify", "validate", "doctor"},
+		ValidArgsFunction: completeMany(lakeTables),
 		RunE: func(cmd *cobra.Command, tables []string) error {
 			for i, name := range tables {
-				tables[i] = strings.TrimSuffix(name, "/")
+				tables[i] = tableName(name)
 			}
 			switch sampling := cmd.Flags().Changed("sample"); {
 			case cmd.Flags().Changed("salvage") && (salvage == "" || len(tables) > 0 || sampling):
-				return errors.New("--salvage takes a new directory and no table, like 'lakeward check --salvage NEWDIR'")
+				return misusef("--salvage takes a new directory and no table, like 'lakeward check --salvage NEWDIR'")
 			case sampling && len(tables) != 1:
-				return errors.New("name the sample's topic, like 'lakeward check users --sample users.jsonl'")
+				return misusef("name the sample's topic, like 'lakeward check users --sample users.jsonl'")
 			case sampling:
-				return checkSample(cmd, tables[0], sample, asJSON)
+				return checkSample(cmd, tables[0], sample)
 			}
-			return runChecks(cmd, tables, salvage, asJSON)
+			return runChecks(cmd, tables, salvage)
 		},
 	}
 	cmd.Flags().StringVar(&sample, "sample", "", "show where the records in this `FILE` would go; - is standard input; up to 4 MiB and 10,000 records")
 	cmd.Flags().StringVar(&salvage, "salvage", "", "copy all that is readable of the WAL into this new data `DIR`")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	addJSONFlag(cmd)
 	config.AddFlags(cmd.Flags(), config.NodeSettings()...)
 	return cmd
 }
 
-func runChecks(cmd *cobra.Command, tables []string, salvage string, asJSON bool) error {
+func runChecks(cmd *cobra.Command, tables []string, salvage string) error {
+	ctx, out := cmd.Context(), cmd.OutOrStdout()
 	problems := 0
 	var printErr error
 	report := func(f check.Finding) {
 		if f.Status == check.Problem {
+			if ctx.Err() != nil {
+				// A check that was cut short has found nothing.
+				printErr = ctx.Err()
+			}
 			problems++
 		}
 		if printErr != nil {
 			return
 		}
-		if asJSON {
+		if wantsJSON(cmd) {
 			printErr = printJSONLines(cmd, []check.Finding{f})
 		} else {
-			printErr = printRow(cmd.OutOrStdout(), fmt.Appendf(nil, "%-8s %s: %s", f.Status, strings.TrimSpace(f.Subject+" "+f.Name), f.Message))
+			verdict := screenOf(out).paint(verdictStyle(f.Status), fmt.Sprintf("%-8s", f.Status))
+			_, printErr = fmt.Fprintln(out, verdict, printable(strings.TrimSpace(f.Subject+" "+f.Name)+": "+f.Message))
 		}
 	}
-	ctx := cmd.Context()
 	c, err := loadConfig(cmd)
 	if err == nil && len(tables) == 0 {
 		err = c.CheckCatalog()
@@ -90,12 +95,12 @@ func runChecks(cmd *cobra.Command, tables []string, salvage string, asJSON bool)
 		}
 	}
 	if printErr == nil && problems > 0 {
-		return fmt.Errorf("problems found: %d; the report says how to go on", problems)
+		return problemsf("problems found: %d; the report says how to go on", problems)
 	}
 	return printErr
 }
 
-func checkSample(cmd *cobra.Command, topic, name string, asJSON bool) error {
+func checkSample(cmd *cobra.Command, topic, name string) error {
 	c, err := loadConfig(cmd)
 	if err != nil {
 		return err
@@ -109,17 +114,17 @@ func checkSample(cmd *cobra.Command, topic, name string, asJSON bool) error {
 		defer func() { _ = file.Close() }()
 		sample = file
 	}
-	p, err := check.Sample(cmd.Context(), c, topic, sample)
+	p, err := interruptibly(cmd, func() (*check.Preview, error) { return check.Sample(cmd.Context(), c, topic, sample) })
 	if err != nil {
 		return err
 	}
-	if asJSON {
+	if wantsJSON(cmd) {
 		err = printJSONLines(cmd, []*check.Preview{p})
 	} else {
 		err = printColumns(cmd.OutOrStdout(), previewRows(p))
 	}
 	if err == nil && slices.ContainsFunc(p.Records, func(o check.Outcome) bool { return o.Rejected != "" }) {
-		return fmt.Errorf("some records would go to %s%s; change them, the table or the topic's format", topic, rejectedSuffix)
+		return problemsf("some records would go to %s%s; change them, the table or the topic's format", topic, rejectedSuffix)
 	}
 	return err
 }

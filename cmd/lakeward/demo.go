@@ -43,9 +43,9 @@ func newDemoCommand() *cobra.Command {
 		Short: "Send a few records through a temporary server and show the table",
 		Long: `Start a server on free ports in a temporary directory, send it a few records with
 a real Kafka client, and show the timings, the table's schema and its rows.
-Nothing is left behind, but for the tables in a lake given with --keep-lake.`,
+Nothing is left behind, but for the tables in an empty lake given with --keep-lake.`,
 		Example: "  lakeward demo\n  lakeward demo --keep-lake s3://bucket/demo",
-		Args:    cobra.NoArgs,
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			dir, err := os.MkdirTemp("", "lakeward-demo-")
 			if err != nil {
@@ -54,7 +54,7 @@ Nothing is left behind, but for the tables in a lake given with --keep-lake.`,
 			return errors.Join(runDemo(cmd, dir, cmp.Or(keep, filepath.Join(dir, "lake"))), os.RemoveAll(dir))
 		},
 	}
-	cmd.Flags().StringVar(&keep, "keep-lake", "", "write the tables to the empty `LAKE` at this directory or URL and leave them there")
+	addKeepLakeFlag(cmd, &keep)
 	return cmd
 }
 
@@ -62,7 +62,7 @@ func runDemo(cmd *cobra.Command, dir, place string) error {
 	c, err := config.FromArgs("--data", filepath.Join(dir, "data"), "--lake", place,
 		"--kafka", "127.0.0.1:0", "--http", "127.0.0.1:0", "--memory", "256MiB", "--commit-interval", "100ms")
 	if err != nil {
-		return err
+		return misuse(err)
 	}
 	lake := lakes.Open(c.Defaults.Lake)
 	if names, err := lake.List(cmd.Context(), "", ""); err != nil {

@@ -44,6 +44,7 @@ duplicate.`,
 	flags.BoolVar(&f.options.SkipLost, "skip-lost", false, "go on past offsets that the source removed before they were copied")
 	flags.BoolVar(&f.options.SkipOversized, "skip-oversized", false, "go on past records beyond the server's limits; the counts will differ")
 	flags.BoolVar(&f.forget, "forget", false, "copy nothing, and make the server forget how far these topics were imported")
+	addJSONFlag(cmd)
 	config.AddFlags(flags, config.ServerFlags...)
 	return cmd
 }
@@ -54,13 +55,13 @@ func (f *importFlags) run(cmd *cobra.Command, topics []string) error {
 		return err
 	}
 	o := &f.options
-	display := newImportDisplay(cmd.ErrOrStderr())
-	o.Notice, o.Progress, o.Server.URL = display.notice, display.progress, c.Server
+	display := &importDisplay{progress: newProgress(cmd.ErrOrStderr())}
+	o.Notice, o.Progress, o.Server.URL = display.notice, display.copied, c.Server
 	if o.Server.Client, err = serverClient(c); err != nil {
 		return err
 	}
 	if err := f.readStart(cmd); err != nil {
-		return err
+		return misuse(err)
 	}
 	// Spark's subscribe option separates topics with commas.
 	o.Topics = strings.Fields(strings.ReplaceAll(strings.Join(topics, " "), ",", " "))
@@ -69,21 +70,21 @@ func (f *importFlags) run(cmd *cobra.Command, topics []string) error {
 	}
 	switch {
 	case len(o.Topics) == 0:
-		return errors.New("name the topics to copy, like 'lakeward import orders --source kafka-1:9092'")
+		return misusef("name the topics to copy, like 'lakeward import orders --source kafka-1:9092'")
 	case o.Table != "" && len(o.Topics) > 1:
-		return errors.New("--table takes one topic; run an import for each")
+		return misusef("--table takes one topic; run an import for each")
 	case f.forget:
 		return forgetImports(cmd, o)
 	}
 	if o.Source, err = importer.Connect(f.source, f.sourceConfig, os.Getenv); err != nil {
-		return err
+		return misuse(err)
 	}
 	comparisons, err := importer.Run(cmd.Context(), *o)
 	display.end()
 	if comparisons == nil {
 		return err
 	}
-	return errors.Join(printComparisons(cmd.OutOrStdout(), comparisons, err == nil), err)
+	return errors.Join(printComparisons(cmd, comparisons, err == nil), err)
 }
 
 // readStart goes by whether a flag was given, so that an unset shell variable
@@ -121,7 +122,12 @@ func forgetImports(cmd *cobra.Command, o *importer.Options) error {
 		if partitions == 0 {
 			return fmt.Errorf("the server knows of no import of topic %q into table %q; check the name, and --table", topic, table)
 		}
-		if _, err := fmt.Fprintf(cmd.OutOrStdout(), "Forgot the import of %q. Its rows stay in table %q.\n", topic, table); err != nil {
+		forgotten := struct {
+			Topic      string `json:"topic"`
+			Table      string `json:"table"`
+			Partitions int    `json:"forgotten_partitions"`
+		}{topic, table, partitions}
+		if err := printResult(cmd, fmt.Sprintf("Forgot the import of %q. Its rows stay in table %q.", topic, table), forgotten); err != nil {
 			return err
 		}
 	}

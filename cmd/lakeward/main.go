@@ -1,31 +1,18 @@
 package main
 
 import (
-	"context"
-	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
-
-	"lakeward/internal/config"
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// The first signal asks the command to finish; a second one ends the process at once.
-	context.AfterFunc(ctx, stop)
-	err := newRootCommand().ExecuteContext(ctx)
-	stop()
-	if err != nil {
-		lines := strings.Split(strings.TrimSpace(err.Error()), "\n")
-		for i, line := range lines {
-			lines[i] = printable(strings.ReplaceAll(line, "\t", "  "))
-		}
-		fmt.Fprintln(os.Stderr, "lakeward:", strings.Join(lines, "\n"))
-		os.Exit(1)
+	// A closed pipe is then an error like any other, so a command cleans up, and a server goes on.
+	signal.Ignore(syscall.SIGPIPE)
+	if err := newRootCommand().ExecuteContext(untilSignal()); err != nil {
+		os.Exit(reportFailure(os.Stderr, err))
 	}
 }
 
@@ -37,47 +24,46 @@ func newRootCommand() *cobra.Command {
 and commits the records to Delta tables about a second later.`,
 		Example: `  lakeward demo
   lakeward serve
+  lakeward send users users.csv
+  lakeward tables
   lakeward cat users`,
 		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
+		Args:          noSubcommand,
+		RunE:          showHelp,
 	}
+	cobra.EnableCommandSorting = false
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	help := newHelpCommand()
+	group("Run a server", newServeCommand(), newDemoCommand(), newBenchCommand())
+	group("Bring records in", newSendCommand(), newImportCommand(), newImportSchemasCommand())
+	group("Look at tables", newTablesCommand(), newCatCommand(), newTailCommand())
+	group("Operate", newCheckCommand(), newPauseCommand(), newResumeCommand(), newRepairCommand(), newUserCommand())
+	group("This program", newVersionCommand(), newCompletionCommand(), help)
+	root.SetHelpCommand(help)
+	root.SetHelpFunc(printHelp)
+	root.SetFlagErrorFunc(explainFlagError)
 	root.SetVersionTemplate("lakeward {{.Version}}\n")
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
+	root.Flags().Bool("version", false, "print the version")
+	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
+	eachCommand(root, func(cmd *cobra.Command) {
+		cmd.Flags().BoolP("help", "h", false, "print this help")
+		completeFlags(cmd)
+		cmd.RunE = withExitCode(cmd.RunE)
 	})
-	root.AddCommand(
-		newServeCommand(),
-		newDemoCommand(),
-		newSendCommand(),
-		newImportCommand(),
-		newImportSchemasCommand(),
-		newTablesCommand(),
-		newCatCommand(),
-		newTailCommand(),
-		newCheckCommand(),
-		newPauseCommand(),
-		newResumeCommand(),
-		newRepairCommand(),
-		newUserCommand(),
-		newBenchCommand(),
-		newVersionCommand(),
-	)
 	return root
 }
 
-func oneTable(cmd *cobra.Command, args []string) error {
-	if len(args) != 1 {
-		return fmt.Errorf("name one table, like '%s users'; 'lakeward tables' lists them", cmd.CommandPath())
+func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {
+	visit(cmd)
+	for _, sub := range cmd.Commands() {
+		eachCommand(sub, visit)
 	}
-	return nil
-}
-
-// loadConfig reads the settings of a command that called config.AddFlags.
-func loadConfig(cmd *cobra.Command) (*config.Config, error) {
-	c, warnings, err := config.Load(cmd.Flags(), os.Environ())
-	for _, warning := range warnings {
-		cmd.PrintErrln("lakeward: warning:", printable(warning))
-	}
-	return c, err
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os/exec"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -36,12 +38,21 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits":       exits,
 			"start-node":  nodeCommand((*scriptNode).start),
 			"stop-node":   nodeCommand((*scriptNode).stop),
 			"produce":     nodeCommand((*scriptNode).produce),
 			"await-state": nodeCommand((*scriptNode).awaitState),
 		},
 	})
+}
+
+// exits takes the code with which a program must fail, and its command line.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	err := ts.Exec(args[1], args[2:]...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || strconv.Itoa(exit.ExitCode()) != args[0] {
+		ts.Fatalf("got %v, want exit code %s", err, args[0])
+	}
 }
 
 const nodeKey = "node"

@@ -1,10 +1,14 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
 
 	"lakeward/internal/terminal"
 )
@@ -25,4 +29,41 @@ func printColumns(out io.Writer, rows [][]string) error {
 		}
 	}
 	return w.Flush()
+}
+
+func printRow(out io.Writer, row []byte) error {
+	_, err := fmt.Fprintln(out, printable(string(row)))
+	return err
+}
+
+func printJSONLines[T any](cmd *cobra.Command, items []T) error {
+	for _, item := range items {
+		line, err := json.Marshal(item)
+		if err != nil {
+			return err
+		}
+		if err := printRow(cmd.OutOrStdout(), line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// printResult prints a sentence, or with --json the object that says the same.
+func printResult(cmd *cobra.Command, sentence string, object any) error {
+	if wantsJSON(cmd) {
+		return printJSONLines(cmd, []any{object})
+	}
+	return printRow(cmd.OutOrStdout(), []byte(sentence))
+}
+
+func printWarning(cmd *cobra.Command, text string) {
+	cmd.PrintErrln(screenOf(cmd.ErrOrStderr()).paint(yellow, "lakeward: warning:"), printable(text))
+}
+
+func counted(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(n) + " " + noun
 }

@@ -13,9 +13,9 @@ import (
 )
 
 type repairFlags struct {
-	columns, types           []string
-	since, until             string
-	rejected, dryRun, asJSON bool
+	columns, types   []string
+	since, until     string
+	rejected, dryRun bool
 }
 
 func newRepairCommand() *cobra.Command {
@@ -35,25 +35,27 @@ the table afterwards.`,
   lakeward repair orders --column items.element.price --type 'decimal(12,2)'
   lakeward repair orders --since 2h
   lakeward repair orders --rejected`,
-		Args: oneTable,
-		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
+		SuggestFor:        []string{"fix", "alter"},
+		Args:              oneTable,
+		ValidArgsFunction: completeOne(serverTables),
+		RunE:              func(cmd *cobra.Command, args []string) error { return f.run(cmd, tableName(args[0])) },
 	}
-	config.AddFlags(cmd.Flags(), config.ServerFlags...)
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.columns, "column", nil, "the `PATH` of a column to change, like a.b; repeat with --type for more")
 	flags.StringArrayVar(&f.types, "type", nil, "the column's new `TYPE`, like double, timestamp or decimal(12,2)")
 	flags.BoolVar(&f.rejected, "rejected", false, "send the table's rejected records through again")
 	flags.StringVar(&f.since, "since", "", "only what was ingested at or after this `TIME`: 2026-01-31T10:00:00Z, a date in UTC, or an age like 2h")
 	flags.StringVar(&f.until, "until", "", "only what was ingested before this `TIME`")
-	flags.BoolVar(&f.dryRun, "dry-run", false, "count what would change, and change nothing")
-	flags.BoolVar(&f.asJSON, "json", false, "print the report as a JSON object")
+	addDryRunFlag(cmd, &f.dryRun)
+	addJSONFlag(cmd)
+	config.AddFlags(flags, config.ServerFlags...)
 	return cmd
 }
 
 func (f *repairFlags) run(cmd *cobra.Command, table string) error {
 	request, err := f.request(time.Now())
 	if err != nil {
-		return err
+		return misuse(err)
 	}
 	c, err := loadConfig(cmd)
 	if err != nil {
@@ -63,9 +65,11 @@ func (f *repairFlags) run(cmd *cobra.Command, table string) error {
 	if err != nil {
 		return err
 	}
-	bar := newProgressBar(cmd.ErrOrStderr())
-	report, err := client.Repair(cmd.Context(), table, request, bar.show)
-	bar.end()
+	display := newProgress(cmd.ErrOrStderr())
+	report, err := client.Repair(cmd.Context(), table, request, func(p repair.Progress) {
+		display.draw(func() string { return describeRepair(p) })
+	})
+	display.end()
 	switch {
 	case err != nil && cmd.Context().Err() != nil:
 		return errors.New("the repair was stopped; the table is whole, and repeating the command finishes it")
@@ -73,7 +77,7 @@ func (f *repairFlags) run(cmd *cobra.Command, table string) error {
 		return fmt.Errorf("%w\nA part of the repair was committed before that; repeating the command finishes it", err)
 	case err != nil:
 		return err
-	case f.asJSON:
+	case wantsJSON(cmd):
 		return printJSONLines(cmd, []repair.Report{report})
 	}
 	return printRepair(cmd.OutOrStdout(), request, report)

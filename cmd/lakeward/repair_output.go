@@ -4,34 +4,17 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"lakeward/internal/repair"
 )
 
-// progressBar is drawn in place on a terminal, and elsewhere as a line now and then.
-type progressBar struct{ *importDisplay }
-
-func newProgressBar(out io.Writer) progressBar {
-	b := progressBar{newImportDisplay(out)}
-	b.shownAt = time.Now()
-	return b
-}
-
-func (b progressBar) show(p repair.Progress) {
-	const cells = 20
-	if b.width == 0 && time.Since(b.shownAt) < b.interval {
-		return
+func describeRepair(p repair.Progress) string {
+	if p.TotalBytes <= 0 {
+		return printable(p.Step)
 	}
-	line := printable(p.Step)
-	if p.TotalBytes > 0 {
-		share := min(max(float64(p.DoneBytes)/float64(p.TotalBytes), 0), 1)
-		line = fmt.Sprintf("[%-*s] %3d%% %s, %s of %s", cells, strings.Repeat("#", int(cells*share)), int(100*share),
-			line, humanize.IBytes(uint64(p.DoneBytes)), humanize.IBytes(uint64(p.TotalBytes)))
-	}
-	b.draw(line)
+	return fmt.Sprintf("%s%s, %s of %s", bar(p.DoneBytes, p.TotalBytes), printable(p.Step), humanize.IBytes(uint64(p.DoneBytes)), humanize.IBytes(uint64(p.TotalBytes)))
 }
 
 func printRepair(out io.Writer, request repair.Request, r repair.Report) error {
@@ -74,11 +57,4 @@ func printRepair(out io.Writer, request repair.Request, r repair.Report) error {
 		rows = append(rows, []string{humanize.Comma(l.Count), l.Name, l.Example}[:len(rows[1])])
 	}
 	return printColumns(out, rows)
-}
-
-func counted(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(n) + " " + noun
 }

@@ -1,23 +1,16 @@
 package main
 
 import (
-	"strings"
 	"testing"
 	"time"
 
 	"lakeward/internal/repair"
 )
 
-func TestTheProgressBarIsInPlaceOnlyOnATerminal(t *testing.T) {
-	const line = "[##########          ]  50% rewriting, 1.0 KiB of 2.0 KiB"
-	for width, want := range map[int]string{0: line + "\n", 80: eraseLine + line + eraseLine} {
-		var out strings.Builder
-		bar := newProgressBar(&out)
-		bar.width, bar.interval = width, 0
-		bar.show(repair.Progress{Step: "rewriting", DoneBytes: 1024, TotalBytes: 2048})
-		if bar.end(); out.String() != want {
-			t.Errorf("at width %d: %q", width, &out)
-		}
+func TestARepairsProgress(t *testing.T) {
+	const want = "[##########----------]  50% rewriting, 1.0 KiB of 2.0 KiB"
+	if got := describeRepair(repair.Progress{Step: "rewriting", DoneBytes: 1024, TotalBytes: 2048}); got != want {
+		t.Errorf("got %q", got)
 	}
 }
 

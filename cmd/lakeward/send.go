@@ -32,30 +32,38 @@ func newSendCommand() *cobra.Command {
 		Long: `Send the records of files, or of standard input, to a running server: JSON Lines,
 a JSON array, CSV, TSV or Parquet, also compressed with gzip or zstd. Files are
 checked before anything is sent. Records keep their order, and are stored once
-even if the server restarts meanwhile.`,
+even if the server restarts meanwhile. --dry-run prints them as JSON Lines.`,
 		Example: `  lakeward send users users.csv
   lakeward send orders export/*.parquet
   lakeward send prices prices.csv --decimal comma --dry-run
   echo '{"id":1,"name":"Ada"}' | lakeward send users`,
+		SuggestFor: []string{"produce", "load", "upload", "insert"},
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+			if len(args) > 0 {
+				return nil, cobra.ShellCompDirectiveDefault
+			}
+			return lookUp(cmd, serverTables, typed), cobra.ShellCompDirectiveNoFileComp
+		},
 		RunE: f.run,
 	}
 	flags, in := cmd.Flags(), &f.input
 	flags.StringVar(&in.Format, "format", "", "read the input as this `FORMAT`: json, csv, tsv or parquet (default: by its start and name)")
 	flags.StringVar(&in.Encoding, "encoding", "", "the `NAME` of the text's encoding, like windows-1252, unless it has a byte order mark")
-	flags.StringVar(&in.Delimiter, "delimiter", "", "CSV: the `CHARACTER` between cells, or comma, semicolon, tab or pipe")
-	flags.StringVar(&in.Decimal, "decimal", "", "CSV: the decimal `MARK`: point for 1,234.5, or comma for 1.234,5")
-	flags.Int64Var(&in.HeaderLine, "header-line", 0, "CSV: the `LINE` that names the columns; those above it are left out")
-	flags.StringSliceVar(&in.Names, "names", nil, "CSV: the columns' `NAMES`, for a file without a header, or with --header-line in place of its own")
-	flags.StringSliceVar(&in.Text, "text", nil, "CSV: send these `COLUMNS` as text, or '*' for all")
-	flags.StringArrayVar(&in.Null, "null", nil, "CSV: a `TEXT` that means no value, like NA; may be repeated")
+	flags.StringVar(&in.Delimiter, "delimiter", "", "the `CHARACTER` between cells, or comma, semicolon, tab or pipe")
+	flags.StringVar(&in.Decimal, "decimal", "", "the decimal `MARK`: point for 1,234.5, or comma for 1.234,5")
+	flags.Int64Var(&in.HeaderLine, "header-line", 0, "the `LINE` that names the columns; those above it are left out")
+	flags.StringSliceVar(&in.Names, "names", nil, "the columns' `NAMES`, for a file without a header, or with --header-line in place of its own")
+	flags.StringSliceVar(&in.Text, "text", nil, "send these `COLUMNS` as text, or '*' for all")
+	flags.StringArrayVar(&in.Null, "null", nil, "a `TEXT` that means no value, like NA; may be repeated")
 	flags.StringSliceVar(&in.SkipLines, "skip-lines", nil, "leave out these `LINES` of CSV or JSON Lines, like 2,10-12")
-	flags.StringSliceVar(&in.KeepLines, "keep-lines", nil, "CSV: send these `LINES` although they look like units, totals or the header")
-	flags.BoolVar(&in.Ragged, "ragged", false, "CSV: take rows with missing cells, or with empty ones to spare, at their ends")
-	flags.BoolVar(&in.KeepSpaces, "keep-spaces", false, "CSV: keep the spaces around cells that have no quotes")
-	flags.BoolVar(&in.NoQuotes, "no-quotes", false, "CSV: read quotes as ordinary characters")
+	flags.StringSliceVar(&in.KeepLines, "keep-lines", nil, "send these `LINES` although they look like units, totals or the header")
+	flags.BoolVar(&in.Ragged, "ragged", false, "take rows with missing cells, or with empty ones to spare, at their ends")
+	flags.BoolVar(&in.KeepSpaces, "keep-spaces", false, "keep the spaces around cells that have no quotes")
+	flags.BoolVar(&in.NoQuotes, "no-quotes", false, "read quotes as ordinary characters")
 	flags.StringVar(&f.resume, "resume", "0", "go on from the `POINT` that an earlier run printed, or after that many records")
-	flags.DurationVar(&f.retryFor, "retry-for", 5*time.Minute, "give up on a server that is away or busy after this `DURATION`")
-	flags.BoolVar(&f.dryRun, "dry-run", false, "print the records as JSON Lines, and send nothing")
+	addDryRunFlag(cmd, &f.dryRun)
+	addJSONFlag(cmd)
+	addRetryFlag(cmd, &f.retryFor)
 	config.AddFlags(flags, config.ServerFlags...)
 	return cmd
 }
@@ -66,19 +74,19 @@ func (f *sendFlags) run(cmd *cobra.Command, args []string) error {
 	o := sender.Options{RetryFor: f.retryFor, Notice: display.notice, Progress: display.sent}
 	var err error
 	if o.Topic, o.Files, err = sendArguments(args); err != nil {
-		return err
+		return misuse(err)
 	}
 	if o.From, err = sender.ParsePoint(f.resume); err != nil {
-		return fmt.Errorf("--resume: %w", err)
+		return misusef("--resume: %w", err)
 	}
 	if len(o.Files) > 1 && len(f.input.SkipLines) > 0 {
-		return errors.New("--skip-lines would leave those lines out of every file; send one file at a time")
+		return misusef("--skip-lines would leave those lines out of every file; send one file at a time")
 	}
 	if f.retryFor < 0 || f.retryFor > sender.RetryForMax {
-		return fmt.Errorf("--retry-for: give a duration from 0s to %v, as the server remembers a request for a day", sender.RetryForMax)
+		return misusef("--retry-for: give a duration from 0s to %v, as the server remembers a request for a day", sender.RetryForMax)
 	}
 	if o.Reader, err = input.NewReader(f.input, os.Stdin); err != nil {
-		return err
+		return misuse(err)
 	}
 	o.Reader.Notice, o.Reader.Checked = display.notice, display.checked
 	if f.dryRun {
@@ -94,11 +102,15 @@ func (f *sendFlags) run(cmd *cobra.Command, args []string) error {
 	o.Server = c.Server
 	reached, err := sender.Run(cmd.Context(), o)
 	display.end()
-	if err != nil {
-		return fmt.Errorf("%w\n%s", err, howToGoOn(o.From, reached))
+	result := sendResult{Table: o.Topic, Records: reached.Stored - o.From.Stored, Earlier: o.From.Stored}
+	if err == nil {
+		return printResult(cmd, fmt.Sprintf("%s acknowledged for table %q%s.", recordsWere(result.Records), o.Topic, afterEarlier(o.From)), result)
 	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s acknowledged for table %q%s.\n", recordsWere(reached.Stored-o.From.Stored), o.Topic, afterEarlier(o.From))
-	return err
+	if wantsJSON(cmd) {
+		result.Unsure, result.Resume = reached.Unsure, fmt.Sprint(reached)
+		_ = printJSONLines(cmd, []sendResult{result}) // The error below says the same.
+	}
+	return fmt.Errorf("%w\n%s", err, howToGoOn(o.From, reached))
 }
 
 func sendArguments(args []string) (topic string, files []string, _ error) {

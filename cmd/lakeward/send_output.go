@@ -3,50 +3,30 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"golang.org/x/term"
 
 	"lakeward/internal/sender"
 )
 
-const (
-	barCells    = 20
-	barInterval = 100 * time.Millisecond
-)
+// sendResult is what --json prints. Only a run that failed has the last two.
+type sendResult struct {
+	Table   string `json:"table"`
+	Records int64  `json:"records"`
+	Earlier int64  `json:"earlier_records"`
+	Unsure  int64  `json:"unsure_records,omitempty"`
+	Resume  string `json:"resume,omitempty"`
+}
 
-// sendDisplay shows notices, and on a terminal a bar. Any goroutine may call it.
-// It ignores write errors, which must not end a send.
 type sendDisplay struct {
-	mu  sync.Mutex
-	out io.Writer
-	// width is the terminal's, or 0 if there is to be no bar.
-	width   int
-	drawnAt time.Time
-	// open says that the terminal's last line is the bar.
-	open bool
+	*progress
 	// The rate is counted from the first report of records.
 	startedAt   time.Time
 	startedWith int64
 }
 
-func newSendDisplay(out io.Writer) *sendDisplay {
-	d := &sendDisplay{out: out}
-	if file, ok := out.(*os.File); ok && os.Getenv("TERM") != "dumb" {
-		d.width, _, _ = term.GetSize(int(file.Fd())) // what is no terminal has no width
-	}
-	return d
-}
-
-func bar(done, total int64) string {
-	share := min(1, float64(done)/float64(max(1, total)))
-	cells := int(share * barCells)
-	return fmt.Sprintf("[%s%s] %3d%% ", strings.Repeat("#", cells), strings.Repeat("-", barCells-cells), int(100*share))
-}
+func newSendDisplay(out io.Writer) *sendDisplay { return &sendDisplay{progress: newProgress(out)} }
 
 func (d *sendDisplay) checked(name string, done, total int64) {
 	d.draw(func() string { return fmt.Sprintf("%schecking %+q", bar(done, total), name) })
@@ -75,40 +55,6 @@ func (d *sendDisplay) sent(stored, total int64) {
 		}
 		return line
 	})
-}
-
-// draw takes what makes a line of ASCII.
-func (d *sendDisplay) draw(describe func() string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.width > 0 && time.Since(d.drawnAt) >= barInterval {
-		line := describe()
-		// A line that wraps could not be erased.
-		_, _ = io.WriteString(d.out, eraseLine+line[:min(len(line), d.width-1)])
-		d.drawnAt, d.open = time.Now(), true
-	}
-}
-
-func (d *sendDisplay) notice(text string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.erase()
-	_, _ = fmt.Fprintln(d.out, printable(text))
-}
-
-// end removes the bar for good.
-func (d *sendDisplay) end() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.erase()
-	d.width = 0
-}
-
-func (d *sendDisplay) erase() {
-	if d.open {
-		_, _ = io.WriteString(d.out, eraseLine)
-		d.open = false
-	}
 }
 
 func recordsWere(n int64) string {

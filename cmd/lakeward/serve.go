@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
-	"net"
 	"os"
 	"runtime"
 	"runtime/debug"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -28,7 +25,7 @@ func newServeCommand() *cobra.Command {
 		Long: `Accept records from Kafka producers and commit them to Delta tables. A topic's
 first record creates its table.
 
-Every flag is also a variable (--commit-interval is LAKEWARD_COMMIT_INTERVAL)
+Every setting is also a variable (--commit-interval is LAKEWARD_COMMIT_INTERVAL)
 and a key in the --config file (commit_interval), in that order of precedence.
 
 SIGTERM or Ctrl-C commits what the server holds and exits. A second signal exits
@@ -39,20 +36,28 @@ at once; acknowledged records are then committed at the next start.`,
   lakeward serve --lake s3://bucket/lake --etcd etcd:2379 --advertise balancer:9092
   lakeward serve --kafka 0.0.0.0:9092 --users users.yaml --tls-cert cert.pem --tls-key key.pem
   lakeward serve --config lakeward.yaml`,
-		Args: cobra.NoArgs,
+		SuggestFor: []string{"start", "run", "server"},
+		Args:       noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := loadConfig(cmd)
 			if err != nil {
 				return err
 			}
-			return serve(cmd.Context(), c, cmd.OutOrStdout(), newLogger(c, cmd.ErrOrStderr()))
+			_, exposed := c.CheckExposure()
+			if err := cmp.Or(exposed, c.CheckCatalog()); err != nil {
+				return misuse(err)
+			}
+			// A signal is the usual end of a server, and excuses no failure.
+			return withCode(exitFailed, serve(cmd, c, newLogger(c, cmd.ErrOrStderr())))
 		},
 	}
+	addJSONFlag(cmd)
 	config.AddFlags(cmd.Flags(), config.NodeSettings()...)
 	return cmd
 }
 
-func serve(ctx context.Context, c *config.Config, out io.Writer, logger *slog.Logger) error {
+func serve(cmd *cobra.Command, c *config.Config, logger *slog.Logger) error {
+	ctx := cmd.Context()
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(node.RuntimeLimitBytes(c.MemoryBytes))
 	}
@@ -68,7 +73,7 @@ func serve(ctx context.Context, c *config.Config, out io.Writer, logger *slog.Lo
 		return err
 	}
 	// A server whose output nobody reads must serve all the same.
-	_, _ = io.WriteString(out, banner(c, n))
+	_ = printAddresses(cmd, c, n)
 
 	defer context.AfterFunc(ctx, func() { logger.Info("stopping: committing what the WAL holds; signal again to exit at once") })()
 	err = n.Run(ctx)
@@ -81,54 +86,6 @@ func serve(ctx context.Context, c *config.Config, out io.Writer, logger *slog.Lo
 		logger.Warn("stopped with records in the WAL; keep the data directory, and the next start commits them", "data", c.Data, "cause", err)
 	}
 	return nil
-}
-
-func banner(c *config.Config, n *node.Node) string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "Kafka:   %s\n", n.KafkaAddress())
-	fmt.Fprintf(&b, "HTTP:    %s\n", n.HTTPURL())
-	if address := n.GRPCAddress(); address != "" {
-		fmt.Fprintf(&b, "gRPC:    %s\n", address)
-	}
-	if address := n.MQTTAddress(); address != "" {
-		fmt.Fprintf(&b, "MQTT:    %s\n", address)
-	}
-	for _, lake := range c.Lakes() {
-		fmt.Fprintf(&b, "Tables:  %s\n", printable(strings.TrimSuffix(lake, "/")+"/<topic>"))
-	}
-	if c.Cluster.InLake {
-		fmt.Fprintf(&b, "WAL:     %s, with a copy in %s\n", printable(strings.TrimSuffix(c.Defaults.Lake, "/")+"/_lakeward/wal"), printable(c.Data))
-	} else {
-		fmt.Fprintf(&b, "WAL:     %s\n", printable(c.Data))
-	}
-	if lane, ok := n.Lane(); ok {
-		fmt.Fprintf(&b, "Pool:    lane %d, by etcd at %s\n", lane, printable(strings.Join(c.Cluster.Etcd.Endpoints, ",")))
-	}
-	fmt.Fprintf(&b, "Try:     echo '{\"id\":1,\"name\":\"Ada\"}' | kcat -P -b %s -t users%s\n", cmp.Or(c.Advertise, fromHere(n.KafkaAddress())), kcatSecurity(c))
-	return b.String()
-}
-
-// kcatSecurity leaves the credentials to the reader's own variables.
-func kcatSecurity(c *config.Config) string {
-	const login = ` -X sasl.mechanism=SCRAM-SHA-512 -X sasl.username="$NAME" -X sasl.password="$PASSWORD"`
-	switch users, secured := c.Security.Guard.UsersFile != "", c.Security.Guard.CertificateFile != ""; {
-	case users && secured:
-		return " -X security.protocol=SASL_SSL" + login
-	case users:
-		return " -X security.protocol=SASL_PLAINTEXT" + login
-	case secured:
-		return " -X security.protocol=SSL"
-	}
-	return ""
-}
-
-// fromHere is how a client on this machine reaches a bound address.
-func fromHere(address string) string {
-	host, port, _ := net.SplitHostPort(address)
-	if host == "127.0.0.1" || net.ParseIP(host).IsUnspecified() {
-		host = "localhost"
-	}
-	return net.JoinHostPort(host, port)
 }
 
 func newLogger(c *config.Config, out io.Writer) *slog.Logger {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"net/http"
 	"strings"
 
@@ -16,17 +15,18 @@ func serverClient(c *config.Config) (*http.Client, error) {
 	hasPassword, hasToken := own.Password != "" || own.PasswordFile != "", own.Token != "" || own.TokenFile != ""
 	switch {
 	case (own.User != "") != hasPassword:
-		return nil, errors.New("a user name and a password go together; give --server-user, and LAKEWARD_SERVER_PASSWORD or --server-password-file")
+		return nil, misusef("a user name and a password go together; give --server-user, and LAKEWARD_SERVER_PASSWORD or --server-password-file")
 	case hasPassword && hasToken:
-		return nil, errors.New("both a password and a token are set; keep one")
+		return nil, misusef("both a password and a token are set; keep one")
 	case strings.Contains(own.User, ":"):
-		return nil, errors.New("HTTP cannot carry a user name with a colon; log in as another user")
+		return nil, misusef("HTTP cannot carry a user name with a colon; log in as another user")
 	case (own.CertificateFile == "") != (own.KeyFile == ""):
-		return nil, errors.New("--server-cert and --server-key go together; give both")
+		return nil, misusef("--server-cert and --server-key go together; give both")
 	case (own.CAFile != "" || own.CertificateFile != "") && !strings.HasPrefix(strings.ToLower(c.Server), "https://"):
-		return nil, errors.New("--server-ca and --server-cert need TLS; start --server with https://")
+		return nil, misusef("--server-ca and --server-cert need TLS; start --server with https://")
 	}
-	return credentials.Client(own)
+	client, err := credentials.Client(own)
+	return client, misuse(err)
 }
 
 func statusClient(c *config.Config) (status.Client, error) {

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -13,56 +11,86 @@ import (
 
 	"lakeward/internal/config"
 	"lakeward/internal/lakereader"
+	"lakeward/internal/status"
 	"lakeward/internal/store/lakes"
 	"lakeward/internal/store/location"
 )
 
 func newTablesCommand() *cobra.Command {
-	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "tables",
-		Short: "List tables and their state",
-		Long: `List the tables that a running server writes, with their state and backlog.
-Any node of a pool answers for all of it.
+		Use:   "tables [TABLE...]",
+		Short: "List tables, their state, and what holds their records back",
+		Long: `List the tables that a running server writes: their state, how many records wait
+for a commit, and for how long the oldest has. Below the list it says why a
+table's records do not arrive. Any node of a pool answers for all of it.
+
 Given --lake, list the tables in that lake instead, with their sizes; that needs
 no server.`,
 		Example: `  lakeward tables
+  lakeward tables users orders
   lakeward tables --server http://127.0.0.1:8081 --json
   lakeward tables --lake ./lake`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			c, err := loadConfig(cmd)
-			if err != nil {
-				return err
-			}
-			// Only the flag selects the lake: beside a server, LAKEWARD_LAKE is always set.
+		SuggestFor: []string{"status", "list", "ls", "topics"},
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 			if cmd.Flags().Changed("lake") {
-				return listLake(cmd, c.Defaults.Lake, asJSON)
+				return completeMany(lakeTables)(cmd, args, typed)
 			}
-			return listServer(cmd, c, asJSON)
+			return completeMany(serverTables)(cmd, args, typed)
+		},
+		RunE: func(cmd *cobra.Command, names []string) error {
+			c, err := loadConfig(cmd)
+			// Only the flag selects the lake: beside a server, LAKEWARD_LAKE is always set.
+			switch given := cmd.Flags().Changed; {
+			case err != nil:
+				return err
+			case given("lake") && given("server"):
+				return misusef("give --server or --lake, not both")
+			case given("lake"):
+				return listLake(cmd, c.Defaults.Lake, names)
+			}
+			return listServer(cmd, c, names)
 		},
 	}
+	addJSONFlag(cmd)
 	config.AddFlags(cmd.Flags(), append([]string{"lake"}, config.ServerFlags...)...)
 	lake := cmd.Flags().Lookup("lake")
 	lake.Usage, lake.DefValue = "read the lake at this `DIR` or URL instead of asking a server", ""
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object for each table")
-	cmd.MarkFlagsMutuallyExclusive("server", "lake")
 	return cmd
 }
 
-func listServer(cmd *cobra.Command, c *config.Config, asJSON bool) error {
+// pick returns the named tables, or all if none is named.
+func pick[T any](tables []T, names []string, nameOf func(T) string) (picked []T, missing error) {
+	if len(names) == 0 {
+		return tables, nil
+	}
+	for _, name := range names {
+		i := slices.IndexFunc(tables, func(t T) bool { return nameOf(t) == tableName(name) })
+		if i < 0 {
+			return nil, fmt.Errorf("there is no table %q", tableName(name))
+		}
+		picked = append(picked, tables[i])
+	}
+	return picked, nil
+}
+
+func listServer(cmd *cobra.Command, c *config.Config, names []string) error {
 	client, err := statusClient(c)
 	if err != nil {
 		return err
 	}
 	tables, err := client.Tables(cmd.Context())
-	if err != nil {
+	if exitCodeOf(err) == exitUnreachable {
 		return fmt.Errorf("%w (--lake DIR needs no server)", err)
+	} else if err != nil {
+		return err
 	}
-	if asJSON {
+	if tables, err = pick(tables, names, func(t status.Table) string { return t.Name }); err != nil {
+		return fmt.Errorf("%w among those that you may read; check the producer's topic, address and errors, and see %s/ for what the server refused", err, config.Redact(c.Server))
+	}
+	if wantsJSON(cmd) {
 		return printJSONLines(cmd, tables)
 	}
-	rows := [][]string{{"TABLE", "STATE", "VERSION", "PENDING", "PENDING SIZE", "LAST COMMIT", "LOCATION"}}
+	rows := [][]string{{"TABLE", "STATE", "VERSION", "PENDING", "PENDING SIZE", "OLDEST", "LAST COMMIT", "LOCATION"}}
 	var notes [][]string
 	var watermarks []time.Time
 	for _, t := range tables {
@@ -72,19 +100,10 @@ func listServer(cmd *cobra.Command, c *config.Config, asJSON bool) error {
 			lastCommit = t.LastCommit.Format(time.RFC3339)
 		}
 		rows = append(rows, []string{
-			t.Name, t.State, countCell(t.Version), countCell(t.PendingRecords), humanize.IBytes(uint64(t.PendingBytes)), lastCommit, t.Location,
+			t.Name, t.State, countCell(t.Version), countCell(t.PendingRecords), humanize.IBytes(uint64(t.PendingBytes)), ageCell(t.PendingAgeSeconds), lastCommit, t.Location,
 		})
-		if t.Reason != "" {
-			notes = append(notes, []string{t.Name + ":", t.Reason})
-		}
-		if t.WatermarkNotice != "" {
-			notes = append(notes, []string{t.Name + ":", t.WatermarkNotice})
-		}
-		if t.CatalogTrouble != "" {
-			notes = append(notes, []string{t.Name + ":", "catalog entry " + t.CatalogEntry + ": " + t.CatalogTrouble})
-		}
-		for _, n := range t.Rescuing {
-			notes = append(notes, []string{t.Name + ":", fmt.Sprintf("column %s (%s) has had %s rescued; mend it with: %s", n.Column, n.Type, counted(n.Values, "value"), n.Command)})
+		for _, note := range explainTable(t) {
+			notes = append(notes, []string{t.Name + ":", note})
 		}
 	}
 	if len(tables) > 0 && len(tables[0].SilentLanes) > 0 {
@@ -93,7 +112,30 @@ func listServer(cmd *cobra.Command, c *config.Config, asJSON bool) error {
 	return printListing(cmd, withWatermarks(rows, watermarks), notes)
 }
 
-func listLake(cmd *cobra.Command, lake string, asJSON bool) error {
+// explainTable says what keeps a table's records from its readers.
+func explainTable(t status.Table) (notes []string) {
+	switch {
+	case t.Reason != "":
+		notes = append(notes, t.Reason)
+	case t.Version >= 0:
+	case t.PendingRecords > 0:
+		notes = append(notes, "its first commit is still to come, which makes the table; --commit-interval sets the wait")
+	default:
+		notes = append(notes, "no record has come for it yet, unless in a transaction that is still open")
+	}
+	if t.WatermarkNotice != "" {
+		notes = append(notes, t.WatermarkNotice)
+	}
+	if t.CatalogTrouble != "" {
+		notes = append(notes, "catalog entry "+t.CatalogEntry+": "+t.CatalogTrouble)
+	}
+	for _, n := range t.Rescuing {
+		notes = append(notes, fmt.Sprintf("column %s (%s) has had %s rescued; mend it with: %s", n.Column, n.Type, counted(n.Values, "value"), n.Command))
+	}
+	return notes
+}
+
+func listLake(cmd *cobra.Command, lake string, names []string) error {
 	// To a store, a mistyped directory is just an empty lake.
 	if _, err := os.Stat(lake); err != nil && !location.IsURL(lake) {
 		return fmt.Errorf("%w; give --lake the directory that holds the tables", err)
@@ -102,12 +144,15 @@ func listLake(cmd *cobra.Command, lake string, asJSON bool) error {
 	if err != nil {
 		return err
 	}
+	if tables, err = pick(tables, names, func(t lakereader.Summary) string { return t.Name }); err != nil {
+		return fmt.Errorf("%w in %s; without a name, all are listed", err, lake)
+	}
 	rows := [][]string{{"TABLE", "VERSION", "ROWS", "FILES", "SIZE", "LOCATION"}}
 	var notes [][]string
 	var watermarks []time.Time
 	for _, t := range tables {
 		watermarks = append(watermarks, t.Watermark)
-		count, files, size := "-", strconv.Itoa(t.Files), humanize.IBytes(uint64(t.Bytes))
+		count, files, size := "-", countCell(int64(t.Files)), humanize.IBytes(uint64(t.Bytes))
 		if t.Rows != nil {
 			count = countCell(*t.Rows)
 		}
@@ -117,63 +162,13 @@ func listLake(cmd *cobra.Command, lake string, asJSON bool) error {
 		}
 		rows = append(rows, []string{t.Name, countCell(t.Version), count, files, size, t.Location})
 	}
-	if asJSON {
+	if wantsJSON(cmd) {
 		err = printJSONLines(cmd, tables)
 	} else {
 		err = printListing(cmd, withWatermarks(rows, watermarks), notes)
 	}
 	if err == nil && len(notes) > 0 {
-		return fmt.Errorf("%d of %d tables could not be read; the list gives the reasons", len(notes), len(tables))
+		return problemsf("%d of %d tables could not be read; the list gives the reasons", len(notes), len(tables))
 	}
 	return err
-}
-
-// withWatermarks adds a column before the last, if any table has a watermark.
-func withWatermarks(rows [][]string, watermarks []time.Time) [][]string {
-	if !slices.ContainsFunc(watermarks, func(at time.Time) bool { return !at.IsZero() }) {
-		return rows
-	}
-	last := len(rows[0]) - 1
-	rows[0] = slices.Insert(rows[0], last, "WATERMARK")
-	for i, at := range watermarks {
-		cell := "-"
-		if !at.IsZero() {
-			cell = at.Format(time.RFC3339Nano)
-		}
-		rows[i+1] = slices.Insert(rows[i+1], last, cell)
-	}
-	return rows
-}
-
-// countCell shows a count or version, where a negative one means none.
-func countCell(n int64) string {
-	if n < 0 {
-		return "-"
-	}
-	return strconv.FormatInt(n, 10)
-}
-
-// printListing prints a heading and rows, then the notes that are too long for a column.
-func printListing(cmd *cobra.Command, rows, notes [][]string) error {
-	if len(rows) == 1 {
-		cmd.PrintErrln("No tables yet. A topic's first record creates its table.")
-		return nil
-	}
-	if len(notes) > 0 {
-		rows = append(append(rows, nil), notes...)
-	}
-	return printColumns(cmd.OutOrStdout(), rows)
-}
-
-func printJSONLines[T any](cmd *cobra.Command, items []T) error {
-	for _, item := range items {
-		line, err := json.Marshal(item)
-		if err != nil {
-			return err
-		}
-		if err := printRow(cmd.OutOrStdout(), line); err != nil {
-			return err
-		}
-	}
-	return nil
 }

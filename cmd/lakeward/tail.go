@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os/signal"
 	"strings"
 	"syscall"
 	"time"
@@ -29,23 +27,23 @@ prints the whole table.`,
   lakeward tail orders --from 10m | jq .value
   lakeward tail orders --from start --to-end
   lakeward tail orders --from 42 --count 1`,
-		Args: oneTable,
+		SuggestFor:        []string{"follow", "watch", "consume"},
+		Args:              oneTable,
+		ValidArgsFunction: completeOne(serverTables),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if o.ToEnd && !cmd.Flags().Changed("from") {
 				from = "start"
 			}
 			if o.From, err = tail.ParseFrom(from, time.Local); err != nil {
-				return fmt.Errorf("--from: %w", err)
+				return misusef("--from: %w", err)
 			}
-			switch o.Table = strings.TrimSuffix(args[0], "/"); {
-			case o.Table == "":
-				return oneTable(cmd, nil)
+			switch o.Table = tableName(args[0]); {
 			case strings.HasSuffix(o.Table, rejectedSuffix):
-				return fmt.Errorf("a rejected table has no tail of its own; the tail of %q shows the records that cannot be decoded", strings.TrimSuffix(o.Table, rejectedSuffix))
+				return misusef("a rejected table has no tail of its own; the tail of %q shows the records that cannot be decoded", strings.TrimSuffix(o.Table, rejectedSuffix))
 			case cmd.Flags().Changed("count") && o.Count < 1:
-				return errors.New("--count: give a number of records, from 1")
+				return misusef("--count: give a number of records, from 1")
 			case o.RetryFor < 0:
-				return errors.New("--retry-for: give a duration from 0s")
+				return misusef("--retry-for: give a duration from 0s")
 			}
 			c, err := loadConfig(cmd)
 			if err != nil {
@@ -62,14 +60,14 @@ prints the whole table.`,
 	flags.StringVar(&from, "from", "now", "start at this `PLACE`: now, start, an offset, -10 for the last ten, an age like 10m, a date or a time")
 	flags.Int64VarP(&o.Count, "count", "n", 0, "stop after `N` records")
 	flags.BoolVar(&o.ToEnd, "to-end", false, "stop after the records that are there now; without --from, print them all")
-	flags.DurationVar(&o.RetryFor, "retry-for", 5*time.Minute, "give up on a server that is away or busy after this `DURATION`")
+	addJSONFlag(cmd)
+	addRetryFlag(cmd, &o.RetryFor)
 	config.AddFlags(flags, config.ServerFlags...)
 	return cmd
 }
 
 // follow takes an interrupt or a closed pipe for the usual end of a tail.
 func follow(cmd *cobra.Command, o tail.Options) error {
-	signal.Ignore(syscall.SIGPIPE)
 	ctx, cancel := context.WithCancel(cmd.Context())
 	defer cancel()
 	// Neither goroutine is waited for without a limit, as each may be held by the pipe.

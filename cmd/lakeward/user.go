@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,11 +22,13 @@ salted hashes of passwords.`,
 		Example: `  lakeward user add ingest --write 'logs.*' --users users.yaml
   lakeward user list --users users.yaml
   lakeward serve --users users.yaml`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		SuggestFor: []string{"acl", "auth"},
+		Args:       noSubcommand,
+		RunE:       showHelp,
 	}
 	cmd.AddCommand(newUserAddCommand(), newUserPasswordCommand(), newUserGrantCommand(), newUserRevokeCommand(), newUserRemoveCommand(), newUserListCommand())
 	for _, sub := range cmd.Commands() {
+		addJSONFlag(sub)
 		config.AddFlags(sub.Flags(), "users")
 		sub.Flags().Lookup("users").Usage = "the users `FILE`"
 	}
@@ -40,7 +41,7 @@ func usersFile(cmd *cobra.Command) (string, error) {
 		return "", err
 	}
 	if c.Security.Guard.UsersFile == "" {
-		return "", errors.New("no users file is named; give --users FILE or LAKEWARD_USERS, as for the server")
+		return "", misusef("no users file is named; give --users FILE or LAKEWARD_USERS, as for the server")
 	}
 	return c.Security.Guard.UsersFile, nil
 }
@@ -49,6 +50,7 @@ func usersFile(cmd *cobra.Command) (string, error) {
 func userCommand(verb, short, example, done string, run func(cmd *cobra.Command, path, name string) error) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " NAME", Short: short, Example: example,
+		ValidArgsFunction: completeOne(userNames),
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				// What else was given may be a password, so it is not shown.
@@ -62,10 +64,13 @@ func userCommand(verb, short, example, done string, run func(cmd *cobra.Command,
 			if err == nil {
 				err = run(cmd, path, name)
 			}
-			if err == nil {
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), done+"\n", name)
+			if err != nil {
+				return err
 			}
-			return err
+			return printResult(cmd, fmt.Sprintf(done, name), struct {
+				Name string `json:"name"`
+				Done string `json:"done"`
+			}{name, verb})
 		},
 	}
 }
@@ -103,6 +108,7 @@ func newUserAddCommand() *cobra.Command {
 				return nil
 			})
 		})
+	cmd.ValidArgsFunction, cmd.SuggestFor = nil, []string{"create", "new"}
 	cmd.Flags().StringVar(&login, "login", string(auth.ByPassword), "`HOW` the user logs in: password, certificate or token")
 	granted.addFlags(cmd, true)
 	return cmd
@@ -132,7 +138,7 @@ func newUserGrantCommand() *cobra.Command {
 			})
 		})
 	granted.addFlags(cmd, true)
-	cmd.MarkFlagsOneRequired("read", "write", "admin", "rate")
+	cmd.PreRunE = needsOneOf("read", "write", "admin", "rate")
 	return cmd
 }
 
@@ -143,7 +149,7 @@ func newUserRevokeCommand() *cobra.Command {
 			return editUser(path, name, func(_ *auth.Users, user *auth.User) error { return revoked.revoke(user) })
 		})
 	revoked.addFlags(cmd, false)
-	cmd.MarkFlagsOneRequired("read", "write", "admin")
+	cmd.PreRunE = needsOneOf("read", "write", "admin")
 	return cmd
 }
 
@@ -158,9 +164,8 @@ func newUserRemoveCommand() *cobra.Command {
 }
 
 func newUserListCommand() *cobra.Command {
-	var asJSON bool
-	cmd := &cobra.Command{
-		Use: "list", Short: "List the users and their rights", Example: "  lakeward user list --json", Args: cobra.NoArgs,
+	return &cobra.Command{
+		Use: "list", Short: "List the users and their rights", Example: "  lakeward user list --users users.yaml\n  lakeward user list --json", Args: noArguments, SuggestFor: []string{"ls"},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			path, err := usersFile(cmd)
 			if err != nil {
@@ -170,7 +175,7 @@ func newUserListCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if wantsJSON(cmd) {
 				return printJSONLines(cmd, users.List)
 			}
 			cell := func(items ...string) string { return cmp.Or(strings.Join(items, ","), "-") }
@@ -181,6 +186,4 @@ func newUserListCommand() *cobra.Command {
 			return printColumns(cmd.OutOrStdout(), rows)
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object for each user")
-	return cmd
 }

@@ -33,7 +33,7 @@ func askPasswordHash(cmd *cobra.Command) (string, error) {
 		return "", err
 	}
 	if password != strings.TrimSpace(password) {
-		cmd.PrintErrln("lakeward: warning: the password starts or ends with a space, which clients must send too")
+		printWarning(cmd, "the password starts or ends with a space, which clients must send too")
 	}
 	return auth.HashPassword(password)
 }
@@ -46,26 +46,4 @@ func promptUnechoed(cmd *cobra.Command, prompt string) (string, error) {
 		return "", fmt.Errorf("reading the password: %w", err)
 	}
 	return string(line), nil
-}
-
-// interruptibly lets Ctrl-C end a read and give the terminal its echo back. Nothing
-// can interrupt the read itself, so its goroutine ends with the process.
-func interruptibly(cmd *cobra.Command, read func() (string, error)) (string, error) {
-	terminal, _ := term.GetState(int(os.Stdin.Fd()))
-	var text string
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		text, err = read()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return text, err
-	case <-cmd.Context().Done():
-		if terminal != nil {
-			_ = term.Restore(int(os.Stdin.Fd()), terminal) // It fails only if the terminal is gone.
-		}
-		return "", errors.New("interrupted; nothing was changed")
-	}
 }

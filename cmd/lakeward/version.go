@@ -10,16 +10,22 @@ import (
 )
 
 func newVersionCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "version",
 		Short:   "Print the version of this binary",
-		Example: "  lakeward version",
-		Args:    cobra.NoArgs,
+		Example: "  lakeward version\n  lakeward version --json | jq -r .version",
+		Args:    noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), "lakeward", version())
-			return err
+			return printResult(cmd, "lakeward "+version(), struct {
+				Version string `json:"version"`
+				Go      string `json:"go"`
+				OS      string `json:"os"`
+				Arch    string `json:"arch"`
+			}{versionName(), runtime.Version(), runtime.GOOS, runtime.GOARCH})
 		},
 	}
+	addJSONFlag(cmd)
+	return cmd
 }
 
 // release is set by the linker, in what make builds.

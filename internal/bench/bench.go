@@ -50,11 +50,8 @@ func (c *Config) checkLake(ctx context.Context) error {
 // Run makes one measurement. However it ends, it stops its server and removes
 // its temporary files.
 func Run(ctx context.Context, c Config) (result Result, err error) {
-	if err := c.Load.check(); err != nil {
+	if err := c.Check(); err != nil {
 		return Result{}, err
-	}
-	if c.CommitInterval <= 0 {
-		return Result{}, fmt.Errorf("commit interval %v is not above zero; use for example 1s", c.CommitInterval)
 	}
 	dir, err := os.MkdirTemp(c.Dir, "lakeward-bench-")
 	if err != nil {
@@ -166,4 +163,12 @@ func (s *Server) measure(ctx context.Context, l Load) (Result, error) {
 	result.Files, result.FileBytes = table.Files, table.Bytes
 	result.derive(sent, commits)
 	return result, nil
+}
+
+// Check refuses values that no run could have.
+func (c Config) Check() error {
+	if c.CommitInterval <= 0 {
+		return fmt.Errorf("commit interval %v is not above zero; use for example 1s", c.CommitInterval)
+	}
+	return cmp.Or(c.Load.check(), c.Data.check())
 }
