@@ -20,7 +20,7 @@ func (s *Stream) ID() string { return s.header.Stream.String() }
 // belongs to one principal. It is none of the topic's Cursors. Only the latest
 // hold can move it, so what Resume reports stays true until its caller moves.
 type Resumable struct {
-	ID, Topic string
+	ID string
 	// Position is where the cursor stood when the hold began.
 	Position int64
 
@@ -82,7 +82,7 @@ func (s *Stream) hold(ctx context.Context, id string, want homes.Want, find func
 			return err
 		}
 		t.resumables.vacate(state, resumed(state.id))
-		r = &Resumable{ID: state.id, Topic: state.topic, Position: state.position, broker: s.broker, state: state, lost: make(chan struct{})}
+		r = &Resumable{ID: state.id, Position: state.position, broker: s.broker, state: state, lost: make(chan struct{})}
 		state.holder = r
 		state.save(tx, s.broker.options.Now())
 		return nil
@@ -148,8 +148,8 @@ func (r *Resumable) check(topic string, move *Cursor) error {
 	switch {
 	case r.state.holder != r:
 		return r.err
-	case topic != r.Topic || move.From != r.state.position:
-		return fmt.Errorf("topic %q: %w: stream %s is at %d of %q, not %d; resume it", topic, ErrCursorMoved, r.ID, r.state.position, r.Topic, move.From)
+	case topic != r.state.topic || move.From != r.state.position:
+		return fmt.Errorf("topic %q: %w: stream %s is at %d of %q, not %d; resume it", topic, ErrCursorMoved, r.ID, r.state.position, r.state.topic, move.From)
 	}
 	return nil
 }

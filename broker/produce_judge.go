@@ -31,15 +31,15 @@ type BadRecordsError struct {
 	Topic string
 	// Records has the first of the bad records, in ascending order.
 	Records []BadRecord
-	// Bad counts all of them, and Count the batch's records.
-	Bad, Count int
+	// bad counts all of them, and count the batch's records.
+	bad, count int
 }
 
 // Error names the first few records, for clients that are shown nothing else.
 func (e *BadRecordsError) Error() string {
 	const shownMax = 3
 	var text strings.Builder
-	fmt.Fprintf(&text, "topic %q has on_bad_record: refuse, and %d of the batch's %d records would be rescued or rejected, so none was stored", e.Topic, e.Bad, e.Count)
+	fmt.Fprintf(&text, "topic %q has on_bad_record: refuse, and %d of the batch's %d records would be rescued or rejected, so none was stored", e.Topic, e.bad, e.count)
 	for _, r := range e.Records[:min(len(e.Records), shownMax)] {
 		fmt.Fprintf(&text, "; record %d: %s", r.Index, r.Reason)
 	}
@@ -78,7 +78,7 @@ func (s *Stream) judgeBatches(ctx context.Context, r *Request, items []item) {
 		if !refuses {
 			continue
 		}
-		verdict := &BadRecordsError{Topic: topic, Count: it.batch.Count}
+		verdict := &BadRecordsError{Topic: topic, count: it.batch.Count}
 		e := entry.Entry{Header: s.header, Batch: r.Batches[i].Data}
 		e.Client, e.Partition, e.InflatedBytes, e.Reading = r.Client, r.Batches[i].Partition, it.inflatedBytes, r.Batches[i].Reading
 		if err := s.judge(ctx, r, e, verdict, room); err != nil {
@@ -86,7 +86,7 @@ func (s *Stream) judgeBatches(ctx context.Context, r *Request, items []item) {
 			if !r.Partial {
 				return
 			}
-		} else if verdict.Bad > 0 {
+		} else if verdict.bad > 0 {
 			it.Err, room = verdict, room-len(verdict.Records)
 		}
 	}
@@ -104,7 +104,7 @@ func (s *Stream) judge(ctx context.Context, r *Request, e entry.Entry, verdict *
 			}
 		})
 		cancel()
-		if verdict.Bad = bad; err == nil || time.Until(r.Deadline) < judgeInterval || !r.Lease.Park() {
+		if verdict.bad = bad; err == nil || time.Until(r.Deadline) < judgeInterval || !r.Lease.Park() {
 			return err
 		}
 		select {
