@@ -1,6 +1,7 @@
 # Tools and outside readers are pinned, and install themselves under .cache/.
 GOLANGCI_LINT_VERSION := v2.15.0
 RUFF_VERSION          := 0.17.8
+TYPESCRIPT_VERSION    := 5.9.3
 MYPY_VERSION          := 2.5.0
 FUZZTIME              ?= 30s
 INTEROP_PARALLEL      ?= 2
@@ -17,6 +18,7 @@ PLATFORMS =
 
 GOLANGCI_LINT := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 PYTHON_LINT   := .cache/ruff-$(RUFF_VERSION)-mypy-$(MYPY_VERSION)
+TYPESCRIPT    := .cache/typescript-$(TYPESCRIPT_VERSION)
 PYTHON_FILES   = $(shell find . -name '*.py' -not -path './.*')
 # Scripts under testdata/ are parts of tests; the others are programs.
 PYTHON_PROGRAMS = $(shell find . -name '*.py' -not -path './.*' -not -path '*/testdata/*')
@@ -63,7 +65,7 @@ interop: interop-tools
 	go test -vet=off -count=1 -timeout 25m -p 2 -parallel $(INTEROP_PARALLEL) -tags interop -run '^TestInterop' $(INTEROP_PACKAGES)
 
 # Each is command:package. Tests run Java source files, which takes the compiler too.
-INTEROP_TOOLS := java:default-jdk-headless javac:default-jdk-headless mvn:maven node:nodejs npm:npm kcat:kcat curl:curl mosquitto_pub:mosquitto-clients haproxy:haproxy git:git systemd-analyze:systemd
+INTEROP_TOOLS := java:default-jdk-headless javac:default-jdk-headless mvn:maven node:nodejs npm:npm kcat:kcat curl:curl mosquitto_pub:mosquitto-clients haproxy:haproxy git:git systemd-analyze:systemd chromium:chromium
 
 define install-tools
 	@missing=; for tool in $(1); do \
@@ -82,9 +84,10 @@ interop-tools:
 	@[ "$$(node -p 'parseInt(process.versions.node)')" -ge 18 ] || \
 		{ echo "the KafkaJS tests need Node.js 18 or later; put it first in PATH and run make again" >&2; exit 1; }
 
-lint: $(GOLANGCI_LINT) $(PYTHON_LINT)/ready
+lint: $(GOLANGCI_LINT) $(PYTHON_LINT)/ready $(TYPESCRIPT)/ready
 	go vet -tags interop ./...
 	$(GOLANGCI_LINT) run
+	$(TYPESCRIPT)/node_modules/.bin/tsc --checkJs --strict -p internal/status
 	$(PYTHON_LINT)/bin/ruff check $(PYTHON_FILES)
 	$(PYTHON_LINT)/bin/ruff format --check $(PYTHON_FILES)
 	for program in $(PYTHON_PROGRAMS); do $(PYTHON_LINT)/bin/mypy --strict $$program || exit 1; done
@@ -128,6 +131,11 @@ fuzz:
 
 $(GOLANGCI_LINT):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+$(TYPESCRIPT)/ready:
+	$(call install-tools,node:nodejs npm:npm)
+	npm install --silent --ignore-scripts --no-audit --no-fund --prefix $(@D) typescript@$(TYPESCRIPT_VERSION)
+	touch $@
 
 $(PYTHON_LINT)/ready:
 	python3 -m venv --clear $(@D)

@@ -130,6 +130,7 @@ func (s *Stream) ensureTopics(ctx context.Context, names []string, wanted func(n
 		case errs[i] == nil:
 		case !errors.Is(errs[i], ErrUnknownTopic):
 			b.metrics.Warn(reasonOf(errs[i]), "refused a topic", "error", errs[i])
+			s.noteRefusal(name, s.header.Client, errs[i])
 		case s.principal.Check(auth.Write, name) == nil && wanted(name):
 			missing, missingNames = append(missing, i), append(missingNames, name)
 		}
@@ -147,6 +148,7 @@ func (s *Stream) ensureTopics(ctx context.Context, names []string, wanted func(n
 	for j, i := range missing {
 		if topics[i], errs[i] = created[j], refusals[j]; errs[i] != nil && !errors.Is(errs[i], definitions.ErrSearching) {
 			b.metrics.Warn(reasonOf(errs[i]), "refused a topic", "error", errs[i])
+			s.noteRefusal(names[i], s.header.Client, errs[i])
 		}
 	}
 	return topics, errs

@@ -16,6 +16,7 @@ import (
 	"lakeward/broker/internal/groups"
 	"lakeward/broker/internal/producers"
 	"lakeward/broker/internal/txn"
+	"lakeward/internal/activity"
 	"lakeward/internal/cluster/homes"
 	"lakeward/internal/config"
 	"lakeward/internal/definitions"
@@ -131,6 +132,7 @@ type Broker struct {
 	disk         *admission.Disk
 	readers      *readers
 	metrics      *metrics
+	arrivals     *activity.Arrivals
 
 	streams   atomic.Uint64
 	unsettled chan *Ack
@@ -178,6 +180,10 @@ func New(log *wal.Log, o Options) (*Broker, error) {
 		b.topics.Close()
 		return nil, err
 	}
+	b.arrivals = activity.NewArrivals(func(topic string) bool {
+		_, exists := b.topics.Topic(topic)
+		return exists
+	})
 	b.metrics = newMetrics(b)
 	if o.Registerer != nil {
 		if err := o.Registerer.Register(b.metrics); err != nil {

@@ -137,6 +137,7 @@ func (s *Stream) Produce(ctx context.Context, r Request) *Ack {
 			b.options.Handover.Discard(it.ticket)
 		}
 	}
+	s.noteOutcome(ack.started, &r, items)
 	if !ack.proving && !slices.ContainsFunc(items, func(it item) bool { return it.stored() }) {
 		r.Lease.Release()
 		return ack

@@ -6,6 +6,7 @@ import (
 	"lakeward/broker/internal/admission"
 	"lakeward/broker/internal/producers"
 	"lakeward/broker/internal/txn"
+	"lakeward/internal/activity"
 	"lakeward/internal/auth"
 	"lakeward/internal/entry"
 )
@@ -20,6 +21,11 @@ type Stream struct {
 	produced  bool
 	// starts is used only in a pool.
 	starts map[producers.Key]producers.Sequence
+
+	// These are for the status page. noted is the last refusal that it was told of.
+	door    string
+	counted activity.Stream
+	noted   error
 
 	// Reused from request to request.
 	reader  entry.Reader // never inflates, so it stays small

@@ -30,6 +30,7 @@ func (s *session) commit(ctx context.Context, r *prepared) error {
 
 	s.mu.Lock()
 	s.health.version, s.health.committed, s.health.lastCommit = s.snapshot.Version(), r.to, time.Now()
+	s.remember(version, r)
 	s.mu.Unlock()
 	s.report(&s.health.commitTrouble, nil)
 	s.notice(r.schema, r.misfits)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"lakeward/internal/activity"
 	"lakeward/internal/delta"
 	"lakeward/lakewriter/internal/decode"
 	"lakeward/lakewriter/internal/infer"
@@ -18,6 +19,7 @@ type prepared struct {
 	base, schema *delta.Type
 	files        []delta.File
 	rejected     *delta.File
+	samples      activity.Samples
 	counts       counts
 	misfits      []infer.Misfit
 	times        *watermark.Sample
@@ -213,7 +215,7 @@ func (p *preparer) tryRange(ctx context.Context, end int64) (r *prepared, reache
 func (p *preparer) finish(ctx context.Context, last *pass) (r *prepared, err error) {
 	r = &prepared{
 		from: p.next, to: last.next.Offset, base: p.base, schema: p.plan.schema,
-		counts: last.counts, misfits: p.mendable(last.seen.Misfits()), times: last.times, oldest: last.oldest,
+		counts: last.counts, samples: last.samples, misfits: p.mendable(last.seen.Misfits()), times: last.times, oldest: last.oldest,
 	}
 	if r.rejected, err = last.rejected.finish(); err == nil {
 		r.files, err = last.rows.finish(ctx)

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"lakeward/internal/activity"
 	"lakeward/lakewriter/internal/decode"
 	"lakeward/lakewriter/internal/infer"
 	"lakeward/lakewriter/internal/watermark"
@@ -65,6 +66,7 @@ type pass struct {
 
 	// These belong to the collecting goroutine.
 	rejected    output
+	samples     activity.Samples
 	seen        infer.Observations
 	counts      counts
 	times       *watermark.Sample
@@ -197,6 +199,7 @@ func (p *pass) collect(ctx context.Context, c *chunk) error {
 	p.counts.rows += c.counts.rows
 	p.counts.rescued += c.counts.rescued
 	p.counts.rejected += c.counts.rejected
+	p.samples.Add(c.samples)
 	p.times.Merge(&c.times)
 	p.sampleBytes.Store(int64(p.times.SizeBytes()))
 	if err := p.rows.add(ctx, c.rows); err != nil {

@@ -40,6 +40,9 @@ type TableStatus struct {
 	// active stream, if it is known, and WatermarkNotice why rows do not move the watermark.
 	Watermark                        time.Time
 	WatermarkHeldBy, WatermarkNotice string
+	// RejectedRecords counts since this process started. RejectedReason is a recent one's.
+	RejectedRecords int64
+	RejectedReason  string
 	// Rescuing are the columns whose values have been rescued since their last repair.
 	Rescuing []repair.Notice
 	// CatalogEntry is the table's name in the catalog, if it should have one, and
@@ -105,6 +108,7 @@ func (t *table) report(trouble *error, err error) {
 func (t *table) status() TableStatus {
 	t.mu.Lock()
 	h, paused, notices := t.health, t.isPaused(t.progress), t.progress.Rescuing
+	rejected, why := t.history.Rejected()
 	t.mu.Unlock()
 	extent := t.log.Extent(t.name)
 	s := TableStatus{
@@ -116,6 +120,7 @@ func (t *table) status() TableStatus {
 		PendingBytes:   extent.EndPosition - extent.StartPosition,
 		LastCommit:     h.lastCommit,
 
+		RejectedRecords: rejected, RejectedReason: why,
 		Watermark: h.watermark.at, WatermarkHeldBy: h.watermark.heldBy, WatermarkNotice: h.watermark.notice,
 	}
 	if s.PendingRecords > 0 {

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"lakeward/internal/activity"
 	"lakeward/internal/config"
 	"lakeward/internal/entry"
 	"lakeward/internal/store"
@@ -83,6 +84,7 @@ type table struct {
 	// restarting makes the next session start, and commit, without delay.
 	restarting bool
 	health     health
+	history    activity.Commits
 	heard      heard
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"lakeward/internal/activity"
 	"lakeward/internal/cores"
 	"lakeward/lakewriter/internal/infer"
 	"lakeward/lakewriter/internal/parquet"
@@ -48,6 +49,7 @@ type chunk struct {
 	rejected []*parquet.RowGroup
 	// rejectedSchemas are those that came with rejected records, by their digests.
 	rejectedSchemas map[string]string
+	samples         activity.Samples
 	seen            *infer.Observations
 	counts          counts
 	times           watermark.Sample

@@ -151,6 +151,7 @@ func (w *worker) flush(d *decode.Decoder, p *pass, c *chunk) error {
 	if d.Rejected.Rows == 0 {
 		return nil
 	}
+	c.samples.Add(d.Samples)
 	if c.rejectedSchemas == nil {
 		c.rejectedSchemas = d.RejectedSchemas
 	} else {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"lakeward/internal/activity"
 	"lakeward/internal/cluster"
 	"lakeward/internal/repair"
 	"lakeward/internal/status"
@@ -18,14 +19,15 @@ import (
 
 // The calls between nodes that concern tables. All but callStatus act on every lane of the node that is reached.
 const (
-	callTopics  = "tables/topics"
-	callSchemas = "tables/schemas"
-	callObey    = "tables/obey"
-	callFlush   = "tables/flush"
-	callStatus  = "tables/status"
-	callNews    = "tables/news"
-	callHush    = "tables/hush"
-	callMended  = "tables/mended"
+	callTopics   = "tables/topics"
+	callSchemas  = "tables/schemas"
+	callObey     = "tables/obey"
+	callFlush    = "tables/flush"
+	callStatus   = "tables/status"
+	callNews     = "tables/news"
+	callHush     = "tables/hush"
+	callMended   = "tables/mended"
+	callActivity = "tables/activity"
 )
 
 // tablesCall is the request of any of them.
@@ -34,6 +36,7 @@ type tablesCall struct {
 	Span    time.Duration              `json:"span_ns,omitempty"`
 	News    map[string]lakewriter.News `json:"news,omitempty"`
 	Notices []repair.Notice            `json:"notices,omitempty"`
+	Query   activity.Query             `json:"query,omitzero"`
 }
 
 func (s *sharedTables) handleCalls() {
@@ -76,6 +79,9 @@ func (s *sharedTables) handleCalls() {
 	})
 	handle(callStatus, func(_ context.Context, held cluster.Lane, call tablesCall) (any, error) {
 		return slices.DeleteFunc(described(s.writer.TablesOf(held.Log())), func(t status.Table) bool { return call.Table != "" && t.Name != call.Table }), nil
+	})
+	handle(callActivity, func(_ context.Context, _ cluster.Lane, call tablesCall) (any, error) {
+		return s.activity(call.Query), nil
 	})
 	handle(callNews, func(ctx context.Context, _ cluster.Lane, call tablesCall) (any, error) {
 		// A table's settings must be known before it is first opened.

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
@@ -39,6 +40,7 @@ type term struct {
 	shared *sharedTables
 	// delayed says that an earlier term was lost, or could not begin.
 	delayed bool
+	begun   time.Time
 
 	// These are set before started, and never after.
 	log  *wal.Log
@@ -60,7 +62,7 @@ type term struct {
 
 // beginTerm makes a new term the node's, and opens its log.
 func (n *Node) beginTerm(ctx context.Context, delayed bool) error {
-	t := &term{Node: n, metrics: prometheus.NewRegistry(), delayed: delayed, servers: map[*door]doorServer{}, over: make(chan struct{})}
+	t := &term{Node: n, metrics: prometheus.NewRegistry(), delayed: delayed, begun: time.Now(), servers: map[*door]doorServer{}, over: make(chan struct{})}
 	storage := t.newStorage()
 	server := status.NewServer(status.Source{
 		Healthy: t.healthy, Ready: t.ready, Tables: t.listTables, Metrics: t.gatherer(storage),
@@ -75,6 +77,7 @@ func (n *Node) beginTerm(ctx context.Context, delayed bool) error {
 				status.ProfileRoutes(mux)
 			}
 		},
+		Page:   t.statusPage(),
 		Access: httpAccess(n.config, n.guard),
 	}, n.options.Logger)
 	t.routes = server.Handler
@@ -208,8 +211,8 @@ func described(statuses []lakewriter.TableStatus) (tables []status.Table) {
 		tables = append(tables, status.Table{
 			Name: s.Name, Location: s.Location, State: s.State, Reason: s.Reason, Version: s.Version,
 			PendingRecords: s.PendingRecords, PendingBytes: s.PendingBytes, LastCommit: s.LastCommit.UTC(), Rescuing: s.Rescuing,
-			PendingAgeSeconds: float64(s.PendingAge.Milliseconds()) / 1000,
-			Watermark:         s.Watermark, WatermarkHeldBy: s.WatermarkHeldBy, WatermarkNotice: s.WatermarkNotice,
+			PendingAgeSeconds: float64(s.PendingAge.Milliseconds()) / 1000, RejectedRecords: s.RejectedRecords, RejectedReason: s.RejectedReason,
+			Watermark: s.Watermark, WatermarkHeldBy: s.WatermarkHeldBy, WatermarkNotice: s.WatermarkNotice,
 			CatalogEntry: s.CatalogEntry, CatalogTrouble: s.CatalogTrouble,
 		})
 	}

@@ -44,6 +44,7 @@ func (t *Table) add(lane Table) {
 	t.PendingRecords += lane.PendingRecords
 	t.PendingBytes += lane.PendingBytes
 	t.PendingAgeSeconds = max(t.PendingAgeSeconds, lane.PendingAgeSeconds)
+	t.RejectedRecords, t.RejectedReason = t.RejectedRecords+lane.RejectedRecords, cmp.Or(t.RejectedReason, lane.RejectedReason)
 	if lane.LastCommit.After(t.LastCommit) {
 		t.LastCommit = lane.LastCommit
 	}

@@ -58,6 +58,9 @@ type Table struct {
 	Watermark       time.Time `json:"watermark,omitzero"`
 	WatermarkHeldBy string    `json:"watermark_held_by,omitempty"`
 	WatermarkNotice string    `json:"watermark_notice,omitempty"`
+	// RejectedRecords counts since the server started. RejectedReason is a recent one's.
+	RejectedRecords int64  `json:"rejected_records,omitempty"`
+	RejectedReason  string `json:"rejected_reason,omitempty"`
 	// Rescuing are the columns whose values are being rescued.
 	Rescuing []repair.Notice `json:"rescuing,omitempty"`
 	// CatalogEntry is the table's name in the catalog, and CatalogTrouble why that entry is missing or wrong.
@@ -87,6 +90,8 @@ type Source struct {
 	Metrics        prometheus.Gatherer
 	// Routes, if set, adds other packages' routes. They check rights with auth.FromContext.
 	Routes func(*http.ServeMux)
+	// Page, if set, serves the status page.
+	Page   Page
 	Access Access
 }
 
@@ -121,6 +126,9 @@ func NewServer(source Source, logger *slog.Logger) *http.Server {
 	})
 	mux.Handle("POST "+tablesPath+"/{table}/pause", action(source.Ready, source.Pause))
 	mux.Handle("POST "+tablesPath+"/{table}/resume", action(source.Ready, source.Resume))
+	if source.Page.Nodes != nil {
+		mountPage(mux, source)
+	}
 	if source.Routes != nil {
 		source.Routes(mux)
 	}

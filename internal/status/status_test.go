@@ -53,8 +53,14 @@ func TestRoutes(t *testing.T) {
 
 func TestClientReadsWhatTheServerReports(t *testing.T) {
 	want := []Table{
-		{"a", "/lake/a", "ok", "", 1<<53 + 1, 0, 0, time.Date(2026, 1, 2, 3, 4, 5, 6000, time.UTC), time.UnixMilli(7).UTC(), "stream", "", nil, "raw.a", "", nil},
-		{"b", "/lake/b", "retrying", "disk <full>", -1, 2, 30, time.Time{}, time.Time{}, "", "no such column", nil, "raw.b", "it points elsewhere", nil},
+		{
+			Name: "a", Location: "/lake/a", State: "ok", Version: 1<<53 + 1, LastCommit: time.Date(2026, 1, 2, 3, 4, 5, 6000, time.UTC),
+			Watermark: time.UnixMilli(7).UTC(), WatermarkHeldBy: "stream", RejectedRecords: 1, RejectedReason: "torn", CatalogEntry: "raw.a",
+		},
+		{
+			Name: "b", Location: "/lake/b", State: "retrying", Reason: "disk <full>", Version: -1, PendingRecords: 2, PendingBytes: 30, PendingAgeSeconds: 1.5,
+			WatermarkNotice: "no such column", CatalogEntry: "raw.b", CatalogTrouble: "it points elsewhere",
+		},
 	}
 	server := httptest.NewServer(newServer(want).Handler)
 	defer server.Close()

@@ -51,7 +51,7 @@ func (c *connection) greet() error {
 }
 
 func (c *connection) admit(principal *auth.Principal) {
-	c.stream = c.server.broker.NewStream(principal)
+	c.stream = c.server.broker.NewStream(principal).Through("Kafka")
 	c.socket.Admit()
 	c.socket.Enlist(false)
 }

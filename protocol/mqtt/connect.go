@@ -48,7 +48,7 @@ func (c *connection) connect(ctx context.Context) ([]byte, error) {
 		c.client, request.CleanStart = uuid.NewString(), true // No node has a session for it.
 		welcome.AssignedClientID = c.client
 	}
-	c.stream, c.keepAlive = c.server.broker.NewStream(principal), time.Duration(request.KeepAliveSeconds)*time.Second
+	c.stream, c.keepAlive = c.server.broker.NewStream(principal).Through("MQTT"), time.Duration(request.KeepAliveSeconds)*time.Second
 	if c.will, err = c.newWill(&request); err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ func connectionOf(ctx context.Context) *connection {
 func (c *connection) borrow(b *broker.Broker, principal *broker.Principal) *broker.Stream {
 	stream := c.stream.Swap(nil)
 	if stream == nil || stream.Principal().Name() != principal.Name() {
-		return b.NewStream(principal)
+		return b.NewStream(principal).Through("HTTP")
 	}
 	stream.Renew(principal)
 	return stream

@@ -73,7 +73,11 @@ func (rt route) run(c *call) (_ any, err error) {
 	connection := connectionOf(c.Context())
 	c.stream = connection.borrow(c.broker, auth.FromContext(c.Context()))
 	defer connection.stream.Store(c.stream)
-	return rt.serve(c)
+	body, err := rt.serve(c)
+	if err != nil && c.Method == http.MethodPost {
+		c.stream.NoteRefusal(c.topic, c.client(), err)
+	}
+	return body, err
 }
 
 // Refuse also serves the gate that stands before the routes.

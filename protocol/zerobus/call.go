@@ -49,7 +49,7 @@ func (s *serving) serveCall(m method, output grpc.ServerStream) (err error) {
 	defer leave()
 	s.metrics.streams.Inc()
 	defer s.metrics.streams.Dec()
-	c := &call{server: s, method: m, principal: principal, stream: s.broker.NewStream(principal), output: output, opened: make(chan *feed, 1)}
+	c := &call{server: s, method: m, principal: principal, stream: s.broker.NewStream(principal).Through("gRPC"), output: output, opened: make(chan *feed, 1)}
 	if c.input, err = newInput(ctx); err != nil {
 		return err
 	}
@@ -141,6 +141,7 @@ func (c *call) start(ctx context.Context) error {
 	t, response, err := c.open(ctx, data)
 	lease.Release()
 	if err != nil {
+		c.stream.NoteRefusal(t.table, clientOf(ctx), err)
 		return err
 	}
 	if t.hold != nil {

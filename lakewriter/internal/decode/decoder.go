@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"lakeward/internal/activity"
 	"lakeward/internal/config"
 	"lakeward/internal/delta"
 	"lakeward/internal/entry"
@@ -62,6 +63,8 @@ type Decoder struct {
 	RescuedRows int
 	// RejectedSchemas has the schemas that the stamps in Rejected name, by their digests.
 	RejectedSchemas map[string]string
+	// Samples are some of the rejected records, for the status page.
+	Samples activity.Samples
 
 	options     Options
 	root        *node
@@ -161,6 +164,7 @@ func (d *Decoder) Observe(wanted bool) *infer.Observations {
 func (d *Decoder) Reset() {
 	d.Rows.Reset()
 	d.Rejected.Reset()
+	d.Samples = nil
 	d.RescuedRows, d.RejectedSchemas, d.weightBytes = 0, nil, 0
 	d.rowMeta.pending, d.rejectedMeta.pending = 0, 0
 	d.scan.Data, d.change, d.key = nil, change{}, decodedKey{}
@@ -292,4 +296,5 @@ func (d *Decoder) addRejected(r *entry.Record, offset int64, how entry.Reading) 
 	leaves[1].AddBytes(bytes.ToValidUTF8([]byte(d.reason), []byte("?")), 0)
 	d.weightBytes += len(d.reason)
 	d.Rejected.Rows++
+	d.Samples.Note(offset, d.reason, r.Value)
 }
