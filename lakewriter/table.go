@@ -127,7 +127,7 @@ func newTable(a *attachment, name string, p progress) *table {
 func (t *table) run(ctx context.Context) {
 	var upkeep sync.WaitGroup
 	defer upkeep.Wait()
-	upkeep.Go(func() { t.keeper.run(ctx) })
+	upkeep.Go(func() { t.keeper.follow(ctx) })
 	failures := 0
 	for ctx.Err() == nil {
 		lastChance := isClosed(t.draining)

@@ -31,8 +31,10 @@ var errNotNow = errors.New("upkeep has to wait")
 // do can be stopped at any point, and nothing waits for it.
 type keeper struct {
 	*table
+	// These change under mu, while the goroutines do not run. endRun ends those.
 	upkeep   config.Upkeep
 	interval time.Duration
+	endRun   context.CancelFunc
 
 	// cleaning is to the deleting what the table's rewriting gate is to compaction.
 	cleaning                   yieldingGate
@@ -45,7 +47,7 @@ type keeper struct {
 
 func newKeeper(t *table) *keeper {
 	return &keeper{
-		table: t, upkeep: t.settings.Upkeep, interval: t.settings.CommitInterval,
+		table: t, upkeep: t.settings.Upkeep, interval: t.settings.CommitInterval, endRun: func() {},
 		wakeCompactor: make(chan struct{}, 1), wakeCleaner: make(chan struct{}, 1),
 	}
 }

@@ -28,7 +28,7 @@ type Options struct {
 	// Store returns the store of the lake that a topic's settings name. It must not do I/O.
 	Store func(lake string) store.Store
 	// Settings returns a topic's settings. It must not do I/O. All but the lake
-	// may change, which Reconfigure announces.
+	// may change, which Reconfigure or Reload announces.
 	Settings func(topic string) config.Topic
 	// Schemas finds the schemas that records name. Without it they are rejected.
 	Schemas schemas.Resolver

@@ -70,8 +70,7 @@ func runDemo(cmd *cobra.Command, dir, place string) error {
 	} else if len(names) > 0 {
 		return fmt.Errorf("%s is not empty, and the demo would add a topic and rows to it; name a new directory or prefix", c.Defaults.Lake)
 	}
-	c.LogLevel = slog.LevelError
-	n, err := node.Start(c, node.Options{Logger: newLogger(c, cmd.ErrOrStderr())})
+	n, err := node.Start(c, node.Options{Logger: newLogger(slog.LevelError, false, cmd.ErrOrStderr())})
 	if err != nil {
 		return err
 	}

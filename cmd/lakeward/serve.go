@@ -7,8 +7,11 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"sync"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -28,6 +31,8 @@ first record creates its table.
 Every setting is also a variable (--commit-interval is LAKEWARD_COMMIT_INTERVAL)
 and a key in the --config file (commit_interval), in that order of precedence.
 
+SIGHUP reloads the topic settings of that file, the users and the certificates.
+
 SIGTERM or Ctrl-C commits what the server holds and exits. A second signal exits
 at once; acknowledged records are then committed at the next start.`,
 		Example: `  lakeward serve
@@ -39,6 +44,9 @@ at once; acknowledged records are then committed at the next start.`,
 		SuggestFor: []string{"start", "run", "server"},
 		Args:       noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			// From here on a SIGHUP cannot end the process. One that comes during the start waits for it.
+			hangups := make(chan os.Signal, 1)
+			signal.Notify(hangups, syscall.SIGHUP)
 			c, err := loadConfig(cmd)
 			if err != nil {
 				return err
@@ -48,7 +56,7 @@ at once; acknowledged records are then committed at the next start.`,
 				return misuse(err)
 			}
 			// A signal is the usual end of a server, and excuses no failure.
-			return withCode(exitFailed, serve(cmd, c, newLogger(c, cmd.ErrOrStderr())))
+			return withCode(exitFailed, serve(cmd, c, hangups))
 		},
 	}
 	addJSONFlag(cmd)
@@ -56,8 +64,10 @@ at once; acknowledged records are then committed at the next start.`,
 	return cmd
 }
 
-func serve(cmd *cobra.Command, c *config.Config, logger *slog.Logger) error {
-	ctx := cmd.Context()
+func serve(cmd *cobra.Command, c *config.Config, hangups <-chan os.Signal) error {
+	ctx, level := cmd.Context(), new(slog.LevelVar)
+	level.Set(c.LogLevel)
+	logger := newLogger(level, c.LogJSON, cmd.ErrOrStderr())
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(node.RuntimeLimitBytes(c.MemoryBytes))
 	}
@@ -65,7 +75,7 @@ func serve(cmd *cobra.Command, c *config.Config, logger *slog.Logger) error {
 		runtime.MemProfileRate = 0 // Nobody could read the samples.
 	}
 	cores.AddSpareThreads()
-	n, err := node.StartUntil(ctx, c, node.Options{Logger: logger, Version: versionName()})
+	n, err := node.StartUntil(ctx, c, node.Options{Logger: logger, LogLevel: level, Version: versionName()})
 	if err != nil && ctx.Err() != nil && c.Cluster.InLake {
 		logger.Warn("stopped before it had a lane", "cause", err)
 		return nil
@@ -76,7 +86,12 @@ func serve(cmd *cobra.Command, c *config.Config, logger *slog.Logger) error {
 	_ = printAddresses(cmd, c, n)
 
 	defer context.AfterFunc(ctx, func() { logger.Info("stopping: committing what the WAL holds; signal again to exit at once") })()
+	running, ended := context.WithCancel(ctx)
+	var reloader sync.WaitGroup
+	reloader.Go(func() { reloadOn(running, hangups, n, cmd) })
 	err = n.Run(ctx)
+	ended()
+	reloader.Wait()
 	switch {
 	case !errors.Is(err, node.ErrUncommitted):
 		return err
@@ -88,9 +103,23 @@ func serve(cmd *cobra.Command, c *config.Config, logger *slog.Logger) error {
 	return nil
 }
 
-func newLogger(c *config.Config, out io.Writer) *slog.Logger {
-	options := &slog.HandlerOptions{Level: c.LogLevel}
-	if c.LogJSON {
+func reloadOn(ctx context.Context, hangups <-chan os.Signal, n *node.Node, cmd *cobra.Command) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-hangups:
+			n.Reload(ctx, func() (*config.Config, error) {
+				c, _, err := config.Load(cmd.Flags(), os.Environ()) // The start gave the same warnings.
+				return c, err
+			})
+		}
+	}
+}
+
+func newLogger(level slog.Leveler, asJSON bool, out io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: level}
+	if asJSON {
 		return slog.New(warn.Throttle(slog.NewJSONHandler(out, options)))
 	}
 	return slog.New(warn.Throttle(slog.NewTextHandler(out, options)))

@@ -36,6 +36,8 @@ type Options struct {
 
 	Logger     *slog.Logger
 	Registerer prometheus.Registerer
+	// Loaded is told whether the latest "users", "tls" or "oidc" could be loaded.
+	Loaded func(subject string, ok bool)
 }
 
 // Guard authenticates the clients of all doors. It is safe for concurrent use.
@@ -52,6 +54,7 @@ type Guard struct {
 	// provenKey keys the digests of proven passwords, and never leaves memory.
 	provenKey []byte
 	metrics   *metrics
+	watches   []*watch
 
 	stop    context.CancelFunc
 	workers sync.WaitGroup
@@ -62,6 +65,9 @@ type Guard struct {
 func Open(o Options) (*Guard, error) {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	o.NameClaim = cmp.Or(o.NameClaim, "sub")
+	if o.Loaded == nil {
+		o.Loaded = func(string, bool) {}
+	}
 	g := &Guard{
 		options:   o,
 		hashers:   semaphore.NewWeighted(int64(max(1, cores.Count()/coresPerHasher))),
@@ -69,15 +75,14 @@ func Open(o Options) (*Guard, error) {
 		metrics:   newMetrics(),
 	}
 	g.roster.Store(&roster{})
-	var watches []*watch
 	if o.UsersFile != "" {
-		watches = append(watches, &watch{subject: "users", paths: []string{o.UsersFile}, load: g.loadUsers})
+		g.watches = append(g.watches, &watch{subject: "users", paths: []string{o.UsersFile}, load: g.loadUsers})
 	}
 	if o.CertificateFile != "" {
-		watches = append(watches, &watch{subject: "tls", paths: []string{o.CertificateFile, o.KeyFile, o.ClientCAFile}, load: g.loadTLS})
+		g.watches = append(g.watches, &watch{subject: "tls", paths: []string{o.CertificateFile, o.KeyFile, o.ClientCAFile}, load: g.loadTLS})
 	}
-	for _, w := range watches {
-		if err := w.start(); err != nil {
+	for _, w := range g.watches {
+		if err := w.attempt(w.stamp()); err != nil {
 			return nil, err
 		}
 	}
@@ -93,8 +98,9 @@ func Open(o Options) (*Guard, error) {
 
 	ctx, cancel := context.WithCancel(context.Background())
 	g.stop = cancel
-	for _, w := range watches {
-		g.workers.Go(func() { w.run(ctx, g.reporter(w.subject)) })
+	for _, w := range g.watches {
+		report := g.reporter(w.subject)
+		g.workers.Go(func() { w.run(ctx, report) })
 	}
 	if g.provider != nil {
 		g.workers.Go(func() { g.provider.run(ctx, g.reporter("oidc")) })
@@ -106,6 +112,22 @@ func Open(o Options) (*Guard, error) {
 func (g *Guard) Close() {
 	g.stop()
 	g.workers.Wait()
+}
+
+// Reload reads the files now, changed or not, and returns the subjects that it has loaded.
+// Telling the operator is left to the caller.
+func (g *Guard) Reload() (loaded []string, err error) {
+	for _, w := range g.watches {
+		w.mu.Lock()
+		failure := w.attempt(w.stamp())
+		g.options.Loaded(w.subject, failure == nil)
+		w.mu.Unlock()
+		if failure == nil {
+			loaded = append(loaded, w.subject)
+		}
+		err = errors.Join(err, failure)
+	}
+	return loaded, err
 }
 
 // Required reports whether clients must authenticate. If not, each is Anonymous.
@@ -122,18 +144,20 @@ func (g *Guard) loadUsers() error {
 // reporter returns what one goroutine tells of each reload. It logs a failure
 // once, however often it repeats.
 func (g *Guard) reporter(subject string) func(changed bool, err error) {
-	failing, last := g.metrics.failing.WithLabelValues(subject), ""
+	g.options.Loaded(subject, true)
+	last := ""
 	return func(changed bool, err error) {
+		if errors.Is(err, context.Canceled) {
+			return
+		}
+		g.options.Loaded(subject, err == nil)
 		switch {
-		case errors.Is(err, context.Canceled):
 		case err == nil:
-			failing.Set(0)
 			if changed || last != "" {
 				g.options.Logger.Info("loaded security settings", "subject", subject)
 			}
 			last = ""
 		case changed || err.Error() != last:
-			failing.Set(1)
 			last = err.Error()
 			g.options.Logger.Error("cannot load security settings; any earlier ones stay in force", "subject", subject, "error", err)
 		}

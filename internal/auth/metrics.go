@@ -8,7 +8,6 @@ import (
 
 type metrics struct {
 	attempts *prometheus.CounterVec
-	failing  *prometheus.GaugeVec
 	// expiry is a vector without labels, so that it is absent without TLS.
 	expiry *prometheus.GaugeVec
 }
@@ -16,7 +15,6 @@ type metrics struct {
 func newMetrics() *metrics {
 	return &metrics{
 		attempts: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "lakeward_authentications_total", Help: "Credentials that clients presented."}, []string{"login", "outcome"}),
-		failing:  prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "lakeward_security_reload_failing", Help: "1 while the latest users, TLS files or OIDC keys cannot be loaded."}, []string{"subject"}),
 		expiry:   prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "lakeward_tls_certificate_expiry_timestamp_seconds", Help: "When the server's certificate expires."}, nil),
 	}
 }
@@ -25,7 +23,7 @@ func (m *metrics) register(r prometheus.Registerer) error {
 	if r == nil {
 		return nil
 	}
-	return errors.Join(r.Register(m.attempts), r.Register(m.failing), r.Register(m.expiry))
+	return errors.Join(r.Register(m.attempts), r.Register(m.expiry))
 }
 
 func (m *metrics) attempted(login Login, err error) {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -21,7 +22,12 @@ type watch struct {
 	subject string
 	paths   []string
 	load    func() error
-	loaded  stamp
+
+	// mu orders the loads, and guards what the last one found.
+	mu     sync.Mutex
+	loaded stamp
+	tried  time.Time
+	err    error
 }
 
 // stamp is the state of each file, or nil for one that is not there.
@@ -44,22 +50,21 @@ func (s stamp) equal(other stamp) bool {
 	})
 }
 
-func (w *watch) start() error {
-	w.loaded = w.stamp()
-	return w.load()
+func (w *watch) attempt(current stamp) error {
+	w.loaded, w.tried, w.err = current, time.Now(), w.load()
+	return w.err
 }
 
 func (w *watch) run(ctx context.Context, report func(changed bool, err error)) {
-	var err error
-	var tried time.Time
-	for previous := w.loaded; sleep(ctx, pollInterval); {
+	for previous := w.stamp(); sleep(ctx, pollInterval); {
+		w.mu.Lock()
 		current := w.stamp()
 		// A file that is written in place is left alone until it has come to rest.
 		resting, changed := current.equal(previous), !current.equal(w.loaded)
-		if resting && (changed || err != nil && time.Since(tried) >= retryInterval) {
-			w.loaded, tried, err = current, time.Now(), w.load()
-			report(changed, err)
+		if resting && (changed || w.err != nil && time.Since(w.tried) >= retryInterval) {
+			report(changed, w.attempt(current))
 		}
+		w.mu.Unlock()
 		previous = current
 	}
 }

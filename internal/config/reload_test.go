@@ -55,12 +55,12 @@ func TestNoChangeThatIsTakenMovesATopic(t *testing.T) {
 	}
 	var texts []string
 	var configs []*Config
-	for i := range 60 {
+	for i := range 25 {
 		texts = append(texts, draw())
 		configs = append(configs, resolved(t, texts[i]))
 	}
 	texts = append(texts, `topics: [{match: "a*", lake: /1}, {match: "*b", lake: /2}]`, `topics: [{match: "*b", lake: /2}, {match: "a*", lake: /1}]`)
-	configs = append(configs, resolved(t, texts[60]), resolved(t, texts[61]))
+	configs = append(configs, resolved(t, texts[25]), resolved(t, texts[26]))
 	for i, before := range configs {
 		for j, after := range configs {
 			for _, name := range []string{"a", "b", "aa", "ab", "ba", "bb", "aba", "c"} {

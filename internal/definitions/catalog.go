@@ -22,7 +22,7 @@ const topicKeyPrefix = "d/topic/"
 // Options configures Open. Only Lake is required.
 type Options struct {
 	Lake store.Store
-	// Settings returns the operator's settings for a topic.
+	// Settings returns the operator's settings for a topic. Reload announces a change.
 	Settings func(topic string) config.Topic
 	// Reconfigured is told of a topic whose settings or orders have changed, before the
 	// change is answered. It must not wait for the catalog.
@@ -52,6 +52,9 @@ type Catalog struct {
 	markInformed func()
 	announcing   sync.WaitGroup
 	generation   atomic.Uint64
+
+	// publishing orders the two that lay definitions over the operator's settings.
+	publishing sync.Mutex
 
 	mu       sync.RWMutex
 	topics   map[string]Topic        // by folded name, deleted ones too
@@ -108,14 +111,13 @@ func Open(log *wal.Log, o Options) (*Catalog, error) {
 
 // publish makes definitions visible, and returns the topics whose settings changed.
 func (c *Catalog) publish(topics []Topic) (reconfigured []string) {
+	c.publishing.Lock()
+	defer c.publishing.Unlock()
 	settings := map[string]config.Topic{}
 	for _, t := range topics {
 		next := c.options.Settings(t.Name)
 		if !t.plain() {
-			var err error
-			if next, err = t.settings(next); err != nil {
-				c.options.Logger.Warn("a topic has configs that this server does not accept; its own settings apply instead", "topic", t.Name, "reason", err)
-			}
+			next = c.settingsOf(t)
 			settings[t.Name] = next
 		}
 		if !slices.Equal(next.Configs(), c.Settings(t.Name).Configs()) || t.Orders != c.Definition(t.Name).Orders {
@@ -146,6 +148,36 @@ func (c *Catalog) publish(topics []Topic) (reconfigured []string) {
 	c.listed, c.usage = listed, usage
 	c.generation.Add(1)
 	return reconfigured
+}
+
+func (c *Catalog) settingsOf(t Topic) config.Topic {
+	settings, err := t.settings(c.options.Settings(t.Name))
+	if err != nil {
+		c.options.Logger.Warn("a topic has configs that this server does not accept; its own settings apply instead", "topic", t.Name, "reason", err)
+	}
+	return settings
+}
+
+// Reload lays the topics' configs over the operator's settings as they are now.
+func (c *Catalog) Reload() {
+	c.publishing.Lock()
+	defer c.publishing.Unlock()
+	settings := make(map[string]config.Topic, len(c.settings))
+	for _, t := range c.topics {
+		if !t.plain() {
+			settings[t.Name] = c.settingsOf(t)
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.settings = settings
+	c.generation.Add(1)
+}
+
+// SettingsUnder returns the settings that a topic would have if the operator's were these.
+func (c *Catalog) SettingsUnder(name string, operator config.Topic) config.Topic {
+	settings, _ := c.Definition(name).settings(operator) // They are of use even with an error.
+	return settings
 }
 
 // Close stops the work on the lake and fails the changes that are waiting.

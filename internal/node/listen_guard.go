@@ -4,15 +4,14 @@ import (
 	"net"
 	"slices"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"lakeward/internal/auth"
 	"lakeward/internal/config"
 	"lakeward/internal/status"
 )
 
 // openGuard comes before any port is bound.
-func openGuard(c *config.Config, o Options, registerer prometheus.Registerer) (*auth.Guard, error) {
+func (n *Node) openGuard() (*auth.Guard, error) {
+	c, o := n.config, n.options
 	warning, err := c.CheckExposure()
 	if err != nil {
 		return nil, err
@@ -21,7 +20,7 @@ func openGuard(c *config.Config, o Options, registerer prometheus.Registerer) (*
 		o.Logger.Warn(warning)
 	}
 	options := c.Security.Guard
-	options.Logger, options.Registerer = o.Logger, registerer
+	options.Logger, options.Registerer, options.Loaded = o.Logger, n.metrics, n.reloads.note
 	return auth.Open(options)
 }
 

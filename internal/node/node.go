@@ -45,6 +45,8 @@ type Options struct {
 	Store  func(lake string) store.Store
 	Now    func() time.Time
 	Logger *slog.Logger
+	// LogLevel, if set, is the Logger's, for a reload to change.
+	LogLevel *slog.LevelVar
 	// Coordination puts the node in a pool, in place of --etcd.
 	Coordination coordination.Client
 	// Peers carries the calls between the pool's nodes.
@@ -58,6 +60,7 @@ type Options struct {
 // Node is all that lives as long as the process: ports, stores and the way to etcd. The
 // rest is in its term. Its owner must call Run, once; the other methods are safe for concurrent use.
 type Node struct {
+	// config is as at the start. Of its topic settings, only the lakes still hold after a reload.
 	config  *config.Config
 	options Options
 	files   files
@@ -70,6 +73,7 @@ type Node struct {
 	existingRegistry *remote.Client
 	lanes            lanes
 	routing          routing
+	reloads          reloads
 
 	http      *http.Server
 	places    places
@@ -112,7 +116,8 @@ func StartUntil(ctx context.Context, c *config.Config, o Options) (_ *Node, err 
 	n.room = splitRoom(c, n.pooled(), &n.files)
 	n.places.limit, n.places.taken = n.files.http, map[*placedConn]struct{}{}
 	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	if n.guard, err = openGuard(c, o, n.metrics); err != nil {
+	n.prepareReloads()
+	if n.guard, err = n.openGuard(); err != nil {
 		return nil, err
 	}
 	if err := n.connectRegistry(c.Registry); err != nil {
@@ -123,10 +128,8 @@ func StartUntil(ctx context.Context, c *config.Config, o Options) (_ *Node, err 
 			return nil, err
 		}
 	}
-	for _, settings := range c.SchemaFiles() {
-		if err := lakewriter.CheckSchemaFile(settings); err != nil {
-			return nil, err
-		}
+	if err := checkSchemaFiles(c); err != nil {
+		return nil, err
 	}
 	// Ports come first, so that a refused start creates no directory.
 	if err := n.bindDoors(c); err != nil {
@@ -161,6 +164,9 @@ func (o *Options) fillDefaults() {
 	}
 	if o.Logger == nil {
 		o.Logger = slog.Default()
+	}
+	if o.LogLevel == nil {
+		o.LogLevel = new(slog.LevelVar)
 	}
 }
 

@@ -47,7 +47,7 @@ func (t *term) newStorage() *storage {
 		}
 		return t.writer.UseCatalog(context.Background(), c.Catalogs)
 	}
-	s.topics = definitions.Options{Lake: stores(c.Defaults.Lake), Settings: c.Topic, Reconfigured: t.writer.Reconfigure, Logger: o.Logger}
+	s.topics = definitions.Options{Lake: stores(c.Defaults.Lake), Settings: t.reloads.topic, Reconfigured: t.writer.Reconfigure, Logger: o.Logger}
 	s.registry = registry.Options{Lake: stores(c.Defaults.Lake), MemoryBytes: memory.registryBytes, Wait: c.Registry.Wait, Logger: o.Logger}
 	s.broker = broker.Options{
 		NoAutoCreate: !c.AutoCreateTopics, Flush: t.writer.Flush, MemoryBytes: memory.brokerBytes, ReadMemoryBytes: memory.readerBytes, DiskBytes: t.room.diskBytes,
@@ -87,6 +87,7 @@ func (t *term) openStorage(ctx context.Context, s *storage) (err error) {
 		return err
 	}
 	// Topic configs must be in force before the first record is decoded.
+	opened := t.reloads.settings.Load()
 	if s.catalog, err = definitions.Open(t.log, s.topics); err != nil {
 		return err
 	}
@@ -94,12 +95,13 @@ func (t *term) openStorage(ctx context.Context, s *storage) (err error) {
 		s.catalog.Close()
 		return err
 	}
-	s.broker.Catalog, s.broker.Judge, s.broker.Locate = s.catalog, t.writer.Judge(t.log), t.writer.Locate(t.log)
+	s.broker.Catalog, s.broker.Judge, s.broker.Locate = s.catalog, t.reloads.judge(s.catalog, t.writer.Judge(t.log)), t.writer.Locate(t.log)
 	if t.broker, err = broker.New(t.log, s.broker); err != nil {
 		s.catalog.Close()
 		_ = t.writer.Detach(ended(), t.log)
 		return err
 	}
+	t.reloads.reach(&readers{s.catalog, t.writer}, opened)
 	return nil
 }
 
