@@ -40,26 +40,32 @@ type answers struct {
 
 type answer struct {
 	registry.Found
-	at time.Time
+	// subjects are the subjects that have the id, if the query names none.
+	subjects []string
+	at       time.Time
 }
 
-func (a *answers) get(q registry.Query) (found registry.Found, fresh bool) {
+func (a *answers) get(q registry.Query) (_ answer, fresh bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	held := a.byQuery[q]
-	return held.Found, time.Since(held.at) < answerAgeMax
+	return held, time.Since(held.at) < answerAgeMax
 }
 
-func (a *answers) put(q registry.Query, found registry.Found) {
+func (a *answers) put(q registry.Query, found answer) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if _, held := a.byQuery[q]; !held {
 		size := answerBytes + len(q.Subject) + len(q.Text)
+		for _, subject := range found.subjects {
+			size += len(subject)
+		}
 		if a.sizeBytes += size; a.byQuery == nil || a.sizeBytes > answersBytesMax {
 			a.byQuery, a.sizeBytes = map[registry.Query]answer{}, size
 		}
 	}
-	a.byQuery[q] = answer{found, time.Now()}
+	found.at = time.Now()
+	a.byQuery[q] = found
 }
 
 // Find is the built-in registry's. The principal needs the same rights as there, and
@@ -69,6 +75,19 @@ func (r *Resolver) Find(ctx context.Context, principal *auth.Principal, q regist
 	if err != nil {
 		return registry.Found{}, err
 	}
+	found, err := r.find(ctx, q)
+	readable := func(subject string) bool {
+		_, err := registry.Query{Subject: subject}.Allow(principal)
+		return err == nil
+	}
+	// An id that is another's looks like one that is nobody's, and nothing of its schema is told.
+	if q.Subject == "" && (registry.CodeOf(err) != 0 || err == nil && !slices.ContainsFunc(found.subjects, readable)) {
+		return registry.Found{}, &registry.Error{Code: registry.CodeNoSchema, Message: fmt.Sprintf("Schema %d not found", q.ID)}
+	}
+	return found.Found, err
+}
+
+func (r *Resolver) find(ctx context.Context, q registry.Query) (answer, error) {
 	switch known, fresh := r.answers.get(q); {
 	case fresh:
 		return known, nil
@@ -76,7 +95,7 @@ func (r *Resolver) Find(ctx context.Context, principal *auth.Principal, q regist
 	case known.Source != nil:
 		return known, nil // It need not queue for a registry that may hang.
 	case r.answers.turn.Acquire(ctx, 1) != nil:
-		return registry.Found{}, schemas.ErrUnreachable
+		return answer{}, schemas.ErrUnreachable
 	}
 	defer r.answers.turn.Release(1)
 	known, fresh := r.answers.get(q)
@@ -97,42 +116,47 @@ func (r *Resolver) Find(ctx context.Context, principal *auth.Principal, q regist
 	return found, nil
 }
 
-func (r *Resolver) ask(ctx context.Context, q registry.Query) (registry.Found, error) {
-	v, err := r.options.Client.version(ctx, q)
+func (r *Resolver) ask(ctx context.Context, q registry.Query) (answer, error) {
+	v, subjects, err := r.options.Client.version(ctx, q)
 	if err != nil {
-		return registry.Found{}, err
+		return answer{}, err
 	}
 	sources, errs := r.Resolve(ctx, []schemas.Ref{{ID: v.ID}})
 	if _, ok := errors.AsType[final](errs[0]); ok || errors.Is(errs[0], registry.ErrUnknown) {
-		return registry.Found{}, &registry.Error{Code: registry.CodeNoSchema, Message: fmt.Sprintf("schema id %d: %v", v.ID, errs[0])}
+		return answer{}, &registry.Error{Code: registry.CodeNoSchema, Message: fmt.Sprintf("schema id %d: %v", v.ID, errs[0])}
 	}
-	return registry.Found{Subject: q.Subject, ID: v.ID, Version: v.Version, Source: sources[0]}, errs[0]
+	return answer{Found: registry.Found{Subject: q.Subject, ID: v.ID, Version: v.Version, Source: sources[0]}, subjects: subjects}, errs[0]
 }
 
-// version returns the id and the number of the version that a query names.
-func (c *Client) version(ctx context.Context, q registry.Query) (v registry.Schema, err error) {
+// version returns the id and the number of the version that a query names,
+// or for an id alone the subjects that have it.
+func (c *Client) version(ctx context.Context, q registry.Query) (v registry.Schema, subjects []string, err error) {
 	switch {
 	case q.Text != "":
-		return c.register(ctx, q)
-	case q.Subject == "":
-		return registry.Schema{ID: q.ID}, nil
+		v, err = c.register(ctx, q)
+		return v, nil, err
 	case q.ID != 0:
 		var uses []registry.Schema
 		if err := c.get(ctx, fmt.Sprintf("/schemas/ids/%d/versions", q.ID), &uses); err != nil {
-			return v, err
+			return v, nil, err
 		}
 		for _, use := range uses {
 			if use.Subject == q.Subject {
-				return registry.Schema{ID: q.ID, Version: use.Version}, nil
+				return registry.Schema{ID: q.ID, Version: use.Version}, nil, nil
 			}
+			subjects = append(subjects, use.Subject)
 		}
-		return v, q.Foreign()
+		if q.Subject != "" {
+			return v, nil, q.Foreign()
+		}
+		return registry.Schema{ID: q.ID}, subjects, nil
 	}
 	number := "latest"
 	if q.Version > 0 {
 		number = strconv.Itoa(int(q.Version))
 	}
-	return c.schema(ctx, "/subjects/"+escape(q.Subject)+"/versions/"+number)
+	v, err = c.schema(ctx, "/subjects/"+escape(q.Subject)+"/versions/"+number)
+	return v, nil, err
 }
 
 // register looks first, so that credentials which may only read do for a known schema.

@@ -55,3 +55,24 @@ func TestFindFollowsTheLatestAndOutlastsAnOutage(t *testing.T) {
 		wantID(2)
 	})
 }
+
+func TestAnIDIsServedOnlyToThoseWhoMayReadOneOfItsSubjects(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := &fake{}
+		f.answers.Store("/schemas/ids/1", intAnswer)
+		f.answers.Store("/schemas/ids/1/versions", `200 [{"subject":"secret-value","version":1},{"subject":"a-value","version":3}]`)
+		f.answers.Store("/schemas/ids/2/versions", `404 {"error_code":40403,"message":"no such schema"}`)
+		r, _ := open(t, vfs.NewMem(), f, "a")
+		find := func(user string, id int32) (registry.Found, error) {
+			return r.Find(t.Context(), auth.NewPrincipal(user, auth.Grants{Write: []string{user}}), registry.Query{ID: id})
+		}
+		if found, err := find("a", 1); err != nil || found.Source == nil {
+			t.Errorf("its owner got %+v, %v", found, err)
+		}
+		for id, want := range map[int32]string{1: "Schema 1 not found", 2: "Schema 2 not found"} {
+			if found, err := find("b", id); found.Source != nil || registry.CodeOf(err) != registry.CodeNoSchema || err.Error() != want {
+				t.Errorf("a stranger got %+v, %v", found, err)
+			}
+		}
+	})
+}
