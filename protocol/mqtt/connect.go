@@ -28,11 +28,7 @@ func (c *connection) connect(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	request, err := c.readConnect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	principal, err := authenticate(ctx, o.Guard, state, &request)
+	request, principal, err := c.identify(ctx, state)
 	if err != nil {
 		return nil, err
 	}
@@ -64,36 +60,55 @@ func (c *connection) connect(ctx context.Context) ([]byte, error) {
 	return c.peer.AppendWelcome(nil, welcome), nil
 }
 
-func (c *connection) readConnect(ctx context.Context) (request packet.Connect, err error) {
+// identify reads the CONNECT, and authenticates its sender.
+func (c *connection) identify(ctx context.Context, state *tls.ConnectionState) (request packet.Connect, _ *auth.Principal, err error) {
+	h, err := c.readConnectHeader(ctx)
+	if err != nil {
+		return request, nil, err
+	}
+	if h.BodyBytes > inputBytes {
+		// A client earns its turn by filling the buffer, not by naming a size.
+		if _, err := c.peek(ctx, inputBytes); err != nil {
+			return request, nil, err
+		}
+		if err := c.server.strangeBodies.Acquire(ctx, 1); err != nil {
+			return request, nil, err
+		}
+		defer c.server.strangeBodies.Release(1)
+	}
+	defer c.dropBody()
+	body, err := c.readBody(ctx, h.BodyBytes)
+	if err != nil {
+		return request, nil, err
+	}
+	request, err = packet.ParseConnect(body)
+	if c.peer = request.Peer; err != nil {
+		return request, nil, err
+	}
+	principal, err := authenticate(ctx, c.server.options.Guard, state, &request)
+	return request, principal, err
+}
+
+func (c *connection) readConnectHeader(ctx context.Context) (h packet.Header, err error) {
 	start, err := c.peek(ctx, packet.HeaderBytesMin)
 	switch {
 	case err != nil:
-		return request, err
+		return h, err
 	case tcp.BeginsTLS(start):
-		return request, packet.Errorf(packet.Malformed, "it began a TLS handshake, and this port is plaintext; start the server with --tls-cert, or turn TLS off in the client")
+		return h, packet.Errorf(packet.Malformed, "it began a TLS handshake, and this port is plaintext; start the server with --tls-cert, or turn TLS off in the client")
 	case start[0] != byte(packet.CONNECT)<<4:
-		return request, packet.Errorf(packet.Malformed, "it began with %q, which is not a CONNECT; check the port, and use MQTT over TCP, not WebSocket", start)
+		return h, packet.Errorf(packet.Malformed, "it began with %q, which is not a CONNECT; check the port, and use MQTT over TCP, not WebSocket", start)
 	}
-	h, err := c.readHeader(ctx)
-	if err != nil {
-		return request, err
+	if h, err = c.readHeader(ctx); err != nil {
+		return h, err
 	}
 	if start, err = c.peek(ctx, min(h.BodyBytes, packet.VersionBytes)); err != nil {
-		return request, err
+		return h, err
 	}
 	if c.peer.Version, err = packet.ParseVersion(start); err != nil {
-		return request, err
+		return h, err
 	}
-	if err := c.checkSize(h); err != nil {
-		return request, err
-	}
-	body, err := c.readBody(ctx, h.BodyBytes)
-	if err != nil {
-		return request, err
-	}
-	request, err = packet.ParseConnect(body)
-	c.peer = request.Peer
-	return request, err
+	return h, c.checkSize(h)
 }
 
 // authenticate lets a password or a token override a certificate, as the other doors do.

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"lakeward/broker"
 	"lakeward/protocol/internal/tcp"
 	"lakeward/protocol/mqtt/internal/packet"
 	"lakeward/protocol/mqtt/internal/sessions"
@@ -16,9 +17,11 @@ import (
 
 const (
 	inputBytes = 8 << 10
-	// controlBytesMax bounds all packets but PUBLISH. They take no memory from the budget.
+	// controlBytesMax bounds all packets but PUBLISH.
 	controlBytesMax = 64 << 10
-	aliasesMax      = 64
+	// strangeBodiesMax bounds the CONNECTs that have memory from the budget, which users' records need.
+	strangeBodiesMax = 16
+	aliasesMax       = 64
 	// receiveMax is how many messages a client of MQTT 5 is told to have in flight.
 	receiveMax = 1024
 	// endingGrace is how long a connection that is to end goes on with what has arrived.
@@ -40,7 +43,9 @@ type connection struct {
 	will      *sessions.Will
 	aliases   map[uint16][]byte
 	gathered  *gathering // nil if there is nothing
-	within    bool       // A header has been read, and its body has not.
+	// bodyLease covers a control packet that does not fit the input, until it has been parsed.
+	bodyLease *broker.Lease
+	within    bool // A header has been read, and its body has not.
 
 	// The latest message's topic, and its table.
 	topic []byte
@@ -137,7 +142,7 @@ func (c *connection) checkSize(h packet.Header) error {
 	return nil
 }
 
-// readBody returns a body that is valid until the next read.
+// readBody returns a body that is valid until the next read. It must be followed by dropBody.
 func (c *connection) readBody(ctx context.Context, size int) ([]byte, error) {
 	body, err := c.peek(ctx, min(size, inputBytes))
 	if err != nil {
@@ -147,10 +152,24 @@ func (c *connection) readBody(ctx context.Context, size int) ([]byte, error) {
 		_, err = c.input.Discard(size)
 		return body, err
 	}
+	// Connections that each held one lease and waited for another would wait for each other.
+	if err := c.flush(ctx); err != nil {
+		return nil, err
+	}
+	if c.bodyLease, err = c.server.broker.Reserve(ctx, c.budgetDeadline(), size); err != nil {
+		return nil, overloaded(err)
+	}
 	body = make([]byte, size)
-	c.socket.ContinueRequest(nil)
+	c.socket.ContinueRequest(c.bodyLease)
 	_, err = io.ReadFull(c.input, body)
 	return body, err
+}
+
+func (c *connection) dropBody() {
+	if c.bodyLease != nil {
+		c.bodyLease.Release()
+		c.bodyLease = nil
+	}
 }
 
 func (c *connection) readPacket(ctx context.Context) error {
@@ -171,6 +190,7 @@ func (c *connection) handle(ctx context.Context, h packet.Header) error {
 	if h.Type == packet.PUBLISH && h.BodyBytes > inputBytes {
 		return c.publishLarge(ctx, h)
 	}
+	defer c.dropBody()
 	body, err := c.readBody(ctx, h.BodyBytes)
 	switch {
 	case err != nil:

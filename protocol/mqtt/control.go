@@ -28,6 +28,7 @@ func (c *connection) control(kind packet.Type, body []byte) error {
 // subscribe keeps the connection, since many devices subscribe to commands as well as publish.
 func (c *connection) subscribe(kind packet.Type, body []byte) error {
 	id, filters, err := packet.ParseFilters(c.peer.Version, kind, body)
+	c.dropBody() // The answer may wait for the client to read.
 	switch {
 	case err != nil:
 		return err

@@ -242,3 +242,34 @@ func TestConnectionsAreBounded(t *testing.T) {
 	n.awaitDrop("connection_limit")
 	first.send(ping).expect("PINGRESP")
 }
+
+func TestLargeControlPacketsCountAgainstMemory(t *testing.T) {
+	t.Parallel()
+	const memory = "lakeward_request_memory_bytes"
+	n, long := start(t, &node{door: Options{ConnectTimeout: 2 * patience}}), strings.Repeat("x", 40_000)
+	subscribe := encode5(&five.Subscribe{PacketID: 2, Properties: &five.Properties{}, Subscriptions: []five.SubOptions{{Topic: long}}})
+	last := len(subscribe) - 1
+	c := n.connect(v5, hello{}).send(subscribe[:last])
+	n.await("the SUBSCRIBE has a lease", func() bool { return n.metric(memory) >= 40_000 })
+	contains(t, c.send(subscribe[last:]).receive(), "SUBACK")
+	n.awaitMetric(0, memory)
+
+	connect := v5.connect(hello{user: "u", password: long})
+	last = len(connect) - 1
+	clients := []*client{n.dial(v5, nil).send(connect[:last])}
+	n.await("the CONNECT has a lease", func() bool { return n.metric(memory) >= 40_000 })
+	each := int(n.metric(memory))
+	for range strangeBodiesMax + 3 {
+		clients = append(clients, n.dial(v5, nil).send(connect[:last]))
+	}
+	n.awaitMetric(strangeBodiesMax*each, memory)
+	n.connect(v5, hello{}).send(v5.qos1(1, "p")).expect("PUBACK 1")
+	n.awaitMetric(strangeBodiesMax*each, memory)
+	for _, c := range clients {
+		c.send(connect[last:])
+	}
+	for _, c := range clients {
+		contains(t, c.receive(), "CONNACK")
+	}
+	n.awaitMetric(0, memory)
+}

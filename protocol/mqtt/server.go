@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/semaphore"
 
 	"lakeward/broker"
 	"lakeward/internal/auth"
@@ -60,6 +61,9 @@ type Server struct {
 	metrics  *metrics
 	err      error // for Serve to return
 
+	// strangeBodies has a place for each large CONNECT that is being read or authenticated.
+	strangeBodies *semaphore.Weighted
+
 	stopping atomic.Bool
 	// fullTables has those that a will has waited for in vain since the stop began.
 	fullTables sync.Map
@@ -76,7 +80,7 @@ func NewServer(b *broker.Broker, o Options) *Server {
 	if o.now == nil {
 		o.now = time.Now
 	}
-	s := &Server{broker: b, options: o}
+	s := &Server{broker: b, options: o, strangeBodies: semaphore.NewWeighted(strangeBodiesMax)}
 	var portErr, sessionsErr error
 	s.port, portErr = tcp.NewPort(tcp.Options{
 		Protocol: "MQTT", TLS: o.Guard.TLS(), PlaintextAdvice: "have it connect with TLS (mqtts://)",
