@@ -98,7 +98,7 @@ func (c *call) supervise(ctx context.Context) error {
 				lost = f.hold.Lost()
 			}
 		case <-ticker.C:
-			if err := c.input.watch(o.stallTimeout); err != nil {
+			if err := c.input.watch(c.server.patience()); err != nil {
 				c.stop(err)
 			} else if err := checkRevoked(c.principal); err != nil {
 				c.stop(err)
@@ -138,6 +138,12 @@ func (c *call) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if lease == nil {
+		// A lease has paid for a larger one.
+		if err := c.principal.Throttle(ctx, c.deadline(), len(data)); err != nil {
+			return status.Error(codes.ResourceExhausted, err.Error())
+		}
+	}
 	t, response, err := c.open(ctx, data)
 	lease.Release()
 	if err != nil {
@@ -158,7 +164,7 @@ func (c *call) start(ctx context.Context) error {
 	return f.read(ctx)
 }
 
-func (c *call) deadline() time.Time { return time.Now().Add(c.server.options.stallTimeout) }
+func (c *call) deadline() time.Time { return time.Now().Add(c.server.patience()) }
 
 func (c *call) response() message { return newMessage(c.method.name + "Response") }
 

@@ -198,7 +198,9 @@ func (f *feed) produce(ctx context.Context, messages []ingest, lease *broker.Lea
 		}
 	default:
 		p.ack = f.stream.Produce(ctx, broker.Request{Client: f.client, Batches: []broker.Batch{batch}, Lease: lease, Deadline: f.deadline()})
-		err = p.ack.Refusal()
+		if err = p.ack.Refusal(); err == nil {
+			f.principal.Charge(len(f.reading.Schema)) // Each entry holds a copy.
+		}
 	}
 	if err != nil {
 		return err

@@ -11,7 +11,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/proto"
@@ -70,7 +69,7 @@ func (c *rawCall) expectEnd(code, text string) {
 
 func TestBrokenFraming(t *testing.T) {
 	t.Parallel()
-	n := start(t, &node{door: Options{stallTimeout: time.Second}})
+	n := start(t, &node{})
 	silent, stalled := n.rawCall(t), n.rawCall(t).create().write(prefix(100), make([]byte, 99))
 	idle := n.dial().create(ephemeral, createJSON)
 
@@ -81,8 +80,10 @@ func TestBrokenFraming(t *testing.T) {
 		must(t, cut.body.Close())
 		cut.expectEnd("3", "ended within a message")
 	}
+	relax := n.hurry()
 	silent.expectEnd("14", "stopped before the end")
 	stalled.expectEnd("14", "stopped before the end")
+	relax()
 	idle.send(record(0, "after a pause")).expectAck(0)
 	n.expectValues("after a pause")
 }

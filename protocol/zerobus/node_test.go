@@ -45,6 +45,7 @@ type node struct {
 	door     Options
 	join     func(*wal.Log) *homes.Homes // makes it one of a pool
 	log      *wal.Log
+	server   *Server
 	address  string
 	registry *prometheus.Registry
 	syncGate sync.RWMutex
@@ -71,8 +72,9 @@ func start(t testing.TB, n *node) *node {
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	n.address, n.stop, n.stopped = listener.Addr().String(), cancel, serving.Wait
+	n.server = NewServer(b, n.door)
 	serving.Go(func() {
-		if err := NewServer(b, n.door).Serve(ctx, listener); err != nil {
+		if err := n.server.Serve(ctx, listener); err != nil {
 			t.Error(err)
 		}
 	})
@@ -84,6 +86,12 @@ func start(t testing.TB, n *node) *node {
 		must(t, errors.Join(b.Close(), n.log.Close()))
 	})
 	return n
+}
+
+// hurry shortens the stall time-out for the steps that are meant to run into it.
+func (n *node) hurry() (relax func()) {
+	n.server.hurried.Store(int64(time.Second))
+	return func() { n.server.hurried.Store(0) }
 }
 
 func (n *node) inject(op errorfs.Op) error {

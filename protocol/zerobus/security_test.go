@@ -3,6 +3,7 @@ package zerobus
 import (
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -16,6 +17,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	reflection "google.golang.org/grpc/reflection/grpc_reflection_v1"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/types/descriptorpb"
@@ -121,7 +123,7 @@ func TestOpenStreamsFollowTheUsersFile(t *testing.T) {
 	t.Parallel()
 	users := usersFile(t)
 	guard := authtest.Open(t, auth.Options{UsersFile: users})
-	n := start(t, &node{door: Options{Guard: guard, stallTimeout: time.Second}})
+	n := start(t, &node{door: Options{Guard: guard}})
 	c := n.dial()
 	removed, demoted := c.withTokenOf(t, guard, "ada").create(ephemeral, createJSON), c.as("bo").create(ephemeral, createJSON)
 	must(t, auth.EditUsers(users, func(u *auth.Users) error {
@@ -131,17 +133,46 @@ func TestOpenStreamsFollowTheUsersFile(t *testing.T) {
 	removed.expectEnd(codes.Unauthenticated, "was removed")
 	demoted.send(record(0, "x")).expectEnd(codes.PermissionDenied, "no write right")
 
-	large := strings.Repeat("x", 10_000)
-	c.as("slow").create(ephemeral, createJSON).send(record(0, large)).expectAck(0).send(record(1, large)).expectEnd(codes.ResourceExhausted, "rate")
+	large := strings.Repeat("x", 100_000)
+	slow := c.as("slow").create(ephemeral, createJSON).send(record(0, large)).expectAck(0)
+	n.hurry()
+	slow.send(record(1, "x")).expectEnd(codes.ResourceExhausted, "rate")
 	n.expectValues(large)
+}
+
+func TestARateCountsSchemas(t *testing.T) {
+	t.Parallel()
+	guard := authtest.Open(t, auth.Options{UsersFile: authtest.UsersFile(t, auth.User{Name: "ada", Write: []string{"a"}, Rate: "100kB"})})
+	principal, err := guard.Password(t.Context(), "ada", authtest.Password("ada"))
+	must(t, err)
+	// Each second of debt is some 100 kB, and no rate is saved up for more than one.
+	schema := `{"type":"record","name":"R","doc":"` + strings.Repeat("x", 15_000) + `","fields":[]}`
+	create := fmt.Sprintf(`create_stream{table_name:"a" record_type:AVRO avro_schema_json:%q}`, schema)
+	c := start(t, &node{door: Options{Guard: guard}}).dial().as("ada")
+	const times = 6
+	began := time.Now()
+	for range times {
+		c.create(ephemeral, create).send(`ingest_record{offset_id:0 avro_encoded_record:"x"}`).expectAck(0)
+	}
+	must(t, principal.Throttle(t.Context(), time.Now().Add(patience), 0))
+	if took, least := time.Since(began), 2*times*150*time.Millisecond-time.Second; took < least {
+		t.Errorf("%d schemas were sent and stored in %v", times, took)
+	}
 }
 
 func TestAStreamWhoseTokenRunsOutIsAskedToReconnect(t *testing.T) {
 	t.Parallel()
 	guard := authtest.Open(t, auth.Options{UsersFile: usersFile(t), SessionLifetime: 2 * time.Second})
 	n := start(t, &node{door: Options{Guard: guard}})
-	c := n.dial().withTokenOf(t, guard, "ada")
-	s := c.create(ephemeral, createJSON)
+	var c *client
+	var s *stream
+	// On a loaded machine a token can run out before its stream is open.
+	n.await("a stream is open", func() bool {
+		c = n.dial().withTokenOf(t, guard, "ada")
+		s = c.call(ephemeral, createJSON)
+		answer, err := s.next()
+		return err == nil && answer.has("create_stream_response")
+	})
 	s.receive("close_stream_signal")
 	s.expectEnd(codes.Unavailable, "run out")
 	c.call(ephemeral).expectEnd(codes.Unauthenticated, "expired")
@@ -151,15 +182,30 @@ func TestStrangersHaveHalfOfTheConnectionsForAShortTime(t *testing.T) {
 	t.Parallel()
 	guard := authtest.Open(t, auth.Options{UsersFile: usersFile(t)})
 	n := start(t, &node{door: Options{Guard: guard, ConnectionsMax: 4, authenticationTimeout: 2 * time.Second}})
-	s := n.dial().as("ada").create(ephemeral, createJSON)
+	// On a loaded machine any connection's time can run out before its next step.
+	var s *stream
+	n.await("a user is in", func() bool {
+		c := n.dial().withTokenOf(t, guard, "ada")
+		call, err := c.NewStream(c.ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, "/"+serviceName+"/"+ephemeral.name)
+		if err == nil {
+			s = (&stream{ClientStream: call, t: t, method: ephemeral}).send(createJSON)
+			_, err = s.next()
+		}
+		return err == nil
+	})
 	stranger := n.dial()
-	stranger.call(ephemeral).expectEnd(codes.Unauthenticated, "requires")
-	for range 2 {
-		conn, err := net.Dial("tcp", n.address)
-		must(t, err)
-		t.Cleanup(func() { _ = conn.Close() })
+	n.await("a stranger is refused", func() bool { return status.Code(stranger.retire("a", "id")) == codes.Unauthenticated })
+	for tries := 0; n.metric("lakeward_grpc_connections_dropped_total", "stranger_limit") == 0; tries++ {
+		if tries == 5 {
+			t.Fatal("strangers have more than half of the connections")
+		}
+		for range 2 + min(tries, 1) {
+			conn, err := net.Dial("tcp", n.address)
+			must(t, err)
+			t.Cleanup(func() { _ = conn.Close() })
+		}
+		n.await("they are taken or dropped", func() bool { return n.metric("lakeward_grpc_connections_dropped_total") >= float64(3*tries+1) })
 	}
-	n.awaitMetric(1, "lakeward_grpc_connections_dropped_total", "stranger_limit")
 	n.awaitMetric(1, "lakeward_grpc_connections")
 	s.send(record(0, "x")).expectAck(0)
 }

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -91,6 +92,9 @@ type Server struct {
 	files   descriptors
 	err     error // from the options, for Serve to return
 
+	// hurried, if set, takes stallTimeout's place, for a test that must not race against it throughout.
+	hurried atomic.Int64
+
 	connections, strangers *semaphore.Weighted
 	// A call has a place among the newcomers until it has one among the streams.
 	// Strangers' connections have places apart, so that they cannot keep out users' calls.
@@ -113,6 +117,11 @@ func NewServer(b *broker.Broker, o Options) *Server {
 	s.metrics, s.err = newMetrics(o.Registerer, o.Logger, o.ConnectionsMax)
 	s.err = errors.Join(s.err, s.files.own.RegisterFile(protoFile()))
 	return s
+}
+
+// patience is how long a stream may stall, or wait for a budget or a sync.
+func (s *Server) patience() time.Duration {
+	return cmp.Or(time.Duration(s.hurried.Load()), s.options.stallTimeout)
 }
 
 // serving is one connection. Each has a gRPC server of its own, as grpc-go

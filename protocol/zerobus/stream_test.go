@@ -88,9 +88,10 @@ func TestEachFormatIsStoredWithItsSchema(t *testing.T) {
 
 func TestNothingIsAcknowledgedBeforeItsSync(t *testing.T) {
 	eachMethod(t, func(t *testing.T, m method) {
-		n := start(t, &node{door: Options{stallTimeout: time.Second}})
+		n := start(t, &node{})
 		s := n.dial().create(m, createJSON).send(record(0, "kept")).expectAck(0)
 		n.holdSyncs()
+		n.hurry()
 		s.send(record(1, "lost")).expectEnd(codes.Unavailable, "has not confirmed")
 		n = n.afterPowerLoss()
 		n.expectValues("kept")
@@ -249,14 +250,16 @@ func TestATableThatRefusesBadRecordsKeepsTheMessagesBeforeOne(t *testing.T) {
 
 func TestAFullQuotaGetsACodeThatTheSDKsRetry(t *testing.T) {
 	eachMethod(t, func(t *testing.T, m method) {
-		n := start(t, &node{door: Options{stallTimeout: time.Second}, broker: broker.Options{
+		n := start(t, &node{broker: broker.Options{
 			Settings: func(string) config.Topic { return config.Topic{Partitions: 1, QuotaBytes: 2000} },
 		}})
 		c := n.dial()
 		s := c.create(m, createJSON).send(record(0, "a")).expectAck(0)
-		s.send(record(1, strings.Repeat("b", smallBytesMax)), record(2, "it would fit"))
+		c.create(m, createJSON).send(record(0, strings.Repeat("b", smallBytesMax)))
+		n.await("a stream waits for the quota", func() bool { return n.metric("lakeward_request_memory_bytes") >= smallBytesMax })
 		c.create(m, `create_stream{table_name:"other" record_type:JSON}`).send(record(0, "c")).expectAck(0)
-		s.expectEnd(codes.ResourceExhausted, "quota")
+		n.hurry()
+		s.send(record(1, strings.Repeat("b", smallBytesMax)), record(2, "it would fit")).expectEnd(codes.ResourceExhausted, "quota")
 		n.expectValues("a")
 	})
 }

@@ -32,6 +32,7 @@ func (tokenRoute) Refuse(w http.ResponseWriter, code int, err error) {
 	name := "invalid_client"
 	if code == http.StatusServiceUnavailable {
 		name = "temporarily_unavailable"
+		w.Header().Set("Retry-After", "1")
 	}
 	answer(w, code, oauthError{name, err.Error()})
 }
