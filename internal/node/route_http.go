@@ -73,6 +73,7 @@ func (n *Node) loadRoutes(mux *http.ServeMux) {
 		report := n.report()
 		w.Header().Set("Content-Type", "application/json")
 		if report.State != load.Ready {
+			w.Header().Set("Retry-After", "1")
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 		_ = json.NewEncoder(w).Encode(report) // A failed write means that the client left.

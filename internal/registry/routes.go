@@ -159,6 +159,9 @@ func respond(w http.ResponseWriter, r *http.Request, answer any, err error) {
 		if !ok {
 			refusal = &Error{codeStore, err.Error()}
 		}
+		if refusal.Status() == http.StatusServiceUnavailable {
+			w.Header().Set("Retry-After", "1")
+		}
 		w.WriteHeader(refusal.Status())
 		answer = refusal
 	}

@@ -145,6 +145,9 @@ func NewServer(source Source, logger *slog.Logger) *http.Server {
 
 func answer(w http.ResponseWriter, code int, body any) {
 	w.Header().Set("Content-Type", "application/json")
+	if code == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "1")
+	}
 	w.WriteHeader(code)
 	// A failed write means that the client left.
 	_ = json.NewEncoder(w).Encode(body)
@@ -181,6 +184,7 @@ func action(ready func() error, do func(ctx context.Context, table string) error
 func probe(check func() error) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		if err := check(); err != nil {
+			w.Header().Set("Retry-After", "1")
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
 		}

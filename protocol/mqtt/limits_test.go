@@ -246,7 +246,7 @@ func TestConnectionsAreBounded(t *testing.T) {
 func TestLargeControlPacketsCountAgainstMemory(t *testing.T) {
 	t.Parallel()
 	const memory = "lakeward_request_memory_bytes"
-	n, long := start(t, &node{door: Options{ConnectTimeout: 2 * patience}}), strings.Repeat("x", 40_000)
+	n, long := start(t, &node{}), strings.Repeat("x", 40_000)
 	subscribe := encode5(&five.Subscribe{PacketID: 2, Properties: &five.Properties{}, Subscriptions: []five.SubOptions{{Topic: long}}})
 	last := len(subscribe) - 1
 	c := n.connect(v5, hello{}).send(subscribe[:last])

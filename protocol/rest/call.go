@@ -8,9 +8,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
 
 	"lakeward/broker"
 	"lakeward/internal/auth"
@@ -22,11 +25,12 @@ const (
 	// startBytes is all of a body that is held outside the budget.
 	startBytes     = 4 << 10
 	clientBytesMax = 256
-	// budgetWait is how long a request waits for memory, its rate or the disk.
-	budgetWait = 5 * time.Second
 	// answerWait bounds the work on a request whose body has arrived.
 	answerWait = 20 * time.Second
 )
+
+// budgetWait is how long a request waits for memory, its rate or the disk. Only tests change it.
+var budgetWait = 5 * time.Second
 
 // call is one request. Its context also ends when the door stops.
 type call struct {
@@ -34,12 +38,17 @@ type call struct {
 	writer  http.ResponseWriter
 	control *http.ResponseController
 	// body takes the place of the request's own.
-	body   *watchedBody
-	topic  string
-	broker *broker.Broker
-	stream *broker.Stream
+	body     *watchedBody
+	topic    string
+	broker   *broker.Broker
+	stream   *broker.Stream
+	refusals *prometheus.CounterVec
 	// dismissed says that the server's owner had set Connection: close, to move the client to another node.
 	dismissed bool
+}
+
+func (c *call) countRefusal(err error) {
+	c.refusals.WithLabelValues(c.Pattern, strconv.Itoa(statusOf(err))).Inc()
 }
 
 func (c *call) spareConnection() {

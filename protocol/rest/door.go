@@ -57,7 +57,7 @@ type Door struct {
 func Mount(mux *http.ServeMux, o Options) *Door {
 	d := &Door{options: o}
 	d.refusals = promauto.With(o.Registerer).NewCounterVec(prometheus.CounterOpts{
-		Name: "lakeward_http_refusals_total", Help: "Requests that the HTTP door for records refused, with the status that its own routes give.",
+		Name: "lakeward_http_refusals_total", Help: "Requests, and single records of REST Proxy v3, that the HTTP door for records refused, with the status that its own routes give.",
 	}, []string{"route", "status"})
 	d.stopping, d.stop = context.WithCancel(context.Background())
 	d.mountProxy(mux)

@@ -26,7 +26,9 @@ var (
 // statusOf answers 408, 429 or 503 to all that may succeed if it is sent again.
 func statusOf(err error) int {
 	_, verdict := errors.AsType[*broker.BadRecordsError](err)
-	switch {
+	switch own, coded := errors.AsType[*proxyError](err); {
+	case coded:
+		return own.status()
 	case errors.Is(err, broker.ErrPooled):
 		return http.StatusNotImplemented
 	case errors.Is(err, broker.ErrForbidden):

@@ -59,6 +59,14 @@ type proxyError struct {
 
 func (e *proxyError) Error() string { return e.Message }
 
+// status is the first three digits of the code.
+func (e *proxyError) status() int {
+	if e.Code >= 10000 {
+		return e.Code / 100
+	}
+	return e.Code
+}
+
 func proxyErrorf(code int, format string, args ...any) error {
 	return &proxyError{code, fmt.Sprintf(format, args...)}
 }
@@ -83,7 +91,7 @@ func explain(status int, err error) (int, proxyError) {
 	case ok:
 		code = own.Code
 	case errors.Is(err, broker.ErrUnknownPartition) && !errors.Is(err, broker.ErrUnknownTopic):
-		code = codeNoPartition
+		status, code = http.StatusNotFound, codeNoPartition
 	case status == http.StatusUnauthorized:
 		code = codeUnauthenticated
 	case status == http.StatusForbidden:
@@ -91,9 +99,7 @@ func explain(status int, err error) (int, proxyError) {
 	case status == http.StatusNotFound:
 		code = codeNoTopic
 	}
-	if status = code; code >= 10000 {
-		status /= 100
-	} else if code == http.StatusServiceUnavailable {
+	if code == http.StatusServiceUnavailable {
 		code = codeRetriable
 	}
 	return status, proxyError{code, fmt.Sprintf("%.*s", proxyMessageMax, err.Error())}

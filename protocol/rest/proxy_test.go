@@ -69,7 +69,7 @@ func newProxyRig(t testing.TB) *proxyRig {
 	schemas, err := registry.Open(r.log, registry.Options{Lake: lake})
 	proxyMust(t, err)
 	registry.Mount(r.mux, func() (*registry.Registry, error) { return schemas, nil })
-	r.door = Mount(r.mux, Options{Broker: func() (*broker.Broker, error) { return r.broker, nil }, FindSchema: schemas.Find})
+	r.door = Mount(r.mux, Options{Registerer: r.metrics, Broker: func() (*broker.Broker, error) { return r.broker, nil }, FindSchema: schemas.Find})
 	t.Cleanup(func() {
 		r.door.Stop()
 		r.awaitLeased(false)

@@ -72,6 +72,7 @@ func (r *reporter) run() {
 			next, more := <-r.groups
 			if !more {
 				status, _ := refusalV3(statusOf(first.err), first.err)
+				adviseRetry(r.call.writer, status)
 				r.call.writer.WriteHeader(status)
 			}
 			next.settle()
@@ -101,6 +102,11 @@ func (g reportGroup) settle() {
 }
 
 func (r *reporter) write(reports []*deliveryReport) {
+	for _, report := range reports {
+		if report.err != nil {
+			r.call.countRefusal(report.err)
+		}
+	}
 	if r.failure() != nil {
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -29,7 +30,7 @@ func (rt route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(rt.door.stopping, cancel)()
-	c := &call{Request: r.WithContext(ctx), writer: w, control: http.NewResponseController(w), topic: r.PathValue("topic")}
+	c := &call{Request: r.WithContext(ctx), refusals: rt.door.refusals, writer: w, control: http.NewResponseController(w), topic: r.PathValue("topic")}
 	// Otherwise the server would read the rest of the body, unwatched, before it answers.
 	_ = c.control.EnableFullDuplex()
 	c.dismissed = w.Header().Get("Connection") == "close"
@@ -48,7 +49,7 @@ func (rt route) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		c.spareConnection()
 	}
 	if err != nil {
-		rt.door.refusals.WithLabelValues(r.Pattern, strconv.Itoa(statusOf(err))).Inc()
+		c.countRefusal(err)
 		if rt.postpone != nil && statusOf(err) == http.StatusServiceUnavailable {
 			rt.postpone(w, err)
 		} else {
@@ -82,14 +83,18 @@ func (rt route) run(c *call) (_ any, err error) {
 
 // Refuse also serves the gate that stands before the routes.
 func (rt route) Refuse(w http.ResponseWriter, status int, err error) {
-	if status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
-		w.Header().Set("Retry-After", "1")
-	}
-	if status == http.StatusUnsupportedMediaType {
+	adviseRetry(w, status)
+	if errors.Is(err, errEncoding) {
 		w.Header().Set("Accept-Encoding", "gzip, zstd")
 	}
 	status, body := rt.refusal(status, err)
 	rt.answer(w, status, body)
+}
+
+func adviseRetry(w http.ResponseWriter, status int) {
+	if status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "1")
+	}
 }
 
 // answer states its length, so that the client has all of it while its body is drained.

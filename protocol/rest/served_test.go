@@ -129,7 +129,14 @@ func (s *served) post(target, body string, status int, text string, headers ...s
 	if ours {
 		target = "/v1/tables/" + target
 	}
-	request, err := http.NewRequestWithContext(s.t.Context(), http.MethodPost, s.URL+target, strings.NewReader(body))
+	response := s.send(target, body, headers...)
+	defer func() { _ = response.Body.Close() }()
+	s.check(response, ours, status, text)
+}
+
+func (s *served) send(path, body string, headers ...string) *http.Response {
+	s.t.Helper()
+	request, err := http.NewRequestWithContext(s.t.Context(), http.MethodPost, s.URL+path, strings.NewReader(body))
 	s.must(err)
 	for _, header := range headers {
 		switch name, value, _ := strings.Cut(header, ": "); name {
@@ -145,8 +152,7 @@ func (s *served) post(target, body string, status int, text string, headers ...s
 	}
 	response, err := s.Client().Do(request)
 	s.must(err)
-	defer func() { _ = response.Body.Close() }()
-	s.check(response, ours, status, text)
+	return response
 }
 
 func (s *served) check(response *http.Response, ours bool, status int, text string) {

@@ -2,6 +2,7 @@ package rest
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"lakeward/broker"
+	"lakeward/internal/definitions"
 	"lakeward/internal/entry"
 	"lakeward/protocol/rest/internal/objects"
 )
@@ -47,7 +49,8 @@ func (c *call) storeObjects(reading entry.Reading) (stored, error) {
 	if err := c.build(&builder, lease, text); err != nil || builder.Count() == 0 {
 		builder.Release()
 		lease.Release()
-		return stored{}, err
+		// The broker, which checks the name, never sees a request without records.
+		return stored{}, cmp.Or(err, definitions.CheckName(c.topic))
 	}
 	records := builder.Count()
 	lease.Adopt(builder.Release)
