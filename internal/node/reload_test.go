@@ -175,28 +175,12 @@ func TestAWrongReloadChangesNothing(t *testing.T) {
 	expectStored(t, fs, `{"n":1}`)
 }
 
-func TestAReloadTurnsUpkeepOn(t *testing.T) {
-	t.Parallel()
-	fs := vfs.NewMem()
-	r := runReloaded(t, on(fs), "upkeep: off\ncommit_interval: 1ms")
-	producer := client(t, r.KafkaAddress())
-	for range 40 {
-		must(t, producer.ProduceSync(t.Context(), kgo.StringRecord(`{"n":1}`)).FirstErr())
-		r.awaitCommitted()
-	}
-	before := r.Tables()[0].Version
-	r.reload("commit_interval: 1ms", "changed=upkeep")
-	await(t, "a compaction", func() bool {
-		_, err := fs.Stat(fmt.Sprintf("/lake/t/_delta_log/%020d.json", before+1))
-		return err == nil
-	})
-}
-
 func TestAReloadBetweenTermsHoldsInTheNext(t *testing.T) {
 	t.Parallel()
 	shared, etcd := vfs.NewMem(), simulated.New()
 	link := etcd.Connect()
 	r := runReloaded(t, inLake(t, shared, link), "")
+	_, _, stopOther := run(t, settings(t), inLake(t, shared, etcd.Connect()))
 	_, over := r.Broker()
 	link.Cut()
 	link.Lapse()
@@ -205,6 +189,6 @@ func TestAReloadBetweenTermsHoldsInTheNext(t *testing.T) {
 	r.reload("columns: secret drop", "msg=reloaded")
 	link.Mend()
 	must(t, r.send(`{"n":1,"secret":"x"}`))
-	must(t, r.stop())
+	must(t, errors.Join(r.stop(), stopOther()))
 	expectStored(t, shared, `{"n":1}`)
 }

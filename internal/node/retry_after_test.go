@@ -1,6 +1,7 @@
 package node
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -13,14 +14,16 @@ import (
 
 func TestANodeWithoutALaneSaysWhenToTryAgain(t *testing.T) {
 	t.Parallel()
-	link := simulated.New().Connect()
-	n, _, _ := run(t, settings(t, "--lease=2s"), inLake(t, vfs.NewMem(), link))
+	shared, etcd := vfs.NewMem(), simulated.New()
+	link := etcd.Connect()
+	n, _, _ := run(t, settings(t, "--lease=2s"), inLake(t, shared, link))
+	run(t, settings(t), inLake(t, shared, etcd.Connect()))
 	_, over := n.Broker()
 	link.Cut()
 	link.Lapse()
 	<-over
 	defer link.Mend()
-	await(t, "the next term", func() bool { return strings.HasPrefix(n.Ready().Error(), "starting: ") })
+	await(t, "the next term", func() bool { return strings.HasPrefix(fmt.Sprint(n.Ready()), "starting: ") })
 	for _, route := range []string{"GET /readyz", "GET " + status.LoadPath, "GET /subjects", "POST /v1/tables/t", "POST /v1/tables/t/pause"} {
 		method, path, _ := strings.Cut(route, " ")
 		await(t, "an answer to "+route, func() bool {
