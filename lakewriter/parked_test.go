@@ -154,7 +154,7 @@ func TestEndingAPauseAcceptsNoLoss(t *testing.T) {
 
 func TestTroubleMetWhileDecodingIsNotClearedByReopening(t *testing.T) {
 	r := newRig(t).start()
-	r.must(r.log.Append(func(tx *wal.Tx) { tx.Add("t", 1, []byte("not an entry")) }).Wait(t.Context()))
+	r.must(r.log.Append(func(tx *wal.Tx) { tx.Add("t", 1, []byte("\x01 cut short")) }).Wait(t.Context()))
 	r.awaitState("t", stateParked, "offsets 0 to 0 is damaged")
 	table := r.writer.tables()[0]
 	reported := func() time.Time {
