@@ -123,6 +123,10 @@ func explainTable(t status.Table) (notes []string) {
 	default:
 		notes = append(notes, "no record has come for it yet, unless in a transaction that is still open")
 	}
+	if t.RejectedRecords > 0 {
+		notes = append(notes, fmt.Sprintf("%s rejected since the server started, for example: %s; see 'lakeward cat %s%s'",
+			recordsWere(t.RejectedRecords), t.RejectedReason, t.Name, rejectedSuffix))
+	}
 	if t.WatermarkNotice != "" {
 		notes = append(notes, t.WatermarkNotice)
 	}
