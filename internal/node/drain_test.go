@@ -357,6 +357,10 @@ func moveClients(m *moving) {
 		return t.Failed() || ok && json.Unmarshal([]byte(body), &report) == nil && report.BytesPerSecond > 0 && report.Connections >= len(movers)
 	})
 
+	for _, door := range []string{"Kafka", "HTTP", "MQTT", "gRPC"} {
+		await(t, door+" on the status page", func() bool { return t.Failed() || strings.Contains(m.get("/status/data"), `"door":"`+door+`"`) })
+	}
+
 	go func() { _ = stops[0]() }()
 	await(t, "the drain", func() bool { return first.Ready() != nil })
 	got := [3]string{askAgent(t, first), m.get("/readyz"), m.get("/healthz")}

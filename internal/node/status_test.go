@@ -28,7 +28,8 @@ func TestAnyNodeShowsTheWholePoolsStatus(t *testing.T) {
 	t.Parallel()
 	shared, etcd := vfs.NewMem(), simulated.New()
 	asked, _, _ := run(t, settings(t, "--lease=1m"), inLake(t, shared, etcd.Connect()))
-	other, _, _ := run(t, settings(t, "--lease=1m"), inLake(t, shared, etcd.Connect()))
+	othersEtcd := etcd.Connect()
+	other, _, _ := run(t, settings(t, "--lease=1m"), inLake(t, shared, othersEtcd))
 	postRecords(t, asked.HTTPURL(), "t", `{"n":1}`)
 	postRecords(t, other.HTTPURL(), "t", `{"n":2}`)
 	postRecords(t, other.HTTPURL(), "t", `{"n":`)
@@ -57,4 +58,12 @@ func TestAnyNodeShowsTheWholePoolsStatus(t *testing.T) {
 	if r := view.Table.Output.Rejections; len(r) != 1 || r[0].Value != `{"torn` || r[0].Reason != view.Table.RejectedReason {
 		t.Errorf("the rejections are %+v", r)
 	}
+
+	othersEtcd.Cut() // It stays listed until its lease lapses.
+	defer othersEtcd.Mend()
+	other.Abort()
+	await(t, "the silent node", func() bool {
+		time.Sleep(20 * time.Millisecond)
+		return strings.Contains(get(t, asked.HTTPAddress(), "/status/data"), `{"lane":1,"state":"silent"`)
+	})
 }

@@ -40,6 +40,14 @@ func command(verb, table string) string {
 	return "lakeward " + verb + " " + shellWord(table)
 }
 
+// lakeFlag lets a command find the table from any folder. It is empty for a table that a catalog has placed.
+func (t Table) lakeFlag() string {
+	if lake, ok := strings.CutSuffix(t.Location, "/"+t.Name); ok && lake != "" {
+		return " --lake " + shellWord(lake)
+	}
+	return ""
+}
+
 // originOf is the address by which the visitor has reached the server.
 func originOf(r *http.Request) string {
 	if r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" {

@@ -43,7 +43,7 @@ func TestVerdicts(t *testing.T) {
 		{entry{Table: fresh, Intake: refused("corrupt", time.Hour, now)}, "Committing", ""},
 		{entry{Table: fresh, Intake: refused("topic_unavailable", time.Second, now)}, "Committing", ""},
 		{entry{Table: Table{Name: "t"}, Output: rejected(0, never)}, "Everything rejected", "lakeward cat t~rejected"},
-		{entry{Table: Table{Name: "t"}, Output: rejected(0, now)}, "Some records rejected", "lakeward cat t~rejected"},
+		{entry{Table: Table{Name: "t", Location: "/my lake/t"}, Output: rejected(0, now)}, "Some records rejected", "lakeward cat --lake '/my lake' t~rejected"},
 		{entry{Table: fresh, Output: rejected(time.Hour, now)}, "Committing", ""},
 		{entry{Table: Table{Name: "-t", State: "paused"}, Intake: refused("topic_quota", 0, never)}, "Paused", "lakeward resume -- -t"},
 		{entry{Table: Table{State: "retrying"}}, "Retrying", ""},

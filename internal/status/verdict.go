@@ -53,17 +53,20 @@ func judge(e *entry, now time.Time) verdict {
 	return verdict{Tone: "waiting", Title: "Nothing received", Text: "The topic exists, but no record has come for it. Check the producer's address and topic, and that it flushes before it exits."}
 }
 
-func judgeState(e *entry, _ time.Time) verdict {
-	safe := "New records wait safely in the WAL."
+func judgeState(e *entry, now time.Time) verdict {
+	safe := "No record waits for it."
 	if e.PendingRecords == 1 {
 		safe = "1 record waits safely in the WAL."
 	} else if e.PendingRecords > 1 {
 		safe = humanize.Comma(e.PendingRecords) + " records wait safely in the WAL."
 	}
+	if r := e.Intake.Refusals; len(r) > 0 && now.Sub(r[0].Time) < lately && r[0].Time.After(e.Intake.LastReceived) {
+		safe += " Further batches are being refused."
+	}
 	switch e.State {
 	case "parked":
 		// The reason can quote anyone's text, so no command is ever taken from it.
-		v := verdict{Tone: "bad", Title: "Parked", Text: "Nothing is committed until someone acts. " + safe, Cause: e.Reason, Command: command("check", e.Name)}
+		v := verdict{Tone: "bad", Title: "Parked", Text: "Nothing is committed until someone acts. " + safe, Cause: e.Reason, Command: command("check"+e.lakeFlag(), e.Name)}
 		if resume := command("resume", e.Name); strings.Contains(e.Reason, resume) {
 			v.Command = resume
 		} else if strings.HasSuffix(e.Reason, "'lakeward check'") {
@@ -96,9 +99,9 @@ func judgeLosses(e *entry, now time.Time) verdict {
 	}
 	if len(out.Rejections) > 0 {
 		if where := e.Name + "~rejected"; alone(out.LastRejected, out.LastRow, now) {
-			rejected = verdict{"bad", "Everything rejected", "Records arrive, but none becomes a row. They are kept in " + where + ".", out.Rejections[0].Reason, command("cat", where)}
+			rejected = verdict{"bad", "Everything rejected", "Records arrive, but none becomes a row. They are kept in " + where + ".", out.Rejections[0].Reason, command("cat"+e.lakeFlag(), where)}
 		} else if now.Sub(out.LastRejected) < recently {
-			rejected = verdict{"warning", "Some records rejected", "Others become rows. The rejected ones are kept in " + where + ".", out.Rejections[0].Reason, command("cat", where)}
+			rejected = verdict{"warning", "Some records rejected", "Others become rows. The rejected ones are kept in " + where + ".", out.Rejections[0].Reason, command("cat"+e.lakeFlag(), where)}
 		}
 	}
 	if refused.Tone == "bad" || rejected.Tone == "" {

@@ -26,6 +26,7 @@ type view struct {
 	// These cover all the visitor's tables, whatever the filter.
 	Total             int       `json:"total"`
 	Troubled          int       `json:"troubled"`
+	Waiting           int       `json:"waiting"`
 	Tone              string    `json:"tone,omitempty"`
 	Received          []float32 `json:"received,omitempty"`
 	PendingRecords    int64     `json:"pending_records"`
@@ -80,8 +81,11 @@ func (v *view) list(s *survey, visitor *auth.Principal, filter string) {
 		if v.Total++; v.Total == 1 {
 			v.Tone = e.Verdict.Tone
 		}
-		if e.Verdict.Tone == "bad" || e.Verdict.Tone == "warning" {
+		switch e.Verdict.Tone {
+		case "bad", "warning":
 			v.Troubled++
+		case "waiting":
+			v.Waiting++
 		}
 		v.Received = activity.Sum(v.Received, e.Intake.Received)
 		v.PendingRecords, v.PendingAgeSeconds = v.PendingRecords+e.PendingRecords, max(v.PendingAgeSeconds, e.PendingAgeSeconds)

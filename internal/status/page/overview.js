@@ -2,19 +2,21 @@
 
 import { element, h, theirs } from "./dom.js";
 import { ago, bytes, count, counted, rate, short, span } from "./format.js";
-import { badge, budget, card, command, figures, firstRecord, gaps, gauge, link, note, streams, table } from "./parts.js";
+import { badge, budget, card, command, figures, firstRecord, gaps, gauge, link, note, silentLanes, streams, table } from "./parts.js";
 import { spark, stepsFor } from "./plot.js";
 
 /** @param {View} view */
 export function summary(view) {
+  if (view.troubled === 0 && silentLanes(view).length > 0) return "Part of the pool does not answer";
   if (view.total === 0) return view.restricted ? "No table that you may read has records yet" : "Ready for the first record";
   if (view.troubled > 0) return `${count(view.troubled)} of ${counted(view.total, "table")} need${view.troubled === 1 ? "s" : ""} attention`;
-  return view.total === 1 ? "The table needs no attention" : `None of ${count(view.total)} tables needs attention`;
+  if (view.waiting > 0) return `${count(view.waiting)} of ${counted(view.total, "table")} ${view.waiting === 1 ? "is" : "are"} waiting`;
+  return view.total === 1 ? "The table is keeping up" : `All ${count(view.total)} tables are keeping up`;
 }
 
 /** @param {View} view @param {string} filter @returns {Child} */
 export function overview(view, filter) {
-  const tone = view.troubled > 0 ? view.tone : view.total > 0 ? "good" : "waiting";
+  const tone = view.troubled > 0 ? view.tone : silentLanes(view).length > 0 ? "warning" : view.total > 0 && view.waiting === 0 ? "good" : "waiting";
   return [
     element(`div.headline.${tone}`, { "data-key": "headline" }, element("h1", { tabindex: -1 }, summary(view))),
     gaps(view),

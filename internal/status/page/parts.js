@@ -71,10 +71,13 @@ export const firstRecord = (examples) =>
     h("div.body", examples.map((e) => h("div", h("h3", e.door, h("span.tag", theirs(e.address))),
       command(e.command) ?? h("p.muted", "Point a Zerobus SDK at this address.")))));
 
+/** @param {View} view */
+export const silentLanes = (view) => [...new Set([...(view.silent_lanes ?? []), ...view.nodes.filter((n) => n.state === "silent").map((n) => n.lane)])];
+
 /** Says what the figures leave out. @param {View} view */
 export function gaps(view) {
-  const lanes = new Set([...(view.silent_lanes ?? []), ...view.nodes.filter((n) => n.state === "silent").map((n) => n.lane)]);
-  return lanes.size > 0 && element("div.card.verdict.warning", { "data-key": "gaps" },
-    badge("warning", `No answer from lane${lanes.size > 1 ? "s" : ""} ${[...lanes].join(", ")}`),
+  const lanes = silentLanes(view);
+  return lanes.length > 0 && element("div.card.verdict.warning", { "data-key": "gaps" },
+    badge("warning", `No answer from lane${lanes.length > 1 ? "s" : ""} ${lanes.join(", ")}`),
     h("p", "Records that wait there are missing from this page. If a node has died, another takes its lane over and commits them."));
 }

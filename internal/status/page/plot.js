@@ -52,7 +52,7 @@ export function plot(name, series, steps, stepSeconds, label) {
   const top = ceiling(Math.max(...stack, ...shown.flatMap((s) => s.values)));
   const back = Math.min(cursors.get(name) ?? 0, steps - 1);
   const at = steps - 1 - back;
-  const when = back ? `${span(back * stepSeconds)} ago` : "latest";
+  const when = back ? `${span(back * stepSeconds)} ago` : `last ${span(stepSeconds)}`;
   /** @param {number} v */
   const y = (v) => (height * (1 - v / top)).toFixed(1);
   return [

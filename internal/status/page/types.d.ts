@@ -5,7 +5,7 @@ type Tone = "bad" | "warning" | "waiting" | "good" | "quiet";
 interface View {
   now: string; step_seconds: number; user?: string; restricted?: boolean; pooled?: boolean;
   nodes: ServerNode[]; silent_lanes?: number[];
-  total: number; troubled: number; tone?: Tone; received?: number[];
+  total: number; troubled: number; waiting: number; tone?: Tone; received?: number[];
   pending_records: number; pending_age_seconds: number; streams: number;
   rows?: Row[]; matches: number; flows?: Flow[]; flow_matches: number;
   table?: Entry; examples?: Example[];
