@@ -232,7 +232,7 @@ func (c *soakClient) follow() func(context.Context) error {
 	}
 }
 
-var soakStatusRoutes = []string{"/v1/load", "/readyz"}
+var soakStatusRoutes = []string{"/", "/status/data", "/status/data?table=" + soakOrders, "/status/data?table=" + soakReadings, "/v1/load", "/readyz"}
 
 // poll asks what an open status page and a monitor would.
 func (c *soakClient) poll(ctx context.Context) error {

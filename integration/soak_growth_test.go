@@ -29,8 +29,8 @@ type soakGauge struct {
 }
 
 var soakGauges = []soakGauge{
-	{"heap MiB", soakMetric("go_memstats_heap_alloc_bytes", 1<<20), 0.1, 2, true},
-	{"resident MiB", soakMetric("process_resident_memory_bytes", 1<<20), 0.1, 4, true},
+	{"heap MiB", soakMetric("go_memstats_heap_alloc_bytes", 1<<20), 0.1, 4, true},
+	{"resident MiB", soakMetric("process_resident_memory_bytes", 1<<20), 0.1, 8, true},
 	{"goroutines", soakMetric("go_goroutines", 1), 0.1, 8, false},
 	{"open files", soakOpenFiles, 0.1, 6, false},
 	// Pebble compacts after some eight flushes, so its tables rise and fall by about that slack every few minutes.

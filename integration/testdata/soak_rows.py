@@ -12,12 +12,12 @@ from deltalake import DeltaTable, QueryBuilder
 from pyarrow import csv
 
 ROWS = """
-select producer, n, case
+select producer, n, state from (select _meta['ingested_at'] as ingested_at, _meta['offset'] as place, producer, n, case
     when text is null or not starts_with(text, concat('<', producer, ':', n, '> ')) or not ends_with(text, '.') then 'wrong'
     when price = 1.25 and _rescued is null then 'whole'
     when price is null and _rescued = '{"/price":"1.005"}' then 'rescued'
     else 'wrong' end as state
-from t order by _meta['ingested_at'], _meta['offset']
+from t) order by ingested_at, place
 """
 NAME = re.compile(rb"<([a-z0-9-]+):(\d+)> ")
 
