@@ -1,4 +1,4 @@
-# Required. No image is published: build one that has the lakeward binary and CA certificates.
+# Required. No image is published: build one with the repository's Dockerfile.
 image: ""
 command: [lakeward]
 imagePullPolicy: IfNotPresent
