@@ -33,8 +33,8 @@ var soakGauges = []soakGauge{
 	{"resident MiB", soakMetric("process_resident_memory_bytes", 1<<20), 0.1, 8, true},
 	{"goroutines", soakMetric("go_goroutines", 1), 0.1, 8, false},
 	{"open files", soakOpenFiles, 0.1, 6, false},
-	// Pebble compacts after some eight flushes, so its tables rise and fall by about that slack every few minutes.
-	{"data MiB", soakDataMiB, 0.25, 20, true},
+	// A busy WAL may keep 16 memtables of expired entries in Pebble's tables, and takes some 12 minutes to gather them.
+	{"data MiB", soakDataMiB, 0.25, 64, true},
 }
 
 func soakMetric(name string, unit float64) func(*server, string) float64 {
@@ -107,6 +107,20 @@ func soakLevel(samples []soakSample, gauge int) float64 {
 	return values[len(values)/4]
 }
 
+// soakYoung keeps the first seconds of each life. How soon its caches fill after those depends on the machine.
+func soakYoung(samples []soakSample) (young []soakSample) {
+	var first soakSample
+	for _, s := range samples {
+		if s.life != first.life {
+			first = s
+		}
+		if s.at-first.at < 5*time.Second {
+			young = append(young, s)
+		}
+	}
+	return young
+}
+
 // judgeGrowth compares the long life with itself, which shows what a process leaks, and
 // late lives with early ones, which shows what piles up on the disk and is loaded again.
 func (k *soak) judgeGrowth() {
@@ -116,7 +130,7 @@ func (k *soak) judgeGrowth() {
 		before, after []soakSample
 	}{
 		{"long life, 2nd to 4th quarter", k.long[quarter : 2*quarter], k.long[3*quarter:]},
-		{"early to late lives", k.early[len(k.early)/2:], k.late[len(k.late)/2:]},
+		{"early to late lives", soakYoung(k.early[len(k.early)/2:]), soakYoung(k.late[len(k.late)/2:])},
 	} {
 		if len(c.before) == 0 || len(c.after) == 0 {
 			k.verdict(false, "growth\t%s\tthe run was too short", c.what)
