@@ -177,6 +177,7 @@ func TestUpkeepLeavesATableWithANewerMark(t *testing.T) {
 	r.plant("t/" + marksDir + "/.DS_Store")
 	r.leader.Store(0)
 	leader.land("t", `{"id":20}`)
+	r.pass(leader, 60)
 	r.until("upkeep to fail", func() bool {
 		r.leap(7)
 		return testutil.ToFloat64(leader.writer.tables()[0].metrics.upkeepFailures) > 0
