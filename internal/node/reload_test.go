@@ -192,3 +192,25 @@ func TestAReloadBetweenTermsHoldsInTheNext(t *testing.T) {
 	must(t, errors.Join(r.stop(), stopOther()))
 	expectStored(t, shared, `{"n":1}`)
 }
+
+func TestAReloadTurnsUpkeepOn(t *testing.T) {
+	t.Parallel()
+	fs := vfs.NewMem()
+	r := runReloaded(t, on(fs), "upkeep: off\ncommit_interval: 1ms")
+	producer, commits := client(t, r.KafkaAddress()), int64(0)
+	// Each version that no record accounts for is upkeep's.
+	compacted := func() bool {
+		must(t, producer.ProduceSync(t.Context(), kgo.StringRecord(`{"n":1}`)).FirstErr())
+		r.awaitCommitted()
+		commits++
+		_, err := fs.Stat(fmt.Sprintf("/lake/t/_delta_log/%020d.json", commits))
+		return err == nil
+	}
+	for range 10 {
+		if compacted() {
+			t.Fatal("upkeep is off, and has committed")
+		}
+	}
+	r.reload("commit_interval: 1ms", "changed=upkeep")
+	await(t, "a compaction", compacted)
+}
