@@ -10,6 +10,7 @@ import (
 
 	"lakeward/internal/config"
 	"lakeward/internal/repair"
+	"lakeward/internal/tail"
 )
 
 type repairFlags struct {
@@ -100,20 +101,16 @@ func (f *repairFlags) request(now time.Time) (r repair.Request, err error) {
 	return r, r.Check()
 }
 
-// parseMoment reads a time as logs and query results show it. Without a zone it is in UTC, as _meta is.
+// parseMoment reads a time or an age as tail does.
 func parseMoment(flag, text string, now time.Time) (time.Time, error) {
 	if text = strings.TrimSpace(text); text == "" {
 		return time.Time{}, nil
 	}
-	if age, err := time.ParseDuration(strings.ToLower(text)); err == nil && age >= 0 {
-		return now.Add(-age), nil
-	}
-	for _, clock := range []string{"", "T15:04", "T15:04:05"} {
-		for _, zone := range []string{"", "Z07:00", "Z0700", "Z07"} {
-			if at, err := time.Parse(time.DateOnly+clock+zone, strings.Replace(strings.ToUpper(text), " ", "T", 1)); err == nil {
-				return at, nil
-			}
-		}
+	switch from, err := tail.ParseFrom(text); {
+	case err == nil && from.Kind == tail.FromAgo:
+		return now.Add(-from.Ago), nil
+	case err == nil && from.Kind == tail.FromTime:
+		return from.Time, nil
 	}
 	return time.Time{}, fmt.Errorf("%s: %q is not a time; write it like 2026-01-31T10:00:00Z, 2026-01-31 or 2h", flag, text)
 }

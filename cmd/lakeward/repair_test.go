@@ -16,7 +16,7 @@ func TestARepairsProgress(t *testing.T) {
 
 func TestMomentsAsPeopleTypeThem(t *testing.T) {
 	want := time.Date(2026, 1, 31, 0, 0, 0, 0, time.UTC)
-	for _, text := range []string{"2026-01-31", " 2026-01-31t00:00:00z\r\n", "2026-01-31 02:00:00.000+02", "2026-01-31T01:00+01:00", "2H"} {
+	for _, text := range []string{"2026-01-31", " 2026-01-31t00:00:00z\r\n", "2026-01-31 02:00:00.000+02", "2026-01-31T01:00+01:00", "2H", "2 hours ago"} {
 		if got, err := parseMoment("--since", text, want.Add(2*time.Hour)); err != nil || !got.Equal(want) {
 			t.Errorf("%q is %v, %v", text, got, err)
 		}

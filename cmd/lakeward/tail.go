@@ -34,7 +34,7 @@ prints the whole table.`,
 			if o.ToEnd && !cmd.Flags().Changed("from") {
 				from = "start"
 			}
-			if o.From, err = tail.ParseFrom(from, time.Local); err != nil {
+			if o.From, err = tail.ParseFrom(from); err != nil {
 				return misusef("--from: %w", err)
 			}
 			switch o.Table = tableName(args[0]); {
@@ -57,7 +57,7 @@ prints the whole table.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&from, "from", "now", "start at this `PLACE`: now, start, an offset, -10 for the last ten, an age like 10m, a date or a time")
+	flags.StringVar(&from, "from", "now", "start at this `PLACE`: now, start, an offset, -10 for the last ten, an age like 10m, a date or a time in UTC")
 	flags.Int64VarP(&o.Count, "count", "n", 0, "stop after `N` records")
 	flags.BoolVar(&o.ToEnd, "to-end", false, "stop after the records that are there now; without --from, print them all")
 	addJSONFlag(cmd)

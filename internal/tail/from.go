@@ -35,10 +35,10 @@ const (
 
 const fromBytesMax = 100
 
-// ParseFrom reads a start as people type it. A time that names no zone is in this one.
-func ParseFrom(typed string, zone *time.Location) (From, error) {
+// ParseFrom reads a start as people type it. A time that names no zone is in UTC, as _meta is.
+func ParseFrom(typed string) (From, error) {
 	if len(typed) <= fromBytesMax {
-		if from, ok := parseFrom(strings.Join(strings.Fields(strings.ToLower(typed)), " "), zone); ok {
+		if from, ok := parseFrom(strings.Join(strings.Fields(strings.ToLower(typed)), " ")); ok {
 			return from, nil
 		}
 	}
@@ -46,7 +46,7 @@ func ParseFrom(typed string, zone *time.Location) (From, error) {
 		"an age like 10m, or a time like 2026-01-31 or 2026-01-31T09:30:00Z", typed)
 }
 
-func parseFrom(text string, zone *time.Location) (From, bool) {
+func parseFrom(text string) (From, bool) {
 	switch text {
 	case "now", "end", "latest":
 		return From{}, true
@@ -64,11 +64,11 @@ func parseFrom(text string, zone *time.Location) (From, bool) {
 	if ago, ok := parseAge(text); ok {
 		return From{Kind: FromAgo, Ago: ago}, true
 	}
-	at, ok := parseTime(text, zone)
+	at, ok := parseTime(text)
 	return From{Kind: FromTime, Time: at}, ok
 }
 
-// String is what ParseFrom reads the same in any zone.
+// String is what ParseFrom reads back.
 func (f From) String() string {
 	switch f.Kind {
 	case FromStart:
@@ -122,20 +122,17 @@ func parseAge(text string) (time.Duration, bool) {
 }
 
 // timeText has a date, a clock and a zone. In a URL's query, a zone's plus that was not escaped is a space.
-var timeText = regexp.MustCompile(`^(\d{4}-\d\d?-\d\d?)(?:[t ](\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)?(?: ?(z|utc|gmt)|( ?[+-]| )(\d\d):?(\d\d)?(?: [a-z]{3,5})?)?)?$`)
+var timeText = regexp.MustCompile(`^(\d{4}-\d\d?-\d\d?)(?:[t ](\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)?(?: ?(?:z|utc|gmt)|( ?[+-]| )(\d\d):?(\d\d)?(?: [a-z]{3,5})?)?)?$`)
 
-func parseTime(text string, zone *time.Location) (time.Time, bool) {
+func parseTime(text string) (time.Time, bool) {
 	part := timeText.FindStringSubmatch(text)
 	if part == nil {
 		return time.Time{}, false
 	}
 	layout, text := "2006-1-2 15:04:05", part[1]+" "+cmp.Or(part[2], "00:00")+cmp.Or(part[3], ":00")
-	switch {
-	case part[4] != "":
-		zone = time.UTC
-	case part[5] != "":
-		layout, text = layout+"-0700", text+cmp.Or(strings.TrimSpace(part[5]), "+")+part[6]+cmp.Or(part[7], "00")
+	if part[4] != "" {
+		layout, text = layout+"-0700", text+cmp.Or(strings.TrimSpace(part[4]), "+")+part[5]+cmp.Or(part[6], "00")
 	}
-	at, err := time.ParseInLocation(layout, text, zone)
+	at, err := time.Parse(layout, text)
 	return at, err == nil && at.UTC().Year() >= 0 && at.UTC().Year() <= 9999
 }

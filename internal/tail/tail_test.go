@@ -29,10 +29,10 @@ func TestParseFrom(t *testing.T) {
 		"600000ms":               {"10m", "-10m", "10 min", "10 Minutes ago", "600s", "9m60s"},
 		"129600000ms":            {"1.5d", "1 day 12 hours ago"},
 		"3153600000000ms":        {"99999999999999999999999w"},
-		"2026-01-30T22:00:00Z":   {"2026-01-31", "2026-1-31", "2026-01-31 0:00"},
-		"2026-01-31T09:30:00.5Z": {"2026-01-31T09:30:00.5Z", "2026-01-31 11:30:00,500"},
+		"2026-01-31T00:00:00Z":   {"2026-01-31", "2026-1-31", "2026-01-31 0:00"},
+		"2026-01-31T09:30:00.5Z": {"2026-01-31T09:30:00.5Z", "2026-01-31 09:30:00,500"},
 		"2026-01-31T09:30:00Z": {
-			"2026-01-31T09:30:00Z", "2026-01-31t09:30z", "2026-01-31 09:30 UTC", "2026-01-31 11:30", "2026-01-31T15:00:00+05:30",
+			"2026-01-31T09:30:00Z", "2026-01-31t09:30z", "2026-01-31 09:30 UTC", "2026-01-31 9:30", "2026-01-31T15:00:00+05:30",
 			"2026-01-31T15:00:00 05:30", "2026-01-31 04:30:00-05", "2026-01-31 10:30:00 +0100 CET",
 		},
 		"0123abcd4567ef89-42-zz": {"0123abcd4567ef89-42-zz"},
@@ -42,7 +42,7 @@ func TestParseFrom(t *testing.T) {
 		},
 	} {
 		for _, text := range typed {
-			from, err := ParseFrom(text, time.FixedZone("", 2*60*60))
+			from, err := ParseFrom(text)
 			if (err != nil) != (want == "") || err == nil && from.String() != want {
 				t.Errorf("%q: got %v, %v; want %q", text, from, err, want)
 			}
@@ -56,8 +56,8 @@ func FuzzParseFrom(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if from, err := ParseFrom(text, time.FixedZone("", 3600)); err == nil {
-			if again, err := ParseFrom(from.String(), time.UTC); err != nil || again.String() != from.String() {
+		if from, err := ParseFrom(text); err == nil {
+			if again, err := ParseFrom(from.String()); err != nil || again.String() != from.String() {
 				t.Errorf("%v became %v, %v", from, again, err)
 			}
 		}

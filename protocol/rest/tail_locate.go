@@ -76,7 +76,7 @@ func (t *tailer) parse() (from tail.From, until int64, err error) {
 		from.Kind = tail.FromPosition
 		from.Position, err = tail.ParsePosition(id)
 	} else if query.Has("from") {
-		from, err = tail.ParseFrom(query.Get("from"), time.UTC)
+		from, err = tail.ParseFrom(query.Get("from"))
 	} else if query.Has("until") {
 		from.Kind = tail.FromStart
 	}
