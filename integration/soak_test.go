@@ -75,7 +75,7 @@ func TestInteropSoak(t *testing.T) {
 }
 
 func newSoak(t *testing.T) *soak {
-	dir, err := os.MkdirTemp("", "lakeward-soak-")
+	dir, err := os.MkdirTemp("", "lakeward-soak-") //nolint:usetesting // A failed run keeps it.
 	must(t, err)
 	k := &soak{t: t, seed: *soakSeed, began: time.Now(), dir: dir}
 	if k.seed == 0 {

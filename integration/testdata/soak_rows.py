@@ -1,6 +1,6 @@
-"""soak_rows.py LAKE TABLE...: prints each table's name, and then "producer,n,state" for each record that delta-rs reads.
+"""soak_rows.py LAKE TABLE...: prints each table's name, and "producer,n,state" for each record that delta-rs reads.
 
-A table's rows come in the order of _meta, and then its rejected records. The state is whole, rescued, rejected or wrong.
+Rows come in the order of _meta, and then the rejected records. The state is whole, rescued, rejected or wrong.
 """
 
 import re
@@ -13,7 +13,8 @@ from pyarrow import csv
 
 ROWS = """
 select producer, n, state from (select _meta['ingested_at'] as ingested_at, _meta['offset'] as place, producer, n, case
-    when text is null or not starts_with(text, concat('<', producer, ':', n, '> ')) or not ends_with(text, '.') then 'wrong'
+    when text is null or not starts_with(text, concat('<', producer, ':', n, '> '))
+        or not ends_with(text, '.') then 'wrong'
     when price = 1.25 and _rescued is null then 'whole'
     when price is null and _rescued = '{"/price":"1.005"}' then 'rescued'
     else 'wrong' end as state
