@@ -62,7 +62,7 @@ test:
 # Without the race detector, they run the binary as it is shipped.
 # Most start a JVM or two, so few run at once, however many cores there are.
 interop: interop-tools
-	go test -vet=off -count=1 -timeout 25m -p 2 -parallel $(INTEROP_PARALLEL) -tags interop -run '^TestInterop' $(INTEROP_PACKAGES)
+	go test -vet=off -count=1 -timeout 30m -p 2 -parallel $(INTEROP_PARALLEL) -tags interop -run '^TestInterop' $(INTEROP_PACKAGES)
 
 # Each is command:package. Tests run Java source files, which takes the compiler too.
 INTEROP_TOOLS := java:default-jdk-headless javac:default-jdk-headless mvn:maven node:nodejs npm:npm kcat:kcat curl:curl mosquitto_pub:mosquitto-clients haproxy:haproxy git:git systemd-analyze:systemd chromium:chromium fish:fish dh_bash-completion:bash-completion

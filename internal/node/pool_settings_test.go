@@ -61,7 +61,7 @@ func TestALaneIsNotReadWithAnotherRegistry(t *testing.T) {
 		defer func() { _ = answer.Body.Close() }()
 		return answer.StatusCode == http.StatusOK
 	})
-	strand(t, n, wait, 1)
+	strand(t, n, wait)
 	await(t, "the refusal", func() bool {
 		text, err := os.ReadFile(log.Name())
 		if must(t, err); strings.Contains(string(text), "took a lane over") {

@@ -60,11 +60,11 @@ func awaitStored(t *testing.T, shared vfs.FS, count int) {
 }
 
 // strand leaves a node's second record in its lane: only a quiet table commits at once.
-func strand(t *testing.T, n *Node, wait func() error, first int) {
+func strand(t *testing.T, n *Node, wait func() error) {
 	t.Helper()
-	produce(t, n, first)
+	produce(t, n, 1)
 	await(t, "the first commit", func() bool { return len(n.Tables()) > 0 && n.Tables()[0].PendingRecords == 0 })
-	produce(t, n, first+1)
+	produce(t, n, 2)
 	n.Abort()
 	if err := wait(); !errors.Is(err, ErrUncommitted) {
 		t.Fatalf("Run returned %v", err)
@@ -75,7 +75,7 @@ func TestALoneNodeSurvivesTheLossOfItsDisk(t *testing.T) {
 	t.Parallel()
 	shared := vfs.NewMem()
 	n, wait, _ := run(t, settings(t, "--durability=lake", "--commit-interval=1h"), inLake(t, shared, nil))
-	strand(t, n, wait, 1)
+	strand(t, n, wait)
 	run(t, settings(t, "--durability=lake"), inLake(t, shared, nil))
 	awaitStored(t, shared, 2)
 }
@@ -97,7 +97,7 @@ func TestALoneNodeDrainsWhatAPoolHasLeft(t *testing.T) {
 	_, _, stop := run(t, settings(t, "--lease=1m"), inLake(t, shared, etcd.Connect()))
 	n, wait, _ := run(t, settings(t, "--lease=1m", "--commit-interval=1h"), inLake(t, shared, etcd.Connect()))
 	must(t, stop())
-	strand(t, n, wait, 1)
+	strand(t, n, wait)
 	run(t, settings(t, "--durability=lake"), inLake(t, shared, nil))
 	awaitStored(t, shared, 2)
 }
@@ -110,7 +110,7 @@ func TestAPoolCommitsADeadNodesRecords(t *testing.T) {
 	if first, second := clusterID(t, survivor), clusterID(t, n); first != second {
 		t.Errorf("the nodes present the clusters %q and %q", first, second)
 	}
-	strand(t, n, wait, 1)
+	strand(t, n, wait)
 	awaitStored(t, shared, 2)
 }
 

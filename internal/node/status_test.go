@@ -15,13 +15,12 @@ import (
 	"lakeward/internal/status"
 )
 
-// postRecords returns the answer's status.
-func postRecords(t *testing.T, server, table, body string) int {
+// postRecords takes a refusal too, which the status then has to show.
+func postRecords(t *testing.T, server, table, body string) {
 	t.Helper()
 	response, err := http.Post(server+"/v1/tables/"+table, "application/json", strings.NewReader(body))
 	must(t, err)
 	must(t, response.Body.Close())
-	return response.StatusCode
 }
 
 func TestAnyNodeShowsTheWholePoolsStatus(t *testing.T) {

@@ -46,8 +46,8 @@ func postForm(t *testing.T, guard *auth.Guard, principal *auth.Principal, method
 	return recorder.Code, body
 }
 
-func (c *client) withTokenOf(t *testing.T, guard *auth.Guard, name string) *client {
-	principal, err := guard.Password(t.Context(), name, authtest.Password(name))
+func (c *client) withAdasToken(t *testing.T, guard *auth.Guard) *client {
+	principal, err := guard.Password(t.Context(), "ada", authtest.Password("ada"))
 	must(t, err)
 	_, body := postForm(t, guard, principal, http.MethodPost, "grant_type=client_credentials")
 	return c.with("authorization", "Bearer "+body["access_token"].(string))
@@ -88,7 +88,7 @@ func TestCredentialsAndRightsOverTLS(t *testing.T) {
 		return n.dial(grpc.WithTransportCredentials(credentials.NewTLS(authority.Client(own...))))
 	}
 	c, certified := dial(), dial(authority.Issue("host", time.Hour))
-	for _, known := range []*client{c.withTokenOf(t, guard, "ada"), c.as("bo"), certified, certified.as("root")} {
+	for _, known := range []*client{c.withAdasToken(t, guard), c.as("bo"), certified, certified.as("root")} {
 		known.create(ephemeral, createJSON).send(record(0, strings.Repeat(" ", 2*strangerBytesMax))).expectAck(0)
 	}
 	// Each call stands for itself, also on a connection where others have authenticated.
@@ -125,7 +125,7 @@ func TestOpenStreamsFollowTheUsersFile(t *testing.T) {
 	guard := authtest.Open(t, auth.Options{UsersFile: users})
 	n := start(t, &node{door: Options{Guard: guard}})
 	c := n.dial()
-	removed, demoted := c.withTokenOf(t, guard, "ada").create(ephemeral, createJSON), c.as("bo").create(ephemeral, createJSON)
+	removed, demoted := c.withAdasToken(t, guard).create(ephemeral, createJSON), c.as("bo").create(ephemeral, createJSON)
 	must(t, auth.EditUsers(users, func(u *auth.Users) error {
 		u.Find("bo").Write, u.Find("ada").Name = nil, "someone else"
 		return nil
@@ -168,7 +168,7 @@ func TestAStreamWhoseTokenRunsOutIsAskedToReconnect(t *testing.T) {
 	var s *stream
 	// On a loaded machine a token can run out before its stream is open.
 	n.await("a stream is open", func() bool {
-		c = n.dial().withTokenOf(t, guard, "ada")
+		c = n.dial().withAdasToken(t, guard)
 		s = c.call(ephemeral, createJSON)
 		answer, err := s.next()
 		return err == nil && answer.has("create_stream_response")
@@ -185,7 +185,7 @@ func TestStrangersHaveHalfOfTheConnectionsForAShortTime(t *testing.T) {
 	// On a loaded machine any connection's time can run out before its next step.
 	var s *stream
 	n.await("a user is in", func() bool {
-		c := n.dial().withTokenOf(t, guard, "ada")
+		c := n.dial().withAdasToken(t, guard)
 		call, err := c.NewStream(c.ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, "/"+serviceName+"/"+ephemeral.name)
 		if err == nil {
 			s = (&stream{ClientStream: call, t: t, method: ephemeral}).send(createJSON)

@@ -36,7 +36,7 @@ func TestSegmentsGatherWhileTwoPutsAreInFlight(t *testing.T) {
 				longest = max(longest, <-took)
 			}
 			must(t, log.Err())
-			if after, _ := way.counts(); int(after-before) > c.putsMax || longest > c.longest*time.Millisecond {
+			if after, _ := way.counts(); after-before > c.putsMax || longest > c.longest*time.Millisecond {
 				t.Errorf("a wait of %v and puts of %v: %d puts, and an append took %v", o.SegmentWait, path.delay, after-before, longest)
 			}
 		})
