@@ -76,7 +76,9 @@ func serve(cmd *cobra.Command, c *config.Config, hangups <-chan os.Signal) error
 	}
 	cores.AddSpareThreads()
 	n, err := node.StartUntil(ctx, c, node.Options{Logger: logger, LogLevel: level, Version: versionName()})
-	if err != nil && ctx.Err() != nil && c.Cluster.InLake {
+	if _, wrong := errors.AsType[node.SettingsError](err); wrong {
+		return misuse(err)
+	} else if err != nil && ctx.Err() != nil && c.Cluster.InLake {
 		logger.Warn("stopped before it had a lane", "cause", err)
 		return nil
 	} else if err != nil {

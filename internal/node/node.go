@@ -35,6 +35,11 @@ const httpGrace = time.Second
 // WAL. Nothing is lost: the next start commits them, or in a pool another node.
 var ErrUncommitted = errors.New("some records are not in their tables yet")
 
+// SettingsError is a start's failure on a setting, or on a file that one names. Another try would not mend it.
+type SettingsError struct{ error }
+
+func (e SettingsError) Unwrap() error { return e.error }
+
 var errAborted = errors.New("the node was aborted")
 
 // Options replaces a node's surroundings. The zero value is ready for production.
@@ -108,7 +113,7 @@ func StartUntil(ctx context.Context, c *config.Config, o Options) (_ *Node, err 
 		}
 	}()
 	if err := c.Cluster.Check(); err != nil {
-		return nil, err
+		return nil, SettingsError{err}
 	}
 	if n.files, err = splitFiles(openFilesLimit(), c.MemoryBytes); err != nil {
 		return nil, err
@@ -118,18 +123,18 @@ func StartUntil(ctx context.Context, c *config.Config, o Options) (_ *Node, err 
 	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	n.prepareReloads()
 	if n.guard, err = n.openGuard(); err != nil {
-		return nil, err
+		return nil, SettingsError{err}
 	}
 	if err := n.connectRegistry(c.Registry); err != nil {
-		return nil, err
+		return nil, SettingsError{err}
 	}
 	if n.pooled() {
 		if err := n.preparePool(); err != nil {
-			return nil, err
+			return nil, SettingsError{err}
 		}
 	}
 	if err := checkSchemaFiles(c); err != nil {
-		return nil, err
+		return nil, SettingsError{err}
 	}
 	// Ports come first, so that a refused start creates no directory.
 	if err := n.bindDoors(c); err != nil {
