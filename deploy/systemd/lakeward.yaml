@@ -5,7 +5,7 @@ data: /var/lib/lakeward/wal
 # A directory, or an s3://, gs:// or azblob:// URL.
 lake: /var/lib/lakeward/lake
 
-# To serve other machines, run `lakeward user add`, and set these:
+# To serve other machines, run `lakeward user add`, chown its file to lakeward, and set these:
 # users: /etc/lakeward/users.yaml
 # kafka: 0.0.0.0:9092
 # http: 0.0.0.0:8081
