@@ -69,7 +69,7 @@ func nodeCommand(run func(*scriptNode, *testscript.TestScript, []string)) func(*
 	}
 }
 
-// start takes serve's flags, and sets $LAKEWARD_SERVER.
+// start takes serve's flags, and sets $LAKEWARD_SERVER and $BROKER.
 func (s *scriptNode) start(ts *testscript.TestScript, flags []string) {
 	c, err := config.FromArgs(append([]string{
 		"--data", ts.MkAbs("data"), "--lake", ts.MkAbs("lake"), "--kafka=127.0.0.1:0", "--http=127.0.0.1:0",
@@ -85,6 +85,7 @@ func (s *scriptNode) start(ts *testscript.TestScript, flags []string) {
 	s.end = end
 	ts.Defer(func() { _ = end() })
 	ts.Setenv("LAKEWARD_SERVER", s.node.HTTPAddress())
+	ts.Setenv("BROKER", s.node.KafkaAddress())
 }
 
 // stop leaves a stuck table's records in the WAL, as serve does.

@@ -214,3 +214,49 @@ func TestAReloadTurnsUpkeepOn(t *testing.T) {
 	r.reload("commit_interval: 1ms", "changed=upkeep")
 	await(t, "a compaction", compacted)
 }
+
+func TestAReloadChangesQuotaAndRetention(t *testing.T) {
+	t.Parallel()
+	r := runReloaded(t, on(vfs.NewMem()), "quota: 1MiB")
+	must(t, r.send(`{"n":1}`))
+	r.awaitCommitted()
+	admin := kadm.NewClient(client(t, r.KafkaAddress()))
+	earliest := func() int64 {
+		offsets, err := admin.ListStartOffsets(t.Context(), "t")
+		must(t, errors.Join(err, offsets.Error()))
+		return offsets["t"][0].Offset
+	}
+	if got := earliest(); got != 0 {
+		t.Fatalf("the record is not retained: the topic starts at %d", got)
+	}
+	r.reload("quota: 2MiB\nretention_bytes: 0", "msg=reloaded")
+	await(t, "the record to expire", func() bool { return earliest() == 1 })
+
+	must(t, r.Writer().Pause(t.Context(), "t"))
+	must(t, r.send(`{"n":2}`))
+	if want := `quota_bytes{table="t"} 2.097152e+06`; !strings.Contains(get(t, r.HTTPAddress(), "/metrics"), want) {
+		t.Errorf("the metrics lack %q", want)
+	}
+}
+
+func TestAReloadTakesASchemaFilesNewContent(t *testing.T) {
+	t.Parallel()
+	fs, file := vfs.NewMem(), filepath.Join(t.TempDir(), "t.avsc")
+	write := func(fields string) {
+		must(t, os.WriteFile(file, []byte(`{"type":"record","name":"T","fields":[`+fields+`]}`), 0o600))
+	}
+	const n, m = `{"name":"n","type":"long"}`, `{"name":"m","type":"long"}`
+	write(n)
+	yaml := fmt.Sprintf("on_bad_record: refuse\nformat: avro\nschema: %q", file)
+	r := runReloaded(t, on(fs), yaml)
+	must(t, r.send("\x02"))
+	r.awaitCommitted()
+
+	write("wrong")
+	r.reload(yaml, "cannot reload")
+	write(n + "," + m)
+	r.reload(yaml, "msg=reloaded")
+	must(t, r.send("\x04\x06"))
+	must(t, r.stop())
+	expectStored(t, fs, `{"n":1,"m":null}`, `{"n":2,"m":3}`)
+}
