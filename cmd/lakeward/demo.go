@@ -70,7 +70,9 @@ func runDemo(cmd *cobra.Command, dir, place string) error {
 	} else if len(names) > 0 {
 		return fmt.Errorf("%s is not empty, and the demo would add a topic and rows to it; name a new directory or prefix", c.Defaults.Lake)
 	}
-	n, err := node.Start(c, node.Options{Logger: newLogger(slog.LevelError, false, cmd.ErrOrStderr())})
+	logger, flush := newLogger(slog.LevelError, false, cmd.ErrOrStderr())
+	defer flush()
+	n, err := node.Start(c, node.Options{Logger: logger})
 	if err != nil {
 		return err
 	}

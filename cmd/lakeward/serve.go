@@ -67,7 +67,8 @@ at once; acknowledged records are then committed at the next start.`,
 func serve(cmd *cobra.Command, c *config.Config, hangups <-chan os.Signal) error {
 	ctx, level := cmd.Context(), new(slog.LevelVar)
 	level.Set(c.LogLevel)
-	logger := newLogger(level, c.LogJSON, cmd.ErrOrStderr())
+	logger, flush := newLogger(level, c.LogJSON, cmd.ErrOrStderr())
+	defer flush()
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(node.RuntimeLimitBytes(c.MemoryBytes))
 	}
@@ -119,10 +120,12 @@ func reloadOn(ctx context.Context, hangups <-chan os.Signal, n *node.Node, cmd *
 	}
 }
 
-func newLogger(level slog.Leveler, asJSON bool, out io.Writer) *slog.Logger {
+func newLogger(level slog.Leveler, asJSON bool, out io.Writer) (_ *slog.Logger, flush func()) {
 	options := &slog.HandlerOptions{Level: level}
+	var handler slog.Handler = slog.NewTextHandler(out, options)
 	if asJSON {
-		return slog.New(warn.Throttle(slog.NewJSONHandler(out, options)))
+		handler = slog.NewJSONHandler(out, options)
 	}
-	return slog.New(warn.Throttle(slog.NewTextHandler(out, options)))
+	handler, flush = warn.Throttle(handler)
+	return slog.New(handler), flush
 }

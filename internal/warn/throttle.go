@@ -19,8 +19,10 @@ const (
 
 // Throttle passes on the first lines with each message in a minute, and then one
 // that counts the rest. While next takes debug lines, it passes on everything.
-func Throttle(next slog.Handler) slog.Handler {
-	return throttled{next, &tally{out: next}}
+// Call flush before the process exits, for the counts of the minute that has begun.
+func Throttle(next slog.Handler) (_ slog.Handler, flush func()) {
+	t := &tally{out: next}
+	return throttled{next, t}, t.sumUp
 }
 
 type throttled struct {

@@ -36,7 +36,8 @@ func TestThrottle(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var out bytes.Buffer
-				logger := slog.New(Throttle(slog.NewTextHandler(&out, &slog.HandlerOptions{Level: c.level})))
+				handler, _ := Throttle(slog.NewTextHandler(&out, &slog.HandlerOptions{Level: c.level}))
+				logger := slog.New(handler)
 				for minute := range 2 {
 					out.Reset()
 					for i := range 1000 {
@@ -51,6 +52,23 @@ func TestThrottle(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestFlushCountsTheMinuteThatHasBegunOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out bytes.Buffer
+		handler, flush := Throttle(slog.NewTextHandler(&out, nil))
+		for range troublesMax + 3 {
+			slog.New(handler).Warn("full")
+		}
+		flush()
+		flushed := out.String()
+		time.Sleep(window)
+		synctest.Wait()
+		if !strings.HasSuffix(flushed, "message=full lines=3\n") || out.String() != flushed {
+			t.Errorf("at the flush:\n%s\na minute later:\n%s", flushed, &out)
+		}
+	})
 }
 
 // Throttle tells lines apart by their message, so what varies belongs in the attributes.
