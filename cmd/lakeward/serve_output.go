@@ -11,6 +11,7 @@ import (
 
 	"lakeward/internal/config"
 	"lakeward/internal/node"
+	"lakeward/internal/status"
 )
 
 // addresses is what --json prints once the server is ready.
@@ -60,22 +61,9 @@ func banner(c *config.Config, n *node.Node) string {
 		fmt.Fprintf(&b, "Pool:    lane %d, by etcd at %s\n", lane, printable(strings.Join(c.Cluster.Etcd.Endpoints, ",")))
 	}
 	fmt.Fprintf(&b, "Status:  %s\n", statusPage(n))
-	fmt.Fprintf(&b, "Try:     echo '{\"id\":1,\"name\":\"Ada\"}' | kcat -P -b %s -t users%s\n", cmp.Or(c.Advertise, fromHere(n.KafkaAddress())), kcatSecurity(c))
+	address, guard := cmp.Or(c.Advertise, fromHere(n.KafkaAddress())), c.Security.Guard
+	fmt.Fprintf(&b, "Try:     %s\n", status.KcatExample(address, "users", guard.UsersFile != "", guard.CertificateFile != ""))
 	return b.String()
-}
-
-// kcatSecurity leaves the credentials to the reader's own variables.
-func kcatSecurity(c *config.Config) string {
-	const login = ` -X sasl.mechanism=SCRAM-SHA-512 -X sasl.username="$NAME" -X sasl.password="$PASSWORD"`
-	switch users, secured := c.Security.Guard.UsersFile != "", c.Security.Guard.CertificateFile != ""; {
-	case users && secured:
-		return " -X security.protocol=SASL_SSL" + login
-	case users:
-		return " -X security.protocol=SASL_PLAINTEXT" + login
-	case secured:
-		return " -X security.protocol=SSL"
-	}
-	return ""
 }
 
 // fromHere is how a client on this machine reaches a bound address.

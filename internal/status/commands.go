@@ -69,28 +69,43 @@ func aimed(line, origin string) string {
 	return line
 }
 
+// record is what the examples send.
+const record = `'{"id":1,"name":"Ada"}'`
+
+// KcatExample is a line that sends a first record. It leaves credentials to the reader's own variables.
+func KcatExample(address, topic string, login, secured bool) string {
+	const credentials = ` -X sasl.mechanism=SCRAM-SHA-512 -X sasl.username="$NAME" -X sasl.password="$PASSWORD"`
+	line := "echo " + record + " | kcat -P -b " + shellWord(address) + " -t " + shellWord(topic)
+	switch {
+	case login && secured:
+		return line + " -X security.protocol=SASL_SSL" + credentials
+	case login:
+		return line + " -X security.protocol=SASL_PLAINTEXT" + credentials
+	case secured:
+		return line + " -X security.protocol=SSL"
+	}
+	return line
+}
+
 // examples leave credentials to the reader's own variables.
 func (d Doors) examples(r *http.Request, table string) []example {
-	const record = `'{"id":1,"name":"Ada"}'`
 	reach := func(bound string) (host, port string) {
 		if host, port, _ = net.SplitHostPort(bound); host == "" || net.ParseIP(host).IsUnspecified() {
 			host = hostOf(r)
 		}
 		return host, port
 	}
-	var curl, kcat, mosquitto string
-	protocol := "PLAINTEXT"
+	var curl, mosquitto string
 	if r.TLS != nil {
-		protocol, kcat, mosquitto = "SSL", " -X security.protocol=SSL", " --tls-use-os-certs"
+		mosquitto = " --tls-use-os-certs"
 	}
 	if d.Login {
 		curl, mosquitto = ` -u "$NAME:$PASSWORD"`, mosquitto+` -u "$NAME" -P "$PASSWORD"`
-		kcat = " -X security.protocol=SASL_" + protocol + ` -X sasl.mechanism=SCRAM-SHA-512 -X sasl.username="$NAME" -X sasl.password="$PASSWORD"`
 	}
 	var all []example
 	if d.Kafka != "" {
 		address := cmp.Or(d.Advertised, net.JoinHostPort(reach(d.Kafka)))
-		all = append(all, example{"Kafka", "echo " + record + " | kcat -P -b " + shellWord(address) + " -t " + shellWord(table) + kcat, address})
+		all = append(all, example{"Kafka", KcatExample(address, table, d.Login, r.TLS != nil), address})
 	}
 	all = append(all, example{"HTTP", "curl" + curl + " -d " + record + " " + shellWord(originOf(r)+"/v1/tables/"+table), originOf(r)})
 	if d.MQTT != "" {
