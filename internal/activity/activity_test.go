@@ -53,6 +53,18 @@ func TestStreamsCountOnceAndThenLapse(t *testing.T) {
 	}
 }
 
+func TestARefusalLapsesWhileItsClientGoesOn(t *testing.T) {
+	a, from := NewArrivals(func(string) bool { return true }), Sender{Door: "Kafka", Client: "c"}
+	a.Refuse(epoch, new(Stream), from, "t", "moving", "")
+	for i, want := range []int64{1, 1, 0} {
+		now := epoch.Add(time.Duration(i) * window)
+		a.Accept(now, new(Stream), from, "t", 1, 1)
+		if f := a.Report(Query{Now: now}, now).Flows; len(f) != 1 || f[0].Refused != want {
+			t.Errorf("in window %d: %+v", i, f)
+		}
+	}
+}
+
 func TestArrivalsAreBounded(t *testing.T) {
 	a, long := NewArrivals(func(topic string) bool { return topic == "t" }), strings.Repeat("é", 2000)
 	for i := range 2 * flowsMax {

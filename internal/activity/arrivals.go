@@ -15,7 +15,7 @@ const (
 	strangerAgeMax = time.Hour
 	nameBytesMax   = 249
 	clientBytesMax = 100
-	// A flow's streams and rates are those of this window and the one before.
+	// A flow's streams, rates and refusals are those of this window and the one before.
 	window     = 30 * time.Second
 	flowAgeMax = 5 * time.Minute
 )
@@ -47,10 +47,9 @@ type flow struct {
 	first, last     time.Time
 	window          int64
 	current, before tally
-	refused         int64
 }
 
-type tally struct{ streams, records, bytes int64 }
+type tally struct{ streams, records, bytes, refused int64 }
 
 // Stream lets a stream count once in each of its flows, without anyone having to
 // note its end. The zero value is ready. One goroutine uses it.
@@ -83,7 +82,7 @@ func (a *Arrivals) Refuse(now time.Time, s *Stream, from Sender, name, reason, m
 	defer a.mu.Unlock()
 	if exists {
 		f := a.flow(now, s, from, name)
-		f.refused++
+		f.current.refused++
 		f.topic.refusals = withRefusal(f.topic.refusals, r)
 		return
 	}
@@ -199,7 +198,8 @@ func (f *flow) report(key flowKey, now time.Time) Flow {
 	since := later(f.first, time.Unix((f.window-1)*int64(window/time.Second), 0))
 	seconds := max(now.Sub(since), Step).Seconds()
 	return Flow{
-		Sender: key.Sender, Topic: key.topic, Streams: int(max(f.current.streams, f.before.streams)), Refused: f.refused, LastSent: f.last,
+		Sender: key.Sender, Topic: key.topic, Streams: int(max(f.current.streams, f.before.streams)), LastSent: f.last,
+		Refused:          f.current.refused + f.before.refused,
 		RecordsPerSecond: float64(f.current.records+f.before.records) / seconds,
 		BytesPerSecond:   float64(f.current.bytes+f.before.bytes) / seconds,
 	}

@@ -77,7 +77,7 @@ type Sender struct {
 type Flow struct {
 	Sender
 	Topic string `json:"topic"`
-	// Streams, and the rates, are those of the last minute or less.
+	// Streams, the rates and Refused are those of the last minute or less.
 	Streams          int       `json:"streams"`
 	RecordsPerSecond float64   `json:"records_per_second"`
 	BytesPerSecond   float64   `json:"bytes_per_second"`

@@ -30,6 +30,7 @@ func TestVerdicts(t *testing.T) {
 		title, command string
 	}{
 		{entry{Table: Table{Version: -1}}, "Nothing received", ""},
+		{entry{Table: Table{Version: 0}}, "Idle since the start", ""},
 		{entry{Table: fresh}, "Committing", ""},
 		{entry{Table: Table{LastCommit: before(time.Hour)}}, "Up to date", ""},
 		{entry{Intake: activity.Intake{LastReceived: now}}, "Nothing to commit", ""},

@@ -48,9 +48,10 @@ func judge(e *entry, now time.Time) verdict {
 	case !e.Intake.LastReceived.IsZero():
 		return verdict{Tone: "quiet", Title: "Nothing to commit", Text: "Records came " + ago(e.Intake.LastReceived, now) + ", but none is waiting. Those of an aborted transaction never reach the table."}
 	case e.Version >= 0:
-		return verdict{Tone: "quiet", Title: "Nothing received", Text: "No record has come since the server started. All earlier ones are committed."}
+		return verdict{Tone: "quiet", Title: "Idle since the start", Text: "No record has come since the server started, and none waits. " +
+			"Earlier ones are in the table or, if they were rejected, in " + e.Name + "~rejected."}
 	}
-	return verdict{Tone: "waiting", Title: "Nothing received", Text: "The topic exists, but no record has come for it. Check the producer's address and topic, and that it flushes before it exits."}
+	return verdict{Tone: "waiting", Title: "Nothing received", Text: "The topic exists, but the server has seen no record for it. Check the producer's address and topic, and that it flushes before it exits."}
 }
 
 func judgeState(e *entry, now time.Time) verdict {
